@@ -1,0 +1,1 @@
+//! The profiler's runtime, linked into the user's program.

@@ -1,0 +1,3 @@
+//! The `parlens` binary.
+
+fn main() {}
