@@ -1,0 +1,29 @@
+//! The C front end: preprocess, parse, resolve names and types, and lower to a small typed IR.
+//!
+//! It reads files only through [`Files`], and never fails: code that it cannot read becomes a
+//! [`ir::StmtKind::Unreadable`] or [`ir::ExprKind::Unknown`] node that says why.
+
+mod constant;
+pub mod flow;
+pub mod ir;
+mod lex;
+mod lower;
+mod parse;
+mod preprocess;
+mod source;
+pub mod types;
+mod unit;
+mod visit;
+
+pub use lex::{Origin, Token, TokenKind};
+pub use preprocess::{Options, Pragma, Problem};
+pub use source::{FileId, Files, Position, SourceFile, Span};
+pub use unit::{TokenRange, Unit};
+pub use ustr::Ustr as Name;
+pub use visit::Node;
+
+/// The deepest nesting of statements and expressions that is read. Deeper code is unreadable.
+pub const NESTING_LIMIT: usize = 8_000;
+
+/// The stack that a thread needs to work on code nested up to [`NESTING_LIMIT`].
+pub const STACK_BYTES: usize = 256 << 20;

@@ -1,0 +1,393 @@
+//! The C preprocessor, in process: directives and includes.
+//!
+//! Every token keeps its place in the user's text, and pragmas are lifted out of the token stream.
+//! A missing header or a bad directive is recorded as a [`Problem`], and the work goes on.
+
+mod condition;
+mod expand;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use ustr::{Ustr, UstrMap, UstrSet};
+
+use crate::lex::{Token, TokenKind, lex};
+use crate::source::{FileId, Files, SourceFile, Span};
+use expand::{Macro, Pending};
+
+const INCLUDE_DEPTH_LIMIT: usize = 200;
+const TOKEN_LIMIT: usize = 12_000_000;
+
+/// What a compiler's command line and its built-in knowledge tell the preprocessor.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Directives that run before the file: predefined macros, `-D`, `-U` and `-include`.
+    pub prelude: String,
+    /// Searched for `#include "..."` only.
+    pub quote_folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
+    pub system_folders: Vec<PathBuf>,
+}
+
+/// A `#pragma` line or `_Pragma` operator.
+#[derive(Clone, Debug)]
+pub struct Pragma {
+    /// The index of the token that follows it.
+    pub before: u32,
+    /// Its tokens after the word `pragma`. Macros are expanded in OpenMP pragmas.
+    pub tokens: Vec<Token>,
+    pub span: Span,
+    /// It is a `#pragma` line, to which text can be added.
+    pub is_directive: bool,
+}
+
+impl Pragma {
+    pub fn is_openmp(&self) -> bool {
+        self.tokens.first().is_some_and(|token| token.is("omp"))
+    }
+}
+
+/// Something that kept part of the text from being read.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub span: Span,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Preprocessed {
+    pub files: Vec<Arc<SourceFile>>,
+    pub tokens: Vec<Token>,
+    pub pragmas: Vec<Pragma>,
+    pub problems: Vec<Problem>,
+    /// The tokens before which code was skipped that a build with OpenMP would compile.
+    pub openmp_only: Vec<u32>,
+}
+
+struct OpenFile {
+    id: FileId,
+    tokens: Arc<[Token]>,
+    at: usize,
+    system: bool,
+    /// Where `#include_next` resumes in the search list.
+    next_folder: usize,
+    conditionals: Vec<Conditional>,
+}
+
+struct Conditional {
+    taken: bool,
+    /// Its condition names `_OPENMP`.
+    on_openmp: bool,
+}
+
+struct Preprocessor<'a> {
+    files: &'a dyn Files,
+    options: &'a Options,
+    /// The text is a compiler's `-E` output: nothing is expanded again.
+    expanded_already: bool,
+    out: Preprocessed,
+    ids: HashMap<PathBuf, FileId>,
+    open: Vec<OpenFile>,
+    once: HashSet<PathBuf>,
+    macros: UstrMap<Arc<Macro>>,
+    saved_macros: UstrMap<Vec<Option<Arc<Macro>>>>,
+    expanding: UstrSet,
+    pending: Vec<Pending>,
+    /// How many macro arguments or directive lines are being expanded apart from the file.
+    isolation: usize,
+    waiting_pragmas: Vec<Pragma>,
+    counter: u32,
+    /// Tokens that may still be read or produced, which bounds runaway macros and includes.
+    budget: usize,
+}
+
+pub(crate) fn preprocess(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Preprocessed {
+    let mut preprocessor = Preprocessor::new(options, files);
+    preprocessor.enter(main, false, 0);
+    preprocessor.enter(SourceFile::new("<command line>", options.prelude.as_bytes()), false, 0);
+    preprocessor.run()
+}
+
+/// Reads a compiler's `-E` output, of which only pragmas and line markers need lifting.
+pub(crate) fn lift(main: Arc<SourceFile>) -> Preprocessed {
+    let (options, files) = (Options::default(), Vec::new());
+    let mut preprocessor = Preprocessor::new(&options, &files);
+    preprocessor.expanded_already = true;
+    preprocessor.enter(main, false, 0);
+    preprocessor.run()
+}
+
+/// Removes `.` and `..` from a path without asking the file system.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => drop(tidied.pop()),
+            part => tidied.push(part),
+        }
+    }
+    tidied
+}
+
+fn unquote(text: &str) -> &str {
+    let inner = text.split_once('"').map_or(text, |(_, rest)| rest);
+    inner.strip_suffix('"').unwrap_or(inner)
+}
+
+impl<'a> Preprocessor<'a> {
+    fn new(options: &'a Options, files: &'a dyn Files) -> Self {
+        Preprocessor {
+            files,
+            options,
+            expanded_already: false,
+            out: Preprocessed::default(),
+            ids: HashMap::new(),
+            open: Vec::new(),
+            once: HashSet::new(),
+            macros: UstrMap::default(),
+            saved_macros: UstrMap::default(),
+            expanding: UstrSet::default(),
+            pending: Vec::new(),
+            isolation: 0,
+            waiting_pragmas: Vec::new(),
+            counter: 0,
+            budget: TOKEN_LIMIT,
+        }
+    }
+
+    fn run(mut self) -> Preprocessed {
+        while let Some(token) = self.next_expanded() {
+            if token.kind == TokenKind::Pragma {
+                let waiting = token.text.parse().ok().and_then(|index: usize| self.waiting_pragmas.get(index));
+                if let Some(pragma) = waiting.cloned() {
+                    self.record_pragma(pragma);
+                }
+            } else if token.is("_Pragma") {
+                self.pragma_operator(token);
+            } else {
+                self.out.tokens.push(token);
+            }
+        }
+        if self.budget == 0 {
+            self.out.tokens.clear();
+            self.out.pragmas.clear();
+            self.problem(Span::default(), format!("the file expands to more than {TOKEN_LIMIT} tokens"));
+        }
+        self.out
+    }
+
+    fn problem(&mut self, span: Span, message: String) {
+        self.out.problems.push(Problem { span, message });
+    }
+
+    fn enter(&mut self, file: Arc<SourceFile>, system: bool, next_folder: usize) {
+        let id = *self.ids.entry(file.path.clone()).or_insert_with(|| {
+            self.out.files.push(file.clone());
+            FileId(self.out.files.len() as u32 - 1)
+        });
+        self.open.push(OpenFile { id, tokens: file.tokens(), at: 0, system, next_folder, conditionals: Vec::new() });
+    }
+
+    /// The next token of the innermost file if `wanted`, without leaving that file.
+    fn take_from_file(&mut self, wanted: impl Fn(&Token) -> bool) -> Option<Token> {
+        let file = self.open.last_mut()?;
+        let mut token = *file.tokens.get(file.at).filter(|token| wanted(token))?;
+        file.at += 1;
+        token.span.file = file.id;
+        token.expansion.file = file.id;
+        token.system = file.system;
+        self.budget = self.budget.saturating_sub(1);
+        Some(token)
+    }
+
+    fn rest_of_line(&mut self) -> Vec<Token> {
+        std::iter::from_fn(|| self.take_from_file(|token| !token.starts_line)).collect()
+    }
+
+    fn next_from_files(&mut self) -> Option<Token> {
+        while self.budget > 0 {
+            match self.take_from_file(|_| true) {
+                None => drop(self.open.pop()?),
+                Some(hash) if hash.starts_line && hash.is("#") => {
+                    let line = self.rest_of_line();
+                    if let Some(marker) = self.directive(hash, &line) {
+                        return Some(marker);
+                    }
+                }
+                token => return token,
+            }
+        }
+        None
+    }
+
+    /// Obeys a directive. A pragma gives a marker, which keeps its place among macro arguments.
+    fn directive(&mut self, hash: Token, line: &[Token]) -> Option<Token> {
+        let (name, rest) = line.split_first()?;
+        let span = hash.span.cover(line.last()?.span);
+        match name.text.as_str() {
+            "pragma" => return self.pragma_directive(hash, rest, span),
+            _ if name.kind == TokenKind::Number && self.expanded_already => {
+                self.open.last_mut()?.system = rest.iter().any(|flag| flag.is("3"));
+            }
+            _ if self.expanded_already => {}
+            "define" => match Macro::parse(rest) {
+                Some((name, definition)) => drop(self.macros.insert(name, Arc::new(definition))),
+                None => self.problem(span, "this #define is malformed".into()),
+            },
+            "undef" => drop(self.macros.remove(&rest.first()?.text)),
+            "include" | "import" => self.include(rest, span, false),
+            "include_next" => self.include(rest, span, true),
+            "if" | "ifdef" | "ifndef" => {
+                let on_openmp = rest.iter().any(|token| token.is("_OPENMP"));
+                let taken = self.holds(name.text.as_str(), rest);
+                self.open.last_mut()?.conditionals.push(Conditional { taken, on_openmp });
+                if !taken {
+                    self.skip_groups();
+                }
+            }
+            "elif" | "elifdef" | "elifndef" | "else" if !self.open.last()?.conditionals.is_empty() => self.skip_groups(),
+            "endif" => drop(self.open.last_mut()?.conditionals.pop()),
+            "error" => self.problem(span, format!("#error {}", expand::spell(rest))),
+            _ => {}
+        }
+        None
+    }
+
+    fn holds(&mut self, directive: &str, rest: &[Token]) -> bool {
+        let defined = rest.first().is_some_and(|name| self.is_defined(name.text));
+        match directive {
+            "ifdef" | "elifdef" => defined,
+            "ifndef" | "elifndef" => !defined,
+            "else" => true,
+            _ => self.condition(rest),
+        }
+    }
+
+    /// Skips to the first group of the innermost conditional that applies, or past its `#endif`.
+    fn skip_groups(&mut self) {
+        let Some(mut conditional) = self.open.last_mut().and_then(|file| file.conditionals.pop()) else { return };
+        let mut depth = 0;
+        while let Some(token) = self.take_from_file(|_| true) {
+            let before = self.out.tokens.len() as u32;
+            if !(token.starts_line && token.is("#")) {
+                if conditional.on_openmp && self.out.openmp_only.last() != Some(&before) {
+                    self.out.openmp_only.push(before);
+                }
+                continue;
+            }
+            let line = self.rest_of_line();
+            let Some((name, rest)) = line.split_first() else { continue };
+            match name.text.as_str() {
+                "if" | "ifdef" | "ifndef" => depth += 1,
+                "endif" if depth == 0 => return,
+                "endif" => depth -= 1,
+                directive @ ("elif" | "elifdef" | "elifndef" | "else") if depth == 0 => {
+                    conditional.on_openmp |= rest.iter().any(|token| token.is("_OPENMP"));
+                    if !conditional.taken && self.holds(directive, rest) {
+                        conditional.taken = true;
+                        if let Some(file) = self.open.last_mut() {
+                            file.conditionals.push(conditional);
+                        }
+                        return;
+                    }
+                }
+                // `#ifdef _OPENMP` around a pragma only keeps other compilers quiet.
+                "pragma" if conditional.on_openmp && depth == 0 && rest.first().is_some_and(|word| word.is("omp")) => {
+                    let span = line.iter().fold(token.span, |span, token| span.cover(token.span));
+                    self.record_pragma(Pragma { before, tokens: rest.to_vec(), span, is_directive: true });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The header that `tokens` name, and whether it is in quotes.
+    fn header_name(&mut self, tokens: &[Token]) -> Option<(String, bool)> {
+        let literal = |tokens: &[Token]| match tokens {
+            [name, ..] if name.kind == TokenKind::String => Some((unquote(&name.text).to_string(), true)),
+            [open, rest @ ..] if open.is("<") => {
+                Some((expand::spell(&rest[..rest.iter().position(|token| token.is(">"))?]), false))
+            }
+            _ => None,
+        };
+        literal(tokens).or_else(|| literal(&self.expand_apart(tokens)))
+    }
+
+    /// The header, whether it is a system header, and where a search from within it resumes.
+    fn find_header(&self, name: &str, quoted: bool, next: bool) -> Option<(Arc<SourceFile>, bool, usize)> {
+        let current = self.open.last()?;
+        let read = |folder: &Path| {
+            let path = folder.join(name);
+            // The untidied path comes second for a `..` that crosses a symbolic link.
+            self.files.read(&tidy(&path)).or_else(|| self.files.read(&path))
+        };
+        if quoted && !next {
+            let beside = self.out.files[current.id.0 as usize].path.parent().and_then(read);
+            if let Some(file) = beside {
+                return Some((file, current.system, 0));
+            }
+        }
+        let Options { quote_folders, folders, system_folders, .. } = self.options;
+        let first = if next { current.next_folder } else { 0 }.max(if quoted { 0 } else { quote_folders.len() });
+        let first_system = quote_folders.len() + folders.len();
+        let mut search = quote_folders.iter().chain(folders).chain(system_folders).enumerate().skip(first);
+        search.find_map(|(index, folder)| Some((read(folder)?, index >= first_system, index + 1)))
+    }
+
+    fn include(&mut self, tokens: &[Token], span: Span, next: bool) {
+        let Some((name, quoted)) = self.header_name(tokens) else {
+            return self.problem(span, "this #include names no file".into());
+        };
+        if self.open.len() > INCLUDE_DEPTH_LIMIT {
+            return self.problem(span, format!("includes nest more than {INCLUDE_DEPTH_LIMIT} deep at {name}"));
+        }
+        match self.find_header(&name, quoted, next) {
+            Some((file, _, _)) if self.once.contains(&file.path) => {}
+            Some((file, system, next_folder)) => self.enter(file, system, next_folder),
+            None => self.problem(span, format!("the header {name} was not found")),
+        }
+    }
+
+    fn pragma_directive(&mut self, hash: Token, tokens: &[Token], span: Span) -> Option<Token> {
+        let macro_name = || tokens.get(2).map(|name| Ustr::from(unquote(&name.text)));
+        match tokens.first()?.text.as_str() {
+            "once" => drop(self.once.insert(self.out.files[span.file.0 as usize].path.clone())),
+            "push_macro" => {
+                let name = macro_name()?;
+                self.saved_macros.entry(name).or_default().push(self.macros.get(&name).cloned());
+            }
+            "pop_macro" => {
+                let name = macro_name()?;
+                match self.saved_macros.get_mut(&name)?.pop()? {
+                    Some(definition) => self.macros.insert(name, definition),
+                    None => self.macros.remove(&name),
+                };
+            }
+            _ => {
+                self.waiting_pragmas.push(Pragma { before: 0, tokens: tokens.to_vec(), span, is_directive: true });
+                let text = Ustr::from(&(self.waiting_pragmas.len() - 1).to_string());
+                return Some(Token { kind: TokenKind::Pragma, text, ..hash });
+            }
+        }
+        None
+    }
+
+    fn pragma_operator(&mut self, operator: Token) {
+        let operands: Vec<Token> = (0..3).filter_map(|_| self.next_expanded()).collect();
+        let [_, text, close] = operands[..] else { return };
+        let span = operator.expansion.cover(close.expansion);
+        let text = unquote(&text.text).replace("\\\"", "\"").replace("\\\\", "\\");
+        let tokens = lex(text.as_bytes()).into_iter().map(|token| Token { span, expansion: span, ..token }).collect();
+        self.record_pragma(Pragma { before: 0, tokens, span, is_directive: false });
+    }
+
+    fn record_pragma(&mut self, mut pragma: Pragma) {
+        pragma.before = self.out.tokens.len() as u32;
+        if pragma.is_openmp() {
+            pragma.tokens = self.expand_apart(&pragma.tokens);
+        }
+        self.out.pragmas.push(pragma);
+    }
+}

@@ -1,0 +1,153 @@
+//! A translation unit: its files, tokens, pragmas and IR, and the way back from tokens to text.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ustr::UstrSet;
+
+use crate::ir::{Function, Variable, VariableId};
+use crate::lex::{Origin, Token};
+use crate::preprocess::{self, Options, Pragma, Preprocessed, Problem};
+use crate::source::{FileId, Files, SourceFile, Span};
+use crate::types::Record;
+
+/// A range of a unit's tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TokenRange {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl TokenRange {
+    pub fn new(start: u32, end: u32) -> TokenRange {
+        TokenRange { start, end }
+    }
+
+    pub fn single(token: u32) -> TokenRange {
+        TokenRange { start: token, end: token + 1 }
+    }
+
+    pub fn contains(self, token: u32) -> bool {
+        self.start <= token && token < self.end
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start >= self.end
+    }
+}
+
+pub struct Unit {
+    /// The main file comes first.
+    pub files: Vec<Arc<SourceFile>>,
+    pub tokens: Vec<Token>,
+    pub pragmas: Vec<Pragma>,
+    pub problems: Vec<Problem>,
+    /// The tokens before which code was skipped that a build with OpenMP would compile.
+    pub openmp_only: Vec<u32>,
+    pub variables: Vec<Variable>,
+    /// The functions defined outside system headers.
+    pub functions: Vec<Function>,
+    pub records: Vec<Record>,
+    /// The functions that system headers declare and this unit names.
+    pub system_functions: UstrSet,
+}
+
+impl Unit {
+    /// Preprocesses and reads a source file.
+    pub fn parse(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Unit {
+        Unit::lower(preprocess::preprocess(main, options, files))
+    }
+
+    /// Reads a compiler's `-E` output. All spans lie in that one text.
+    pub fn parse_preprocessed(text: Arc<SourceFile>) -> Unit {
+        Unit::lower(preprocess::lift(text))
+    }
+
+    fn lower(preprocessed: Preprocessed) -> Unit {
+        let Preprocessed { files, tokens, pragmas, problems, openmp_only } = preprocessed;
+        let lowered = crate::lower::lower(&tokens, &pragmas);
+        let crate::lower::Lowered { variables, functions, records, system_functions } = lowered;
+        Unit { files, tokens, pragmas, problems, openmp_only, variables, functions, records, system_functions }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.files[0].path
+    }
+
+    pub fn file(&self, id: FileId) -> &Arc<SourceFile> {
+        &self.files[id.0 as usize]
+    }
+
+    pub fn variable(&self, id: VariableId) -> &Variable {
+        &self.variables[id.0 as usize]
+    }
+
+    pub fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
+        (0..self.variables.len() as u32).map(VariableId)
+    }
+
+    pub fn token(&self, index: u32) -> &Token {
+        &self.tokens[(index as usize).min(self.tokens.len() - 1)]
+    }
+
+    pub fn slice(&self, range: TokenRange) -> &[Token] {
+        self.tokens.get(range.start as usize..range.end as usize).unwrap_or_default()
+    }
+
+    /// The pragmas that stand directly before a token.
+    pub fn pragmas_before(&self, token: u32) -> &[Pragma] {
+        self.pragmas_within(TokenRange::single(token))
+    }
+
+    /// The pragmas that stand directly before any of these tokens.
+    pub fn pragmas_within(&self, range: TokenRange) -> &[Pragma] {
+        let first = self.pragmas.partition_point(|pragma| pragma.before < range.start);
+        let end = self.pragmas.partition_point(|pragma| pragma.before < range.end);
+        &self.pragmas[first..end.max(first)]
+    }
+
+    /// The source text that gives these tokens, widened to whole macro calls where it must be.
+    pub fn span(&self, range: TokenRange) -> Span {
+        let (first, last) = (self.token(range.start), self.token(range.end.saturating_sub(1).max(range.start)));
+        let in_one_argument = first.expansion == last.expansion
+            && first.span.start <= last.span.start
+            && (first.origin, last.origin) == (Origin::MacroArgument, Origin::MacroArgument)
+            && self.slice(range).iter().all(|token| first.span.start <= token.span.start && token.span.end <= last.span.end);
+        if in_one_argument { first.span.cover(last.span) } else { first.expansion.cover(last.expansion) }
+    }
+
+    /// The source text that gives exactly these tokens and no others, so that it may be edited.
+    pub fn exact_span(&self, range: TokenRange) -> Option<Span> {
+        let tokens = self.slice(range);
+        let (first, last) = (tokens.first()?.expansion, tokens.last()?.expansion);
+        let before = range.start.checked_sub(1).map(|index| self.token(index).expansion);
+        let after = self.tokens.get(range.end as usize).map(|token| token.expansion);
+        let overlaps = |a: Option<Span>, b: Span| a.is_some_and(|a| a.file == b.file && a.start < b.end && b.start < a.end);
+        (first.file == last.file && !overlaps(before, first) && !overlaps(after, last)).then(|| first.cover(last))
+    }
+
+    pub fn source(&self, span: Span) -> &[u8] {
+        self.file(span.file).text.get(span.bytes()).unwrap_or_default()
+    }
+
+    /// These tokens as the user wrote them, on one line, for a message.
+    pub fn text(&self, range: TokenRange) -> String {
+        let span = self.span(range);
+        let written = self.exact_span(range).is_some() || span != self.token(range.start).expansion;
+        let spelled;
+        let tokens = if written {
+            spelled = crate::lex::lex(self.source(span));
+            &spelled[..]
+        } else {
+            self.slice(range)
+        };
+        let mut text = String::new();
+        for token in tokens {
+            if !text.is_empty() && (token.follows_space || token.starts_line) {
+                text.push(' ');
+            }
+            text.push_str(&token.text);
+        }
+        text
+    }
+}
