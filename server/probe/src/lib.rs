@@ -1,1 +1,16 @@
 //! The profiler's runtime, linked into the user's program.
+//!
+//! Instrumented code calls the hooks that `include/probe.h` declares. Only the thread that started
+//! the program is recorded; a wanted loop that runs on another thread is reported as unchecked.
+
+#![allow(unsafe_code)]
+
+mod allocations;
+mod dependences;
+mod exchange;
+mod hooks;
+mod recorder;
+mod shadow;
+
+/// The declarations that instrumented code starts with.
+pub const HEADER: &str = include_str!("../include/probe.h");

@@ -44,7 +44,9 @@ pub(crate) fn code_units(text: &str) -> Vec<u32> {
     let number = |rest: &mut &[u8], radix: u32, most: usize| {
         let length = rest.iter().take(most).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
         let digits = rest.split_off(..length).unwrap_or_default().iter();
-        digits.filter_map(|&byte| char::from(byte).to_digit(radix)).fold(0u32, |n, d| n.wrapping_mul(radix).wrapping_add(d))
+        digits
+            .filter_map(|&byte| char::from(byte).to_digit(radix))
+            .fold(0u32, |n, d| n.wrapping_mul(radix).wrapping_add(d))
     };
     while let Some(&byte) = rest.split_off_first() {
         units.push(match (byte, rest.first()) {

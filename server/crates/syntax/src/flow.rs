@@ -46,7 +46,8 @@ impl<'a> FlowGraph<'a> {
 
     pub fn new(function: &'a Function) -> FlowGraph<'a> {
         let graph = FlowGraph { nodes: Vec::new(), loops: HashMap::new() };
-        let mut builder = Builder { graph, labels: UstrMap::default(), computed: Vec::new(), targets: Targets::default() };
+        let mut builder =
+            Builder { graph, labels: UstrMap::default(), computed: Vec::new(), targets: Targets::default() };
         builder.add(Action::Join, None);
         builder.add(Action::Join, None);
         let end = builder.statement(&function.body, FlowGraph::ENTRY);

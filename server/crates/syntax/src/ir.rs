@@ -78,10 +78,20 @@ pub enum StmtKind {
     Expr(Expr),
     Declare(Vec<Declaration>),
     Block(Vec<Stmt>),
-    If { condition: Expr, yes: Box<Stmt>, no: Option<Box<Stmt>> },
+    If {
+        condition: Expr,
+        yes: Box<Stmt>,
+        no: Option<Box<Stmt>>,
+    },
     Loop(Box<Loop>),
-    Switch { value: Expr, body: Box<Stmt> },
-    Case { is_default: bool, body: Box<Stmt> },
+    Switch {
+        value: Expr,
+        body: Box<Stmt>,
+    },
+    Case {
+        is_default: bool,
+        body: Box<Stmt>,
+    },
     Label(Ustr, Box<Stmt>),
     Goto(Ustr),
     /// `goto *target`.
@@ -141,16 +151,38 @@ pub enum ExprKind {
     Function(Ustr),
     Unary(UnaryOp, Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    Assign { op: Option<BinaryOp>, target: Box<Expr>, value: Box<Expr> },
+    Assign {
+        op: Option<BinaryOp>,
+        target: Box<Expr>,
+        value: Box<Expr>,
+    },
     /// `++` or `--`.
-    Step { target: Box<Expr>, up: bool, prefix: bool },
+    Step {
+        target: Box<Expr>,
+        up: bool,
+        prefix: bool,
+    },
     /// `yes` is absent in GNU's `a ?: b`.
-    Conditional { condition: Box<Expr>, yes: Option<Box<Expr>>, no: Box<Expr> },
+    Conditional {
+        condition: Box<Expr>,
+        yes: Option<Box<Expr>>,
+        no: Box<Expr>,
+    },
     Comma(Box<Expr>, Box<Expr>),
-    Call { callee: Box<Expr>, arguments: Vec<Expr> },
+    Call {
+        callee: Box<Expr>,
+        arguments: Vec<Expr>,
+    },
     /// `base` is the pointer or array, on whichever side it was written.
-    Index { base: Box<Expr>, index: Box<Expr> },
-    Member { base: Box<Expr>, field: Box<Field>, arrow: bool },
+    Index {
+        base: Box<Expr>,
+        index: Box<Expr>,
+    },
+    Member {
+        base: Box<Expr>,
+        field: Box<Field>,
+        arrow: bool,
+    },
     Deref(Box<Expr>),
     AddressOf(Box<Expr>),
     Cast(Box<Expr>),
@@ -316,7 +348,9 @@ impl Expr {
         match &self.kind {
             ExprKind::Variable(id) => Some(*id),
             ExprKind::Member { base, arrow: false, .. } => base.container(),
-            ExprKind::Index { base, .. } | ExprKind::Deref(base) | ExprKind::Member { base, .. } if base.ty.is_array() => {
+            ExprKind::Index { base, .. } | ExprKind::Deref(base) | ExprKind::Member { base, .. }
+                if base.ty.is_array() =>
+            {
                 base.container()
             }
             _ => None,

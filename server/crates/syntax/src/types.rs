@@ -29,9 +29,16 @@ pub struct Qualifiers {
 pub enum TypeKind {
     Void,
     Bool,
-    Int { bytes: u8, signed: bool },
-    Float { bytes: u8 },
-    Complex { bytes: u8 },
+    Int {
+        bytes: u8,
+        signed: bool,
+    },
+    Float {
+        bytes: u8,
+    },
+    Complex {
+        bytes: u8,
+    },
     Pointer(Arc<Type>),
     Array(Arc<Type>, Length),
     Record(RecordId),
@@ -191,7 +198,9 @@ impl Type {
     pub fn range(&self) -> Option<(i128, i128)> {
         match self.kind {
             TypeKind::Bool => Some((0, 1)),
-            TypeKind::Int { bytes: bytes @ ..=8, signed: true } => Some((-1 << (bytes * 8 - 1), (1 << (bytes * 8 - 1)) - 1)),
+            TypeKind::Int { bytes: bytes @ ..=8, signed: true } => {
+                Some((-1 << (bytes * 8 - 1), (1 << (bytes * 8 - 1)) - 1))
+            }
             TypeKind::Int { bytes: bytes @ ..=8, signed: false } => Some((0, (1 << (bytes * 8)) - 1)),
             _ => None,
         }
@@ -229,7 +238,8 @@ impl Type {
             (Complex { bytes: a }, Float { bytes: b }) | (Float { bytes: b }, Complex { bytes: a }) => {
                 Complex { bytes: a.max(b * 2) }
             }
-            (kind @ (Float { .. } | Complex { .. }), Int { .. }) | (Int { .. }, kind @ (Float { .. } | Complex { .. })) => kind,
+            (kind @ (Float { .. } | Complex { .. }), Int { .. })
+            | (Int { .. }, kind @ (Float { .. } | Complex { .. })) => kind,
             _ => Unknown,
         }
         .into()
@@ -239,7 +249,9 @@ impl Type {
     pub fn size(&self, records: &[Record]) -> Option<u64> {
         match &self.kind {
             TypeKind::Void | TypeKind::Bool | TypeKind::Function(_) => Some(1),
-            TypeKind::Int { bytes, .. } | TypeKind::Float { bytes } | TypeKind::Complex { bytes } => Some((*bytes).into()),
+            TypeKind::Int { bytes, .. } | TypeKind::Float { bytes } | TypeKind::Complex { bytes } => {
+                Some((*bytes).into())
+            }
             TypeKind::Pointer(_) => Some(8),
             TypeKind::Array(element, Length::Fixed(length)) => element.size(records)?.checked_mul(*length),
             TypeKind::Record(id) => records[id.0 as usize].size,

@@ -112,7 +112,10 @@ impl Unit {
         let in_one_argument = first.expansion == last.expansion
             && first.span.start <= last.span.start
             && (first.origin, last.origin) == (Origin::MacroArgument, Origin::MacroArgument)
-            && self.slice(range).iter().all(|token| first.span.start <= token.span.start && token.span.end <= last.span.end);
+            && self
+                .slice(range)
+                .iter()
+                .all(|token| first.span.start <= token.span.start && token.span.end <= last.span.end);
         if in_one_argument { first.span.cover(last.span) } else { first.expansion.cover(last.expansion) }
     }
 
@@ -122,7 +125,8 @@ impl Unit {
         let (first, last) = (tokens.first()?.expansion, tokens.last()?.expansion);
         let before = range.start.checked_sub(1).map(|index| self.token(index).expansion);
         let after = self.tokens.get(range.end as usize).map(|token| token.expansion);
-        let overlaps = |a: Option<Span>, b: Span| a.is_some_and(|a| a.file == b.file && a.start < b.end && b.start < a.end);
+        let overlaps =
+            |a: Option<Span>, b: Span| a.is_some_and(|a| a.file == b.file && a.start < b.end && b.start < a.end);
         (first.file == last.file && !overlaps(before, first) && !overlaps(after, last)).then(|| first.cover(last))
     }
 

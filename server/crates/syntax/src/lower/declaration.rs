@@ -102,7 +102,11 @@ impl Lowering<'_> {
             let lengths = std::mem::take(&mut declared.lengths);
             if specifiers.storage == "typedef" {
                 self.scope().names.insert(name, Meaning::Typedef(declared.ty));
-                running.extend((!lengths.is_empty()).then_some(Declaration { variable: None, lengths, initializer: None }));
+                running.extend((!lengths.is_empty()).then_some(Declaration {
+                    variable: None,
+                    lengths,
+                    initializer: None,
+                }));
             } else if declared.ty.is_function() {
                 self.declare_function(token, declared.ty, &specifiers);
             } else {
@@ -174,7 +178,8 @@ impl Lowering<'_> {
     fn initialize(&mut self, id: VariableId, node: Syntax, inferred: bool) -> Expr {
         let value = self.expression(node);
         let ty = self.out.variables[id.0 as usize].ty.clone();
-        self.out.variables[id.0 as usize].ty = if inferred { value.ty.decayed() } else { self.completed(ty, node, &value) };
+        self.out.variables[id.0 as usize].ty =
+            if inferred { value.ty.decayed() } else { self.completed(ty, node, &value) };
         value
     }
 
@@ -237,7 +242,8 @@ impl Lowering<'_> {
     }
 
     fn parameters(&mut self, declarator: Syntax, old_style: TokenRange) -> Vec<VariableId> {
-        let chain = std::iter::successors(Some(declarator), |node| node.field("declarator").or_else(|| node.first_child()));
+        let chain =
+            std::iter::successors(Some(declarator), |node| node.field("declarator").or_else(|| node.first_child()));
         let list = chain.filter_map(|node| node.field("parameters")).last();
         let mut names = Vec::new();
         for entry in list.map(Syntax::children).unwrap_or_default() {

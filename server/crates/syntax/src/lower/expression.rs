@@ -18,7 +18,13 @@ fn floating(text: &str) -> Typed {
     let lower = text.to_ascii_lowercase();
     let digits = lower.trim_end_matches(['f', 'l', 'i', 'j']);
     let suffix = &lower[digits.len()..];
-    let bytes = if suffix.contains('f') { 4 } else if suffix.contains('l') { 16 } else { 8 };
+    let bytes = if suffix.contains('f') {
+        4
+    } else if suffix.contains('l') {
+        16
+    } else {
+        8
+    };
     match digits.parse() {
         _ if suffix.contains(['i', 'j']) => (ExprKind::Opaque, TypeKind::Complex { bytes: bytes * 2 }.into()),
         Ok(value) => (ExprKind::Float(value), TypeKind::Float { bytes }.into()),
@@ -52,7 +58,9 @@ fn conditional_type(yes: &Expr, no: &Expr) -> Type {
 /// The result type of a compiler built-in, which no header declares.
 fn built_in_result(name: &str) -> Type {
     match name.strip_prefix("__builtin_").unwrap_or(name) {
-        "malloc" | "calloc" | "realloc" | "alloca" | "memcpy" | "memmove" | "memset" | "assume_aligned" => Type::VOID.pointer(),
+        "malloc" | "calloc" | "realloc" | "alloca" | "memcpy" | "memmove" | "memset" | "assume_aligned" => {
+            Type::VOID.pointer()
+        }
         "expect" | "labs" => Type::int(8, true),
         "strlen" | "bswap64" => Type::SIZE,
         "bswap32" => Type::int(4, false),
@@ -119,12 +127,15 @@ impl Lowering<'_> {
         let text = first.text.as_str();
         let string = |element: Type, length| (ExprKind::String, TypeKind::Array(element.into(), length).into());
         Some(match first.kind {
-            TokenKind::Number => constant::integer(text).map_or_else(|| floating(text), |(n, ty)| (ExprKind::Int(n), ty)),
+            TokenKind::Number => {
+                constant::integer(text).map_or_else(|| floating(text), |(n, ty)| (ExprKind::Int(n), ty))
+            }
             TokenKind::Character => (constant::character(text).map_or(ExprKind::Opaque, ExprKind::Int), Type::INT),
             TokenKind::String if text.starts_with(['L', 'U']) => string(Type::INT, Length::Unspecified),
             TokenKind::String => {
                 let parts = self.slice(tokens);
-                let plain = parts.iter().all(|part| part.text.is_ascii() && !part.text.contains("\\u") && !part.positional);
+                let plain =
+                    parts.iter().all(|part| part.text.is_ascii() && !part.text.contains("\\u") && !part.positional);
                 let length: usize = parts.iter().map(|part| constant::code_units(&part.text).len()).sum();
                 string(Type::int(1, true), if plain { Length::Fixed(length as u64 + 1) } else { Length::Unspecified })
             }
@@ -164,7 +175,8 @@ impl Lowering<'_> {
                 (ExprKind::Statements(Box::new(block)), ty)
             }
             "binary_expression" => {
-                let (op, left, right) = (BinaryOp::parse(operator)?, self.operand(node, "left")?, self.operand(node, "right")?);
+                let (op, left, right) =
+                    (BinaryOp::parse(operator)?, self.operand(node, "left")?, self.operand(node, "right")?);
                 let ty = binary_type(op, &left.ty, &right.ty);
                 (ExprKind::Binary(op, left, right), ty)
             }

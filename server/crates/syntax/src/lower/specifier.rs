@@ -129,7 +129,8 @@ impl Lowering<'_> {
         });
         if let Some(body) = body {
             let mut record = self.nested(|this| this.record(body, keyword == "union")).unwrap_or_default();
-            record.approximate |= body.end >= self.packed_from || self.has_attribute(all, &["packed", "aligned", "Alignas"]);
+            record.approximate |=
+                body.end >= self.packed_from || self.has_attribute(all, &["packed", "aligned", "Alignas"]);
             self.out.records[id.0 as usize] = record;
         }
         TypeKind::Record(id).into()
@@ -184,11 +185,18 @@ impl Lowering<'_> {
                 end = end.max(offset.checked_add(size.unwrap_or(1 << 32))?);
                 match (declared.name, &declared.ty.kind) {
                     (Some(name), _) => {
-                        record.fields.push(Field { name: self.word(name).into(), ty: declared.ty, offset, is_bit_field });
+                        record.fields.push(Field {
+                            name: self.word(name).into(),
+                            ty: declared.ty,
+                            offset,
+                            is_bit_field,
+                        });
                     }
                     (None, TypeKind::Record(inner)) => {
                         let inner = records[inner.0 as usize].fields.iter();
-                        record.fields.extend(inner.map(|field| Field { offset: offset + field.offset, ..field.clone() }));
+                        record
+                            .fields
+                            .extend(inner.map(|field| Field { offset: offset + field.offset, ..field.clone() }));
                     }
                     (None, _) => {}
                 }

@@ -10,7 +10,8 @@ const SYNTAX_ERROR: &str = "code with a syntax error";
 impl Lowering<'_> {
     pub(super) fn statement(&mut self, node: Syntax) -> Stmt {
         let tokens = node.tokens();
-        let kind = self.nested(|this| this.statement_kind(node)).unwrap_or_else(|| self.unreadable(SYNTAX_ERROR, tokens));
+        let kind =
+            self.nested(|this| this.statement_kind(node)).unwrap_or_else(|| self.unreadable(SYNTAX_ERROR, tokens));
         Stmt { kind, tokens }
     }
 
@@ -32,9 +33,9 @@ impl Lowering<'_> {
         let tokens = node.tokens();
         let first = self.word(tokens.start);
         Some(match node.kind() {
-            "compound_statement" => {
-                StmtKind::Block(self.scoped(|this| node.children().into_iter().map(|item| this.statement(item)).collect()))
-            }
+            "compound_statement" => StmtKind::Block(
+                self.scoped(|this| node.children().into_iter().map(|item| this.statement(item)).collect()),
+            ),
             "declaration" => {
                 let declarations = self.declaration(node)?;
                 if node.has_error() { return None } else { StmtKind::Declare(declarations) }
@@ -58,7 +59,11 @@ impl Lowering<'_> {
             "labeled_statement" => {
                 let inner = *node.children().last()?;
                 let at_end = inner.tokens().is_empty();
-                let body = Box::new(if at_end { Stmt { kind: StmtKind::Empty, tokens: inner.tokens() } } else { self.statement(inner) });
+                let body = Box::new(if at_end {
+                    Stmt { kind: StmtKind::Empty, tokens: inner.tokens() }
+                } else {
+                    self.statement(inner)
+                });
                 match first {
                     "case" | "default" => StmtKind::Case { is_default: first == "default", body },
                     name => StmtKind::Label(name.into(), body),

@@ -88,7 +88,8 @@ impl<'a> Syntax<'a> {
 
     /// Whether the node's own syntax is wrong, whatever is wrong deeper inside it.
     pub fn is_broken(self) -> bool {
-        self.has_error() && self.node.children(&mut self.node.walk()).any(|child| child.is_error() || child.is_missing())
+        self.has_error()
+            && self.node.children(&mut self.node.walk()).any(|child| child.is_error() || child.is_missing())
     }
 
     pub fn field(self, name: &str) -> Option<Syntax<'a>> {

@@ -66,7 +66,8 @@ pub(crate) fn outline(tokens: &[Token], range: TokenRange, goal: Goal, is_type: 
         }
         Goal::Members => scanner.members(),
     }
-    scanner.out.end = scanner.at.clamp(range.start as usize + 1, scanner.tokens.len().max(range.start as usize + 1)) as u32;
+    scanner.out.end =
+        scanner.at.clamp(range.start as usize + 1, scanner.tokens.len().max(range.start as usize + 1)) as u32;
     scanner.out
 }
 
@@ -617,7 +618,11 @@ impl Scanner<'_> {
 
     fn for_header(&mut self) -> bool {
         self.accept("(")
-            && if self.starts_declaration() { self.declaration(false) } else { self.expression(&[]) && self.accept(";") }
+            && if self.starts_declaration() {
+                self.declaration(false)
+            } else {
+                self.expression(&[]) && self.accept(";")
+            }
             && self.expression(&[])
             && self.accept(";")
             && self.expression(&[])

@@ -8,7 +8,14 @@ pub(crate) fn is_base_type(word: &str) -> bool {
         "void" | "char" | "short" | "int" | "long" | "float" | "double" | "signed" | "unsigned" | "_Bool" | "_Complex"
     ) || matches!(
         word,
-        "__signed" | "__signed__" | "__complex__" | "__int128" | "__int128_t" | "__uint128_t" | "__float128" | "__float80"
+        "__signed"
+            | "__signed__"
+            | "__complex__"
+            | "__int128"
+            | "__int128_t"
+            | "__uint128_t"
+            | "__float128"
+            | "__float80"
     ) || matches!(word, "_Float16" | "__fp16" | "__bf16" | "__builtin_va_list" | "__auto_type")
 }
 

@@ -8,8 +8,14 @@ use crate::ir::BinaryOp;
 use crate::lex::{Token, TokenKind};
 use crate::types::{Type, TypeKind};
 
-const QUERIES: [&str; 6] =
-    ["__has_include", "__has_include_next", "__has_attribute", "__has_c_attribute", "__has_cpp_attribute", "__has_builtin"];
+const QUERIES: [&str; 6] = [
+    "__has_include",
+    "__has_include_next",
+    "__has_attribute",
+    "__has_c_attribute",
+    "__has_cpp_attribute",
+    "__has_builtin",
+];
 
 impl Preprocessor<'_> {
     pub(super) fn is_defined(&self, name: Ustr) -> bool {
@@ -103,7 +109,8 @@ impl Evaluator<'_> {
             let right = self.expression(op.precedence() + 1)?;
             let signed = left.signed && (right.signed || op.is_shift());
             // A division by zero is no error in an operand that `&&`, `||` or `?:` skips.
-            let value = constant::binary(op, Number::new(left.value, signed).value, Number::new(right.value, signed).value);
+            let value =
+                constant::binary(op, Number::new(left.value, signed).value, Number::new(right.value, signed).value);
             left = Number::new(value.unwrap_or(0), signed || op.gives_truth());
         }
         self.depth -= 1;

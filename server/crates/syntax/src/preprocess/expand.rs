@@ -245,7 +245,11 @@ impl Preprocessor<'_> {
                 let right = operand.remove(0);
                 let (follows_space, positional) = (left.follows_space, left.positional || right.positional);
                 let pasted = lex(format!("{}{}", left.text, right.text).as_bytes());
-                out.extend(pasted.into_iter().map(|token| Token { follows_space, positional, ..invocation.place(token) }));
+                out.extend(pasted.into_iter().map(|token| Token {
+                    follows_space,
+                    positional,
+                    ..invocation.place(token)
+                }));
             }
             out.append(&mut operand);
             left_empty = empty && (left_empty || !pasting);

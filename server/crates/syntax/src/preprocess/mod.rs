@@ -247,7 +247,9 @@ impl<'a> Preprocessor<'a> {
                     self.skip_groups();
                 }
             }
-            "elif" | "elifdef" | "elifndef" | "else" if !self.open.last()?.conditionals.is_empty() => self.skip_groups(),
+            "elif" | "elifdef" | "elifndef" | "else" if !self.open.last()?.conditionals.is_empty() => {
+                self.skip_groups()
+            }
             "endif" => drop(self.open.last_mut()?.conditionals.pop()),
             "error" => self.problem(span, format!("#error {}", expand::spell(rest))),
             _ => {}

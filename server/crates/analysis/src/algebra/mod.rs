@@ -1,0 +1,7 @@
+//! Integer polynomials, and whether a set of them can all be non-negative at once.
+
+mod omega;
+mod polynomial;
+
+pub(crate) use omega::{Answer, feasible};
+pub(crate) use polynomial::{Atom, Poly, gcd};

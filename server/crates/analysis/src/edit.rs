@@ -1,0 +1,88 @@
+//! Builds edits that keep a file's indentation and line ends, and touch no other byte.
+
+use std::sync::Arc;
+
+use parlens_syntax::{Origin, SourceFile, Span, TokenRange, Unit};
+
+use crate::diagnostic::{Edit, Location};
+
+fn insertion(file: &Arc<SourceFile>, at: usize, text: Vec<u8>) -> Edit {
+    Edit { location: Location { file: file.clone(), bytes: at..at }, text }
+}
+
+/// The indentation of the line that holds `offset`, and the line end that the file uses there.
+fn layout(file: &SourceFile, offset: u32) -> (&[u8], &'static [u8]) {
+    let line = file.line_range(file.line(offset));
+    let text = &file.text[line.clone()];
+    let indent = &text[..text.iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count()];
+    let nearby = if line.end < file.text.len() { &file.text[line.end..] } else { &file.text[file.line_range(1).end..] };
+    (indent, [&b"\r\n"[..], b"\r"].into_iter().find(|end| nearby.starts_with(end)).unwrap_or(b"\n"))
+}
+
+/// Puts `lines` on lines of their own before a token. `None` if a macro hides that place.
+pub(crate) fn lines_before(unit: &Unit, token: u32, lines: &[impl AsRef<[u8]>]) -> Option<Edit> {
+    let (own, previous) = (unit.token(token), unit.token(token.saturating_sub(1)));
+    let span = own.expansion;
+    let shares_macro = previous.expansion.file == span.file
+        && previous.expansion.start < span.end
+        && span.start < previous.expansion.end;
+    if own.origin == Origin::MacroArgument || (token > 0 && shares_macro) || own.system {
+        return None;
+    }
+    let file = unit.file(span.file);
+    let ((indent, end), line) = (layout(file, span.start), file.line(span.start));
+    let spliced = line > 1 && file.text[file.line_range(line - 1)].trim_ascii_end().ends_with(b"\\");
+    let body = lines.iter().flat_map(|line| [indent, line.as_ref(), end].concat());
+    let start = file.line_range(line).start;
+    if start + indent.len() == span.start as usize && !spliced {
+        return Some(insertion(file, start, body.collect()));
+    }
+    let blanks =
+        file.text[start..span.start as usize].iter().rev().take_while(|&&byte| byte == b' ' || byte == b'\t').count();
+    let text = end.iter().copied().chain(body).chain(indent.iter().copied()).collect();
+    Some(Edit {
+        location: Location { file: file.clone(), bytes: span.start as usize - blanks..span.start as usize },
+        text,
+    })
+}
+
+/// Puts `lines` after a statement, indented as its first line is.
+pub(crate) fn lines_after(unit: &Unit, statement: TokenRange, lines: &[impl AsRef<[u8]>]) -> Option<Edit> {
+    let span = unit.exact_span(statement)?;
+    let file = unit.file(span.file);
+    let (indent, end) = layout(file, span.start);
+    let line_end = file.line_range(file.line(span.end - 1)).end;
+    let rest = file.text.get(span.end as usize..line_end)?.trim_ascii();
+    let at = if rest.is_empty() || (rest.starts_with(b"//") && !rest.ends_with(b"\\")) {
+        line_end
+    } else {
+        span.end as usize
+    };
+    Some(insertion(file, at, lines.iter().flat_map(|line| [end, indent, line.as_ref()].concat()).collect()))
+}
+
+pub(crate) fn replacement(unit: &Unit, span: Span, text: impl Into<Vec<u8>>) -> Edit {
+    Edit { location: Location::of_span(unit, span), text: text.into() }
+}
+
+/// Sorts edits by place. `None` if two overlap, or if they are not all in one file.
+pub(crate) fn ordered(mut edits: Vec<Edit>) -> Option<Vec<Edit>> {
+    edits.sort_by_key(|edit| (edit.location.bytes.start, edit.location.bytes.end));
+    edits.dedup_by(|a, b| a.location.bytes == b.location.bytes && a.text == b.text);
+    let apart = |pair: &[Edit]| {
+        Arc::ptr_eq(&pair[0].location.file, &pair[1].location.file)
+            && pair[0].location.bytes.end <= pair[1].location.bytes.start
+    };
+    edits.windows(2).all(apart).then_some(edits)
+}
+
+/// A name like `wish` that neither the unit nor any of its macros uses, and that is not `taken`.
+pub(crate) fn unused_name(unit: &Unit, wish: &str, taken: &[String]) -> String {
+    let used = |name: &str| {
+        taken.iter().any(|other| other == name)
+            || unit.tokens.iter().any(|token| token.is(name))
+            || unit.files.iter().any(|file| file.tokens().iter().any(|token| token.is(name)))
+    };
+    let numbered = (2..).map(|number| format!("{wish}{number}"));
+    std::iter::once(wish.to_string()).chain(numbered).find(|name| !used(name)).unwrap_or_default()
+}

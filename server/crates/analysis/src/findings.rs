@@ -1,0 +1,308 @@
+//! Analyses the requested files: a finding for each loop, and the diagnostics that follow.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use parlens_profile::{LoopRecord, Profile};
+use parlens_syntax::{Node, TokenRange};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::diagnostic::{Diagnostic, Fix, Location, Related};
+use crate::identity::{LoopRef, Naming};
+use crate::loops::recommend::{self, Work};
+use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
+use crate::openmp::{self, Directive};
+use crate::program::{FunctionId, Program};
+use crate::rules;
+
+pub struct Request<'r> {
+    /// The folder that the profile's paths are relative to.
+    pub root: &'r Path,
+    pub profile: Option<&'r Profile>,
+    /// Whether findings are wanted for a file. The other files are context.
+    pub wanted: &'r dyn Fn(&Path) -> bool,
+    /// Explain every loop that is not parallel, not only the hot ones.
+    pub all: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopFinding {
+    /// From its keyword to the end of its header.
+    pub location: Location,
+    pub function: String,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub related: Vec<Related>,
+    /// Its `parallel for` line, if it is safe with it.
+    pub pragma: Option<String>,
+    /// The edits that add the pragma, or that remove what blocks the loop.
+    pub fix: Option<Fix>,
+    pub recommended: bool,
+    /// It has a pragma already, or runs within one.
+    pub already_parallel: bool,
+    /// The share of the profiled run that threads are expected to save.
+    pub score: Option<f64>,
+    pub measured: Option<LoopRecord>,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub loops: Vec<LoopFinding>,
+    /// Faults first, and then by share of the run.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A loop with all that is known of it.
+pub(crate) struct Subject<'a, 'r> {
+    pub of: LoopRef<'a>,
+    pub profiled: Profiled<'r>,
+    pub judgement: Judgement,
+    pub finding: LoopFinding,
+    callees: FxHashSet<FunctionId>,
+    gain: Option<f64>,
+}
+
+impl Subject<'_, '_> {
+    /// Whether `other` can run during an iteration of this loop.
+    pub fn encloses(&self, other: &Subject) -> bool {
+        let (own, inner) = (self.of.found.tokens, other.of.found.tokens);
+        self.callees.contains(&other.of.function)
+            || (self.of.function == other.of.function && own != inner && own.contains(inner.start))
+    }
+
+    pub fn share(&self) -> f64 {
+        self.profiled.record().map_or(0.0, LoopRecord::share)
+    }
+}
+
+/// What the rules work from.
+pub(crate) struct Survey<'s, 'a, 'r> {
+    pub naming: &'s Naming<'s, 'a>,
+    pub subjects: &'s [Subject<'a, 'r>],
+    pub all: bool,
+}
+
+/// The records of a function's loops. A loop is stale if a record of that function is left over.
+fn match_records<'r>(naming: &Naming, function: FunctionId, records: &[&'r LoopRecord]) -> Vec<Profiled<'r>> {
+    let keys = naming.keys(function);
+    let left_over = records.iter().any(|record| record.executions > 0 && !keys.contains(&record.key));
+    let missing = if left_over { Profiled::Stale } else { Profiled::Never };
+    keys.iter()
+        .map(|key| {
+            records.iter().find(|record| record.key == *key).map_or(missing, |record| Profiled::Measured(record))
+        })
+        .collect()
+}
+
+/// The code that the program's own OpenMP directives run in parallel.
+struct ParallelCode {
+    statements: Vec<(FunctionId, TokenRange)>,
+    functions: FxHashSet<FunctionId>,
+}
+
+impl ParallelCode {
+    fn of(program: &Program) -> ParallelCode {
+        let mut code = ParallelCode { statements: Vec::new(), functions: FxHashSet::default() };
+        for id in program.functions() {
+            for (_, stmt) in openmp::constructs(program.unit(id.unit), &program.function(id).body)
+                .iter()
+                .filter(|found| found.0.is_parallel())
+            {
+                code.statements.push((id, stmt.tokens));
+                code.functions.extend(program.reachable(id.unit, Node::Stmt(stmt)));
+            }
+        }
+        code
+    }
+
+    fn holds(&self, of: LoopRef) -> bool {
+        self.functions.contains(&of.function)
+            || self.statements.iter().any(|(id, tokens)| *id == of.function && tokens.contains(of.found.tokens.start))
+    }
+}
+
+fn subject<'a, 'r>(
+    naming: &Naming<'_, 'a>,
+    of: LoopRef<'a>,
+    profiled: Profiled<'r>,
+    parallel_code: &ParallelCode,
+) -> Subject<'a, 'r> {
+    let (program, keyword) = (naming.program, of.found.tokens.start);
+    let unit = program.unit(of.function.unit);
+    let mut judgement = judge(naming, of, profiled);
+    let already_parallel = parallel_code.holds(of);
+    let binds_loop = |pragma: &&parlens_syntax::Pragma| {
+        pragma.tokens.iter().take(2).any(|word| {
+            ["ivdep", "unroll", "nounroll", "novector", "loop", "acc", "unroll_and_jam"].contains(&word.text.as_str())
+        })
+    };
+    let withheld = if already_parallel {
+        let own = Directive::before(unit, keyword).any(|directive| directive.is_parallel());
+        Some(if own { "it has an OpenMP pragma already" } else { "it runs inside parallel code already" })
+    } else if judgement.has_directives || Directive::before(unit, keyword).next().is_some() {
+        Some("it runs OpenMP code already")
+    } else if unit.pragmas_before(keyword).iter().any(|pragma| binds_loop(&pragma)) {
+        Some("another pragma must stand directly before it")
+    } else {
+        crate::edit::lines_before(unit, keyword, &[""])
+            .is_none()
+            .then_some("it is written inside a macro, where no pragma line can go")
+    };
+    if let Some(why) = withheld {
+        judgement.rewrite = None;
+        if judgement.parallel.take().is_some() && !already_parallel {
+            (judgement.verdict, judgement.reason) = (Verdict::Unknown, format!("no pragma is offered, because {why}"));
+        } else if already_parallel {
+            judgement.reason = format!("{why}; read as sequential code, {}", judgement.reason);
+        }
+    }
+    let header_end =
+        if of.found.kind == parlens_syntax::ir::LoopKind::Do { keyword + 1 } else { of.found.body.tokens.start };
+    let (first, header) = (unit.token(keyword).span, unit.span(TokenRange::new(keyword, header_end)));
+    let finding = LoopFinding {
+        location: Location::of_span(unit, if header.start == first.start { header } else { first }),
+        function: program.function(of.function).name.to_string(),
+        verdict: judgement.verdict,
+        reason: judgement.reason.clone(),
+        related: judgement.related.clone(),
+        pragma: None,
+        fix: judgement.rewrite.clone(),
+        recommended: false,
+        already_parallel,
+        score: profiled.record().map(|_| 0.0),
+        measured: profiled.record().cloned(),
+    };
+    Subject {
+        of,
+        profiled,
+        judgement,
+        finding,
+        callees: program.reachable(of.function.unit, Node::Stmt(of.stmt)),
+        gain: None,
+    }
+}
+
+/// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
+fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
+    let (own, inner) = subjects.split_first_mut()?;
+    let mut parallel = own.judgement.parallel.clone()?;
+    let work = Work::of(program, own.of, &own.judgement, own.profiled.record());
+    let (mut nest, mut trips) = (vec![own.of], work.trips);
+    for next in inner.iter() {
+        let joins = Work::has_few_iterations(trips)
+            && recommend::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
+        if !(joins
+            && next.judgement.verdict <= own.judgement.verdict
+            && next.judgement.parallel.as_ref().is_some_and(|other| recommend::clauses_agree(&parallel, other)))
+        {
+            break;
+        }
+        nest.push(next.of);
+        trips *= Work::of(program, next.of, &next.judgement, next.profiled.record()).trips;
+        parallel.collapsed += 1;
+    }
+    parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
+    let nested_atomic = parallel.atomics.iter().any(|atomic| {
+        inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
+    });
+    own.gain = work.gain(&parallel, trips).filter(|_| !nested_atomic);
+    let pragma = parallel.pragma();
+    own.finding.fix = Some(parallel.fix(program.unit(own.of.function.unit), own.of.found.tokens.start, &pragma)?);
+    own.finding.pragma = Some(pragma);
+    own.finding.reason += &parallel.caveats();
+    own.finding.score = own.finding.score.map(|_| work.saving(own.gain.unwrap_or(0.0)));
+    Some(())
+}
+
+/// A loop in a header is read once for each unit. It keeps its pragma only if they all agree.
+fn unify(subjects: &mut Vec<Subject>) {
+    let mut first: FxHashMap<(PathBuf, usize), usize> = FxHashMap::default();
+    let mut kept: Vec<Subject> = Vec::new();
+    for subject in subjects.drain(..) {
+        let location = &subject.finding.location;
+        let at = *first.entry((location.file.path.clone(), location.bytes.start)).or_insert(kept.len());
+        match kept.get_mut(at) {
+            Some(known) if known.of.function != subject.of.function => {
+                if known.finding.pragma.is_some() && subject.finding.pragma.is_none() {
+                    *known = subject;
+                } else if known.finding.pragma.is_some() && known.finding.pragma != subject.finding.pragma {
+                    let reason = "it is compiled more than once, and needs different clauses each time".into();
+                    known.finding =
+                        LoopFinding { verdict: Verdict::Unknown, reason, pragma: None, fix: None, ..subject.finding };
+                    (known.gain, known.judgement.parallel) = (None, None);
+                }
+            }
+            _ => kept.push(subject),
+        }
+    }
+    *subjects = kept;
+}
+
+fn choose(subjects: &mut [Subject]) {
+    let mut candidates: Vec<usize> = (0..subjects.len())
+        .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())
+        .collect();
+    // A measured gain outranks any guess.
+    let rank = |at: usize| (subjects[at].profiled.record().is_some(), subjects[at].gain);
+    candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
+    let mut chosen: Vec<usize> = Vec::new();
+    for at in candidates {
+        let own = &subjects[at];
+        // A guess says nothing about which level of a nest is best, so the outer one goes first.
+        let outranked = own.profiled.record().is_none()
+            && subjects.iter().any(|outer| outer.gain.is_some() && outer.encloses(own) && !own.encloses(outer));
+        if !outranked
+            && !own.encloses(own)
+            && chosen.iter().all(|&other| !own.encloses(&subjects[other]) && !subjects[other].encloses(own))
+        {
+            chosen.push(at);
+        }
+    }
+    chosen.into_iter().for_each(|at| subjects[at].finding.recommended = true);
+}
+
+pub fn analyse(program: &Program, request: &Request) -> Findings {
+    let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
+    let mut records: BTreeMap<(&Path, &str), Vec<&LoopRecord>> = BTreeMap::new();
+    for record in request.profile.into_iter().flat_map(|profile| &profile.loops) {
+        records.entry((&record.key.file, &record.key.function)).or_default().push(record);
+    }
+    let mut subjects = Vec::new();
+    for function in program.functions() {
+        let (unit, loops, file) = (program.unit(function.unit), naming.loops(function), naming.file(function));
+        let own =
+            records.get(&(file.as_path(), program.function(function).name.as_str())).map_or(&[][..], Vec::as_slice);
+        // Hot loops elsewhere compete for the recommendation.
+        let wanted = |of: &LoopRef| (request.wanted)(&unit.file(unit.token(of.found.tokens.start).span.file).path);
+        if !loops.iter().any(wanted) && !own.iter().any(|record| record.share() > 0.002) {
+            continue;
+        }
+        let profiled =
+            if own.is_empty() { vec![Profiled::Never; loops.len()] } else { match_records(&naming, function, own) };
+        let first = subjects.len();
+        subjects.extend(
+            loops.into_iter().zip(profiled).map(|(of, profiled)| subject(&naming, of, profiled, &parallel_code)),
+        );
+        (first..subjects.len()).for_each(|at| _ = plan(program, &mut subjects[at..]));
+    }
+    unify(&mut subjects);
+    choose(&mut subjects);
+    let mut diagnostics = rules::check(&Survey { naming: &naming, subjects: &subjects, all: request.all });
+    diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
+    diagnostics.sort_by(|a, b| {
+        let place = |one: &Diagnostic| (one.location.file.path.clone(), one.location.bytes.start);
+        (b.severity, b.recommended)
+            .cmp(&(a.severity, a.recommended))
+            .then(b.share.total_cmp(&a.share))
+            .then_with(|| place(a).cmp(&place(b)))
+    });
+    let mut loops: Vec<LoopFinding> = subjects
+        .into_iter()
+        .map(|subject| subject.finding)
+        .filter(|found| (request.wanted)(&found.location.file.path))
+        .collect();
+    loops.sort_by(|a, b| {
+        (&a.location.file.path, a.location.bytes.start).cmp(&(&b.location.file.path, b.location.bytes.start))
+    });
+    Findings { loops, diagnostics }
+}

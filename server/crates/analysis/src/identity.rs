@@ -1,0 +1,173 @@
+//! Names for loops and accesses that outlive edits elsewhere in the program.
+
+use std::hash::Hasher;
+use std::path::{Path, PathBuf};
+
+use fnv::FnvHasher;
+use parlens_profile::{LoopKey, Site};
+use parlens_syntax::ir::{ExprKind, Function, Loop, LoopKind, Stmt, StmtKind};
+use parlens_syntax::types::{Type, TypeKind};
+use parlens_syntax::{Node, TokenKind, TokenRange, Unit};
+
+use crate::loops::Anchor;
+use crate::program::{FunctionId, Program};
+
+/// A loop of the program.
+#[derive(Clone, Copy)]
+pub struct LoopRef<'a> {
+    pub function: FunctionId,
+    pub found: &'a Loop,
+    pub stmt: &'a Stmt,
+}
+
+/// A function's loops, outer ones first. `do ... while (0)` is a block, not a loop.
+pub fn loops_in(function: &Function) -> Vec<(&Stmt, &Loop)> {
+    let mut loops = Vec::new();
+    Node::Stmt(&function.body).each_stmt(&mut |stmt| {
+        if let StmtKind::Loop(found) = &stmt.kind {
+            loops.push((stmt, &**found));
+        }
+    });
+    let once = |found: &Loop| {
+        found.kind == LoopKind::Do && found.condition.as_ref().and_then(|test| test.constant()) == Some(0)
+    };
+    loops.retain(|(_, found)| !once(found));
+    loops
+}
+
+/// A hash of a function's tokens without their literals. It is equal for a function as the front
+/// end preprocesses it and as a compiler does, and then a token has the same place in both.
+pub fn shape(unit: &Unit, function: &Function) -> u64 {
+    let mut hasher = FnvHasher::default();
+    for token in unit.slice(function.tokens) {
+        let spelled = matches!(token.kind, TokenKind::Word | TokenKind::Punctuator);
+        hasher.write(if spelled { token.text.as_bytes() } else { b"" });
+        hasher.write_u8(b' ');
+    }
+    hasher.finish()
+}
+
+fn hash_type(hasher: &mut FnvHasher, unit: &Unit, ty: &Type) {
+    for ty in std::iter::successors(Some(ty), |ty| ty.target()) {
+        let class = [
+            ty.is_unsigned(),
+            ty.is_floating(),
+            ty.is_pointer(),
+            ty.is_array(),
+            matches!(ty.kind, TypeKind::Record(_)),
+        ];
+        hasher.write(&class.map(u8::from));
+        hasher.write(&ty.size(&unit.records).unwrap_or(0).to_le_bytes());
+    }
+}
+
+fn hash_code(unit: &Unit, tokens: TokenRange, node: Node) -> u64 {
+    let mut hasher = FnvHasher::default();
+    for token in unit.slice(tokens).iter().filter(|token| !token.positional) {
+        hasher.write(token.text.as_bytes());
+        hasher.write_u8(b' ');
+    }
+    node.each_expr(&mut |expr| match &expr.kind {
+        ExprKind::Int(value) if !unit.slice(expr.tokens).iter().any(|token| token.positional) => {
+            hasher.write(&value.to_le_bytes())
+        }
+        &ExprKind::Variable(id) => {
+            hasher.write_u8(unit.variable(id).is_local().into());
+            hash_type(&mut hasher, unit, &expr.ty);
+        }
+        ExprKind::Member { field, .. } => {
+            hasher.write(&field.offset.to_le_bytes());
+            hash_type(&mut hasher, unit, &expr.ty);
+        }
+        _ => {}
+    });
+    hasher.finish()
+}
+
+/// Gives names relative to a project's root.
+pub struct Naming<'p, 'a> {
+    pub program: &'p Program<'a>,
+    root: &'p Path,
+    functions: std::cell::RefCell<rustc_hash::FxHashMap<FunctionId, u64>>,
+}
+
+impl<'p, 'a> Naming<'p, 'a> {
+    pub fn new(program: &'p Program<'a>, root: &'p Path) -> Self {
+        Naming { program, root, functions: Default::default() }
+    }
+
+    pub fn loops(&self, function: FunctionId) -> Vec<LoopRef<'a>> {
+        let loops = loops_in(self.program.function(function));
+        loops.into_iter().map(|(stmt, found)| LoopRef { function, found, stmt }).collect()
+    }
+
+    pub fn relative(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(self.root).unwrap_or(path).to_path_buf()
+    }
+
+    /// The file that holds a function's body.
+    pub fn file(&self, function: FunctionId) -> PathBuf {
+        let unit = self.program.unit(function.unit);
+        self.relative(&unit.file(unit.token(self.program.function(function).body.tokens.start).span.file).path)
+    }
+
+    fn fingerprint(&self, of: LoopRef<'a>) -> String {
+        let hash_function = |id: FunctionId| {
+            let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
+            *self
+                .functions
+                .borrow_mut()
+                .entry(id)
+                .or_insert_with(|| hash_code(unit, function.tokens, Node::Stmt(&function.body)))
+        };
+        let mut hashes: Vec<u64> =
+            self.program.reachable(of.function.unit, Node::Stmt(of.stmt)).into_iter().map(hash_function).collect();
+        hashes.sort_unstable();
+        hashes.push(hash_code(self.program.unit(of.function.unit), of.found.tokens, Node::Stmt(of.stmt)));
+        let mut hasher = FnvHasher::default();
+        hashes.iter().for_each(|hash| hasher.write(&hash.to_le_bytes()));
+        format!("{:016x}", hasher.finish())
+    }
+
+    /// The key of each of [`Naming::loops`].
+    pub fn keys(&self, function: FunctionId) -> Vec<LoopKey> {
+        let prints: Vec<String> = self.loops(function).into_iter().map(|of| self.fingerprint(of)).collect();
+        let count = |among: &[String], print: &String| among.iter().filter(|other| *other == print).count() as u32;
+        let key = |(index, print): (usize, &String)| LoopKey {
+            file: self.file(function),
+            function: self.program.function(function).name.to_string(),
+            fingerprint: print.clone(),
+            twin: count(&prints[..index], print),
+            twins: count(&prints, print),
+        };
+        prints.iter().enumerate().map(key).collect()
+    }
+
+    /// The name of an access, as seen from a loop.
+    pub fn site(&self, from: LoopRef, anchor: Anchor) -> Site {
+        if anchor.function == from.function && from.found.tokens.contains(anchor.token) {
+            return Site(String::new(), anchor.token - from.found.tokens.start);
+        }
+        let function = self.program.function(anchor.function);
+        let name = if function.is_static {
+            format!("{}:{}", self.file(anchor.function).display(), function.name)
+        } else {
+            function.name.to_string()
+        };
+        Site(name, anchor.token.saturating_sub(function.tokens.start))
+    }
+
+    /// The variable through which the access or library call at an anchor reaches memory.
+    pub fn variable(&self, anchor: Anchor) -> String {
+        let (unit, mut name) = (self.program.unit(anchor.function.unit), None);
+        Node::Stmt(&self.program.function(anchor.function).body).each_expr(&mut |expr| {
+            if expr.anchor == anchor.token {
+                let lvalue = expr.direct_call().and_then(|call| call.1.first()).unwrap_or(expr);
+                name = Some(
+                    lvalue.root().map_or_else(|| unit.text(lvalue.tokens), |id| unit.variable(id).name.to_string()),
+                );
+            }
+        });
+        name.unwrap_or_default()
+    }
+}

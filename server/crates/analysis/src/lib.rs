@@ -1,0 +1,20 @@
+//! Judges the loops of a C program, and turns the verdicts into diagnostics and edits.
+//!
+//! It does no I/O and knows nothing of LSP. Broken code gives a partial answer, never a failure.
+
+mod algebra;
+pub mod cost;
+mod diagnostic;
+mod edit;
+mod findings;
+pub mod identity;
+mod library;
+mod loops;
+mod openmp;
+mod program;
+pub mod rules;
+
+pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
+pub use findings::{Findings, LoopFinding, Request, analyse};
+pub use loops::{Anchor, Jump, Operand, Verdict, Watch, jumps, operands, watch};
+pub use program::{FunctionId, Member, Program, UnitId};

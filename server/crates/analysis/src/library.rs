@@ -1,0 +1,203 @@
+//! What the C library's functions do, as far as running them on several threads is concerned.
+//!
+//! A function that is not listed here and has no definition in the program is never assumed harmless.
+
+/// State that a library keeps between calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HiddenState {
+    Random,
+    Stream,
+    Tokenizer,
+    /// A static buffer, `errno`, the clock or the environment.
+    Other,
+    Threads,
+    Messages,
+}
+
+/// How many bytes a call touches through a pointer argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// As many as this argument says.
+    Argument(usize),
+    /// Up to a terminator.
+    String,
+    /// One object of the type that it points to.
+    Pointee,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Touch {
+    pub argument: usize,
+    pub extent: Extent,
+    pub write: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// Its result depends only on its arguments.
+    Pure,
+    /// It returns its first argument.
+    Identity,
+    /// It touches memory only through its arguments. A pointer result points into the first.
+    Memory(&'static [Touch]),
+    /// It reads its strings and writes the first argument, as `sprintf` does.
+    Format,
+    Sort,
+    Allocate,
+    /// It stores a new block through its first argument.
+    AllocateInto,
+    Reallocate,
+    Free,
+    /// It returns the address of a table that never changes.
+    Table,
+    Hidden(HiddenState),
+    /// It ends the program because something is wrong.
+    Abort,
+    /// It leaves by `exit` or `longjmp`.
+    Leave,
+    /// Its result differs between threads.
+    ThreadQuery,
+    Lock,
+    Unlock,
+    /// An atomic built-in.
+    Atomic,
+}
+
+const fn reads(argument: usize, extent: Extent) -> Touch {
+    Touch { argument, extent, write: false }
+}
+
+const fn writes(argument: usize, extent: Extent) -> Touch {
+    Touch { argument, extent, write: true }
+}
+
+/// Each also stands for its `f` and `l` forms.
+const MATHEMATICS: &str = "acos asin atan atan2 cos sin tan acosh asinh atanh cosh sinh tanh exp exp2 exp10 expm1 ilogb \
+    ldexp log log10 log1p log2 logb scalbn scalbln cbrt fabs hypot pow sqrt erf erfc tgamma ceil floor nearbyint rint \
+    lrint llrint round lround llround trunc fmod remainder copysign nextafter fdim fmax fmin fma j0 j1 jn y0 y1 yn nan \
+    cabs carg cimag creal conj cproj cexp clog cpow csqrt csin ccos ctan csinh ccosh ctanh casin cacos catan inf huge_val \
+    isnan isinf finite signbit __isnan __isinf __finite __signbit __fpclassify powi";
+
+const PURE: &str = "abs labs llabs imaxabs div ldiv lldiv isalnum isalpha isblank iscntrl isdigit isgraph islower isprint \
+    ispunct isspace isupper isxdigit isascii tolower toupper ffs ffsl ffsll clz clzl clzll ctz ctzl ctzll popcount \
+    popcountl popcountll parity parityl parityll bswap16 bswap32 bswap64 __bswap_16 __bswap_32 __bswap_64 htonl htons \
+    ntohl ntohs isfinite isnormal isinf_sign fpclassify isgreater isgreaterequal isless islessequal islessgreater \
+    isunordered tgmath complex prefetch omp_get_max_threads omp_get_num_procs";
+
+const RANDOM: &str =
+    "rand srand random srandom drand48 lrand48 mrand48 srand48 seed48 lcong48 arc4random arc4random_uniform";
+
+const STREAMS: &str = "printf fprintf vprintf vfprintf dprintf puts fputs putc fputc putchar fwrite fflush perror scanf \
+    fscanf getc fgetc getchar gets fgets getline getdelim ungetc fread fopen freopen fdopen fclose fseek ftell rewind feof \
+    ferror setbuf setvbuf open close read write pread pwrite lseek remove rename unlink mkdir system popen pclose send recv \
+    getc_unlocked putc_unlocked getchar_unlocked putchar_unlocked wprintf __printf_chk __fprintf_chk";
+
+const OTHER_STATE: &str = "__errno_location time clock clock_gettime gettimeofday omp_get_wtime localtime gmtime ctime \
+    asctime strerror setlocale setenv putenv unsetenv getopt getopt_long readdir tmpnam lgamma lgammaf lgammal hsearch \
+    sleep usleep nanosleep signal raise atexit fork wait waitpid fesetround feclearexcept fetestexcept";
+
+/// Whether a function of this name is the compiler's own, whatever is declared.
+pub(crate) fn is_built_in(name: &str) -> bool {
+    ["__builtin_", "__sync_", "__atomic_", "__c11_atomic_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub(crate) fn effect(name: &str) -> Option<Effect> {
+    use Extent::{Argument, Pointee, String};
+    let name = name.strip_prefix("__builtin_").unwrap_or(name);
+    let listed = |list: &str, name: &str| list.split(' ').any(|entry| entry == name);
+    Some(match name {
+        "expect" | "assume_aligned" => Effect::Identity,
+        "memcpy" | "memmove" => Effect::Memory(const { &[reads(1, Argument(2)), writes(0, Argument(2))] }),
+        "memset" => Effect::Memory(const { &[writes(0, Argument(2))] }),
+        "bzero" => Effect::Memory(const { &[writes(0, Argument(1))] }),
+        "memcmp" => Effect::Memory(const { &[reads(0, Argument(2)), reads(1, Argument(2))] }),
+        "memchr" => Effect::Memory(const { &[reads(0, Argument(2))] }),
+        "strlen" | "strnlen" | "strchr" | "strrchr" | "atoi" | "atol" | "atoll" | "atof" => {
+            Effect::Memory(const { &[reads(0, String)] })
+        }
+        "strcmp" | "strncmp" | "strcasecmp" | "strncasecmp" | "strstr" | "strspn" | "strcspn" | "strpbrk" => {
+            Effect::Memory(const { &[reads(0, String), reads(1, String)] })
+        }
+        "strtol" | "strtoul" | "strtoll" | "strtoull" | "strtod" | "strtof" => {
+            Effect::Memory(const { &[reads(0, String), writes(1, Pointee)] })
+        }
+        "strcpy" => Effect::Memory(const { &[reads(1, String), writes(0, String)] }),
+        "strncpy" => Effect::Memory(const { &[reads(1, String), writes(0, Argument(2))] }),
+        "strcat" | "strncat" => Effect::Memory(const { &[reads(0, String), reads(1, String), writes(0, String)] }),
+        "frexp" | "frexpf" | "frexpl" | "modf" | "modff" | "modfl" | "lgamma_r" => {
+            Effect::Memory(const { &[writes(1, Pointee)] })
+        }
+        "sincos" | "sincosf" | "sincosl" => Effect::Memory(const { &[writes(1, Pointee), writes(2, Pointee)] }),
+        "remquo" | "add_overflow" | "sub_overflow" | "mul_overflow" => Effect::Memory(const { &[writes(2, Pointee)] }),
+        "rand_r" => Effect::Memory(const { &[reads(0, Pointee), writes(0, Pointee)] }),
+        "erand48" | "nrand48" | "jrand48" | "va_start" | "va_end" => {
+            Effect::Memory(const { &[reads(0, String), writes(0, String)] })
+        }
+        "sprintf" | "snprintf" => Effect::Format,
+        "qsort" => Effect::Sort,
+        "malloc" | "calloc" | "aligned_alloc" | "alloca" => Effect::Allocate,
+        "posix_memalign" => Effect::AllocateInto,
+        "realloc" => Effect::Reallocate,
+        "free" => Effect::Free,
+        "__ctype_b_loc" | "__ctype_tolower_loc" | "__ctype_toupper_loc" => Effect::Table,
+        "abort" | "__assert_fail" | "__assert" | "trap" | "unreachable" => Effect::Abort,
+        "exit" | "_exit" | "_Exit" | "quick_exit" | "pthread_exit" | "longjmp" | "_longjmp" | "siglongjmp"
+        | "setjmp" | "_setjmp" | "__sigsetjmp" => Effect::Leave,
+        "strtok" => Effect::Hidden(HiddenState::Tokenizer),
+        "omp_get_thread_num" | "omp_get_num_threads" | "omp_in_parallel" | "pthread_self" => Effect::ThreadQuery,
+        "omp_set_lock"
+        | "omp_set_nest_lock"
+        | "omp_test_lock"
+        | "omp_test_nest_lock"
+        | "pthread_mutex_lock"
+        | "pthread_mutex_trylock"
+        | "pthread_spin_lock"
+        | "pthread_rwlock_wrlock"
+        | "pthread_rwlock_rdlock"
+        | "mtx_lock"
+        | "sem_wait" => Effect::Lock,
+        "omp_unset_lock"
+        | "omp_unset_nest_lock"
+        | "pthread_mutex_unlock"
+        | "pthread_spin_unlock"
+        | "pthread_rwlock_unlock"
+        | "mtx_unlock"
+        | "sem_post" => Effect::Unlock,
+        _ if is_built_in(name) => Effect::Atomic,
+        _ if name.starts_with("pthread_") || name.starts_with("thrd_") => Effect::Hidden(HiddenState::Threads),
+        _ if name.starts_with("MPI_") => Effect::Hidden(HiddenState::Messages),
+        _ if listed(RANDOM, name) => Effect::Hidden(HiddenState::Random),
+        _ if listed(STREAMS, name) => Effect::Hidden(HiddenState::Stream),
+        _ if listed(OTHER_STATE, name) => Effect::Hidden(HiddenState::Other),
+        _ if listed(PURE, name) || listed(MATHEMATICS, name) => Effect::Pure,
+        _ if name.strip_suffix(['f', 'l']).is_some_and(|name| listed(MATHEMATICS, name)) => Effect::Pure,
+        _ => return None,
+    })
+}
+
+impl HiddenState {
+    /// What a call does, and the way out if there is one.
+    pub(crate) fn describe(self) -> (&'static str, Option<&'static str>) {
+        match self {
+            HiddenState::Random => (
+                "advances one generator that all iterations share",
+                Some(
+                    "use a per-thread generator, such as `rand_r` with a seed made from the index; the numbers will differ",
+                ),
+            ),
+            HiddenState::Stream => (
+                "does input or output, whose order would change",
+                Some("split the loop: compute into an array, and do the input or output in a loop of its own"),
+            ),
+            HiddenState::Tokenizer => (
+                "keeps its position in a hidden variable",
+                Some("use `strtok_r` with a position declared inside the loop"),
+            ),
+            HiddenState::Other => ("uses state of the library or the system that all iterations share", None),
+            HiddenState::Threads => ("starts or waits for other threads", None),
+            HiddenState::Messages => {
+                ("communicates through MPI, which reads and writes its buffers in an order that would change", None)
+            }
+        }
+    }
+}

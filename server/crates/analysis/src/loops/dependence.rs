@@ -1,0 +1,156 @@
+//! Whether two accesses to one object can touch the same byte in different iterations.
+//!
+//! The Omega test decides linear offsets. A product such as `i * n` is handled by cases: its factor
+//! of `n` is zero, or the product is at least `n` away from zero.
+
+use parlens_profile::DependenceKind;
+
+use super::trace::{Access, Atoms, ITERATION, Variation};
+use crate::algebra::{Answer, Atom, Poly, feasible, gcd};
+
+/// Added to an atom to name its value in the later iteration.
+const LATER: u32 = 1 << 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dependence {
+    None,
+    /// The source shows a conflict.
+    Evident,
+    /// It depends on values that the source does not show.
+    Open,
+}
+
+pub(crate) fn kind(earlier: &Access, later: &Access) -> DependenceKind {
+    match (earlier.write, later.write) {
+        (true, false) => DependenceKind::ReadAfterWrite,
+        (false, _) => DependenceKind::WriteAfterRead,
+        (true, true) => DependenceKind::WriteAfterWrite,
+    }
+}
+
+/// The conditions under which an access in one iteration overlaps one in a later iteration.
+pub(crate) struct Overlap<'t> {
+    atoms: &'t Atoms,
+    /// The later offset minus the earlier.
+    gap: Poly,
+    sizes: Poly,
+    constraints: Vec<Poly>,
+    overflows: bool,
+    same_object: bool,
+}
+
+fn distance() -> Poly {
+    &Poly::from(Atom(ITERATION.0 + LATER)) - &ITERATION.into()
+}
+
+/// Whether the two are in a different stretch of memory in each iteration, whatever else they do.
+pub(crate) fn share_slab(first: &Access, second: &Access) -> bool {
+    first.slab.is_some() && first.slab == second.slab && !first.overflows && !second.overflows
+}
+
+impl<'t> Overlap<'t> {
+    pub fn new(atoms: &'t Atoms, earlier: &Access, later: &Access) -> Overlap<'t> {
+        let rename = |poly: &Poly| {
+            poly.renamed(
+                |atom| if atoms.info(atom).variation == Variation::Fixed { atom } else { Atom(atom.0 + LATER) },
+            )
+        };
+        let context = |access: &Access| {
+            let seeds = [ITERATION.into(), access.offset.clone(), access.size.clone()];
+            let mut known = atoms.with_facts([&seeds[..], &access.bounds].concat(), &access.facts);
+            known.drain(..seeds.len());
+            known
+        };
+        let gap = &rename(&later.offset) - &earlier.offset;
+        let mut constraints =
+            vec![distance().plus(-1), (&earlier.size - &gap).plus(-1), (&gap + &rename(&later.size)).plus(-1)];
+        constraints.extend(context(earlier));
+        constraints.extend(context(later).iter().map(rename));
+        let sizes = &earlier.size + &later.size;
+        let same_object = atoms.object_variation(earlier.object) == Variation::Fixed;
+        Overlap { atoms, gap, sizes, constraints, overflows: earlier.overflows || later.overflows, same_object }
+    }
+
+    fn info(&self, atom: Atom) -> &super::trace::AtomInfo {
+        self.atoms.info(Atom(atom.0 % LATER))
+    }
+
+    pub fn test(&self) -> Dependence {
+        if !self.same_object {
+            return Dependence::Open;
+        }
+        if self.is_impossible(&self.constraints, &self.gap, 3) {
+            return Dependence::None;
+        }
+        match self.example() {
+            Some(example) if feasible(&example) == Answer::Yes => Dependence::Evident,
+            _ => Dependence::Open,
+        }
+    }
+
+    /// The unchanging atoms that multiply changing ones in `poly`.
+    fn strides(&self, poly: &Poly) -> Vec<Atom> {
+        let products = poly.terms().map(|term| term.0).filter(|product| product.degree() > 1);
+        let mut strides: Vec<Atom> = products
+            .flat_map(|product| product.atoms())
+            .filter(|&atom| self.info(atom).variation == Variation::Fixed)
+            .collect();
+        strides.sort_unstable();
+        strides.dedup();
+        strides
+    }
+
+    /// Delinearisation: with `gap = n * q + r`, tries `q = 0`, `q > 0` and `q < 0` in turn.
+    fn is_impossible(&self, constraints: &[Poly], gap: &Poly, depth: u32) -> bool {
+        if feasible(constraints) == Answer::No {
+            return true;
+        }
+        let with = |more: &[Poly]| [constraints, more].concat();
+        depth > 0
+            && self.strides(gap).into_iter().take(4).any(|stride| {
+                let (n, factor) = (Poly::from(stride), gap.split(stride).0);
+                let factor = factor.plus(-factor.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1));
+                let Some(factor) = factor.divided(factor.terms().fold(0, |divisor, term| gcd(divisor, term.1))) else {
+                    return false;
+                };
+                let Some(product) = factor.times(&n) else { return false };
+                let apart = |sign: i128| with(&[factor.scaled(sign).plus(-1), &product.scaled(sign) - &n]);
+                [with(&[(-&n).plus(-1)]), apart(1), apart(-1)].iter().all(|case| feasible(case) == Answer::No) && {
+                    let zero = with(&[-&product, product, -&factor, factor.clone()]);
+                    self.is_impossible(&zero, &factor, depth - 1)
+                }
+            })
+    }
+
+    /// Linear constraints whose solution would be a conflict for every large enough input: strides
+    /// get arbitrary values, and inner loops of unknown length stay in their first iterations.
+    fn example(&self) -> Option<Vec<Poly>> {
+        let strides = self.strides(&self.gap);
+        let plain = |atom: Atom| self.info(atom).is_counter || strides.contains(&atom);
+        if !self.gap.atoms().chain(self.sizes.atoms()).all(plain) {
+            return None;
+        }
+        let mut example = self.constraints.clone();
+        for atom in self.gap.atoms().filter(|&atom| self.info(atom).variation == Variation::Inner && !self.overflows) {
+            if self.info(atom).last.as_ref().is_none_or(|last| last.atoms().any(|atom| !self.info(atom).is_counter)) {
+                example.push((-&Poly::from(atom)).plus(2));
+            }
+        }
+        for (stride, value) in strides.into_iter().zip([1009, 10_007, 100_003, 211, 50_021]) {
+            example = example.iter().map(|poly| poly.substitute(stride, &value.into())).collect::<Option<_>>()?;
+        }
+        Some(example)
+    }
+
+    /// The least number of iterations between the two ends of an evident conflict.
+    pub fn least_distance(&self) -> Option<u64> {
+        let example = self.example()?;
+        let within = |most: u64| feasible(&[&example[..], &[(-&distance()).plus(most.into())]].concat()) != Answer::No;
+        let (mut low, mut high) = (1, (0..40).map(|power| 1 << power).find(|&most| within(most))?);
+        while low < high {
+            let middle = u64::midpoint(low, high);
+            (low, high) = if within(middle) { (low, middle) } else { (middle + 1, high) };
+        }
+        Some(low).filter(|&found| found <= 2 || self.gap.is_linear())
+    }
+}

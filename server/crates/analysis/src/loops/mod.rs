@@ -1,0 +1,27 @@
+//! Is a loop safe to run on threads, and with which clauses?
+//!
+//! A loop in canonical form ([`header`]) is traced ([`trace`]); each object that it writes is then
+//! shared, made private or reduced ([`sharing`]); and what the source leaves open is put to the
+//! profile ([`evidence`]). [`verdict`] joins these steps.
+
+mod alias;
+pub(crate) mod conflict;
+pub(crate) mod dependence;
+mod evidence;
+pub(crate) mod header;
+mod obstacle;
+pub(crate) mod pragma;
+mod private;
+pub(crate) mod recommend;
+mod reduction;
+mod rewrite;
+pub(crate) mod sharing;
+pub(crate) mod trace;
+mod update;
+pub(crate) mod verdict;
+mod watch;
+
+pub use header::{Jump, jumps};
+pub use trace::Anchor;
+pub use verdict::Verdict;
+pub use watch::{Operand, Watch, operands, watch};

@@ -1,0 +1,101 @@
+//! Spells the pragma of a safe loop, and the edits that add it.
+
+use parlens_syntax::{TokenRange, Unit};
+
+use super::sharing::{Clause, Share};
+use crate::diagnostic::{Edit, Fix};
+use crate::edit;
+
+/// All that a loop needs to run on threads. Only a safe verdict holds one.
+#[derive(Clone, Default)]
+pub(crate) struct Parallelisation {
+    pub shares: Vec<Share>,
+    pub atomics: Vec<(TokenRange, bool)>,
+    /// How many loops of the nest share the pragma, beyond the first.
+    pub collapsed: u32,
+    /// The chunk of a dynamic schedule.
+    pub dynamic: Option<u64>,
+}
+
+pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String {
+    let mut groups: Vec<(u8, String, String, Vec<String>)> = Vec::new();
+    let mut add = |rank: u8, open: String, close: String, item: String| match groups
+        .iter_mut()
+        .find(|group| group.1 == open && group.2 == close)
+    {
+        Some(group) => group.3.push(item),
+        None => groups.push((rank, open, close, vec![item])),
+    };
+    for Share { name, clause, .. } in shares {
+        match clause {
+            Clause::Private => add(0, "private(".into(), ")".into(), name.to_string()),
+            &Clause::Copied { first, last } => {
+                for (rank, _, word) in
+                    [(1, first, "firstprivate("), (2, last, "lastprivate(")].into_iter().filter(|entry| entry.1)
+                {
+                    add(rank, word.into(), ")".into(), name.to_string());
+                }
+            }
+            Clause::Linear(step) => add(3, "linear(".into(), format!(":{step})"), name.to_string()),
+            Clause::Reduction(operator, section) => {
+                add(4, format!("reduction({}:", operator.spelling()), ")".into(), format!("{name}{section}"))
+            }
+        }
+    }
+    groups.sort_by_key(|group| group.0);
+    groups.into_iter().map(|(_, open, close, items)| format!(" {open}{}{close}", items.join(", "))).collect()
+}
+
+impl Parallelisation {
+    pub fn pragma(&self) -> String {
+        let collapse = if self.collapsed > 0 { format!(" collapse({})", self.collapsed + 1) } else { String::new() };
+        let schedule = match self.dynamic {
+            None => String::new(),
+            Some(1) => " schedule(dynamic)".into(),
+            Some(chunk) => format!(" schedule(dynamic, {chunk})"),
+        };
+        format!("#pragma omp parallel for{collapse}{schedule}{}", clauses(&self.shares))
+    }
+
+    /// Whether a thread's copies must see its iterations in order.
+    pub fn needs_order(&self) -> bool {
+        self.shares.iter().any(|share| matches!(share.clause, Clause::Copied { first: true, .. } | Clause::Linear(_)))
+    }
+
+    /// The `simd` pragma, if lanes can do what the clauses ask.
+    pub fn vector_pragma(&self) -> Option<String> {
+        let suits = |share: &Share| share.bytes == 0 && !matches!(share.clause, Clause::Copied { first: true, .. });
+        (self.atomics.is_empty() && self.shares.iter().all(suits))
+            .then(|| format!("#pragma omp simd{}", clauses(&self.shares)))
+    }
+
+    /// What the user should know beyond the verdict.
+    pub fn caveats(&self) -> String {
+        let rounded: Vec<String> =
+            self.shares.iter().filter(|share| share.rounds).map(|share| format!("`{}`", share.name)).collect();
+        let mut caveats = String::new();
+        if !rounded.is_empty() {
+            caveats +=
+                &format!("; the floating-point reduction of {} changes rounding", super::evidence::listing(rounded));
+        }
+        if !self.atomics.is_empty() {
+            let rounds = if self.atomics.iter().any(|atomic| atomic.1) {
+                ", whose order changes floating-point rounding"
+            } else {
+                ""
+            };
+            caveats += &format!("; its updates also need `#pragma omp atomic`{rounds}");
+        }
+        caveats
+    }
+
+    pub fn atomic_edits(&self, unit: &Unit) -> Option<Vec<Edit>> {
+        self.atomics.iter().map(|atomic| edit::lines_before(unit, atomic.0.start, &["#pragma omp atomic"])).collect()
+    }
+
+    pub fn fix(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Fix> {
+        let mut edits = self.atomic_edits(unit)?;
+        edits.push(edit::lines_before(unit, keyword, &[pragma])?);
+        Some(Fix { title: format!("Add `{pragma}`"), edits: edit::ordered(edits)? })
+    }
+}

@@ -1,0 +1,363 @@
+//! Decides for each object that a loop writes how threads can share it.
+//!
+//! The result is a list of clauses, the conflicts that no clause removes, and the questions that
+//! only a profile can answer.
+
+use std::collections::BTreeMap;
+
+use parlens_syntax::ir::Expr;
+use parlens_syntax::{Name, SourceFile, TokenRange, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::alias::{Aliasing, types_differ};
+use super::conflict::{Conflicts, Pair, variable_of};
+use super::header::Header;
+use super::obstacle::Obstacle;
+use super::trace::{Access, Anchor, Object, Outer, Step, Trace, Variation};
+use super::update::Operator;
+use crate::identity::LoopRef;
+use crate::program::{Program, Symbol};
+
+/// The most that a thread's private copies may take of its stack, which is commonly 2 to 8 MiB.
+pub(crate) const STACK_ALLOWANCE: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Clause {
+    Private,
+    /// Private, starting from the value before the loop, leaving the last iteration's, or both.
+    Copied {
+        first: bool,
+        last: bool,
+    },
+    /// With the array section that follows the name.
+    Reduction(Operator, String),
+    Linear(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Share {
+    pub object: Object,
+    pub name: Name,
+    pub clause: Clause,
+    /// The size of each thread's copy, if it is an array or a struct.
+    pub bytes: u64,
+    pub rounds: bool,
+    /// The token that declares it, by which clauses are ordered.
+    pub token: u32,
+}
+
+/// A struct member, or a value behind a pointer, that a local variable could stand in for.
+pub(crate) struct Accumulator<'t, 'a> {
+    pub operator: Operator,
+    pub occurrences: Vec<&'a Expr>,
+    pub conflict: Pair<'t, 'a>,
+}
+
+pub(crate) enum Doubt {
+    Overlap(Object, Object),
+    Subscripts,
+    /// Whether each iteration writes the elements that it reads.
+    Covered,
+    RunsOnce,
+    ArraySize,
+}
+
+/// Something that must hold and that the source does not show.
+pub(crate) struct Question<'t, 'a> {
+    pub doubt: Doubt,
+    /// What is assumed, as a clause that follows "that".
+    pub claim: String,
+    /// The accesses on its two sides. A run answers it only if it reached them.
+    pub sides: [Vec<&'t Access<'a>>; 2],
+}
+
+/// Which dependences between two sites the clauses remove.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Excuse {
+    /// Those that only reuse memory.
+    Reuse,
+    All,
+}
+
+#[derive(Default)]
+pub(crate) struct Sharing<'t, 'a> {
+    pub shares: Vec<Share>,
+    /// The statements that need `#pragma omp atomic`, and whether each rounds.
+    pub atomics: Vec<(TokenRange, bool)>,
+    pub accumulators: Vec<Accumulator<'t, 'a>>,
+    pub obstacles: Vec<Obstacle>,
+    pub questions: Vec<Question<'t, 'a>>,
+    pub excused: FxHashMap<Anchor, Excuse>,
+    /// The dependences that a profile can see and the clauses remove.
+    pub tolerates: Option<Excuse>,
+    /// A profile could show that some of the atomics are needless.
+    pub atomics_in_doubt: bool,
+}
+
+pub(crate) struct Classifier<'t, 'a> {
+    pub program: &'t Program<'a>,
+    pub of: LoopRef<'a>,
+    pub header: Header<'a>,
+    pub trace: &'t Trace<'a>,
+    /// Ask the profile about updates that may conflict, rather than make them atomic.
+    pub hopeful: bool,
+    pub objects: BTreeMap<Object, Vec<&'t Access<'a>>>,
+    pub out: Sharing<'t, 'a>,
+}
+
+pub(crate) fn by_object<'t, 'a>(trace: &'t Trace<'a>) -> BTreeMap<Object, Vec<&'t Access<'a>>> {
+    let mut objects: BTreeMap<Object, Vec<_>> = BTreeMap::new();
+    trace.accesses.iter().for_each(|access| objects.entry(access.object).or_default().push(access));
+    objects
+}
+
+pub(crate) fn classify<'t, 'a>(
+    program: &'t Program<'a>,
+    of: LoopRef<'a>,
+    header: Header<'a>,
+    trace: &'t Trace<'a>,
+    hopeful: bool,
+) -> Sharing<'t, 'a> {
+    let objects = by_object(trace);
+    let mut classifier =
+        Classifier { program, of, header, trace, hopeful, objects: objects.clone(), out: Sharing::default() };
+    classifier.out.excused.extend(trace.fresh_sites.iter().map(|&site| (site, Excuse::All)));
+    let index = Object::Variable(program.symbol(of.function.unit, header.index));
+    classifier.index(index);
+    for (&object, accesses) in &objects {
+        if object != index && accesses.iter().any(|access| access.write) {
+            classifier.object(object, accesses);
+        }
+    }
+    if classifier.out.obstacles.is_empty() {
+        classifier.overlaps();
+    }
+    classifier.out.shares.sort_by_key(|share| share.token);
+    classifier.out
+}
+
+impl<'t, 'a> Classifier<'t, 'a> {
+    pub fn unit(&self) -> &'a Unit {
+        self.program.unit(self.of.function.unit)
+    }
+
+    pub fn home(&self) -> &'a SourceFile {
+        self.unit().file(self.unit().token(self.of.found.tokens.start).span.file)
+    }
+
+    pub fn aliasing(&self) -> Aliasing<'t, 'a> {
+        Aliasing { program: self.program, function: self.of.function, trace: self.trace }
+    }
+
+    pub fn outer(&self, object: Object) -> Option<(Symbol, Outer<'a>)> {
+        let Object::Variable(symbol) = object else { return None };
+        Some((symbol, *self.trace.variables.get(&symbol)?))
+    }
+
+    /// The name by which the loop's reader knows an object.
+    pub fn name(&self, access: &Access) -> String {
+        match (self.outer(access.object), self.trace.handles.get(&access.object)) {
+            (Some((_, outer)), _) => outer.variable.name.to_string(),
+            (None, Some(&id)) => self.unit().variable(id).name.to_string(),
+            (None, None) => variable_of(self.program, access),
+        }
+    }
+
+    pub fn excuse(&mut self, accesses: &[&Access], excuse: Excuse) {
+        let hooked = accesses
+            .iter()
+            .any(|access| self.outer(access.object).is_none_or(|(_, outer)| !outer.variable.is_register()));
+        self.out.tolerates = self.out.tolerates.max(Some(excuse).filter(|_| hooked));
+        for access in accesses {
+            let known = self.out.excused.entry(access.anchor).or_insert(excuse);
+            *known = excuse.max(*known);
+        }
+    }
+
+    pub fn share(&mut self, object: Object, outer: Outer, clause: Clause, bytes: u64) {
+        let rounds = matches!(&clause, Clause::Reduction(operator, _) if operator.rounds(outer.variable.ty.target().unwrap_or(&outer.variable.ty).innermost_element()));
+        self.out.shares.push(Share {
+            object,
+            name: outer.variable.name,
+            clause,
+            bytes,
+            rounds,
+            token: outer.variable.token,
+        });
+    }
+
+    pub fn ask(&mut self, doubt: Doubt, claim: String, sides: [Vec<&'t Access<'a>>; 2]) {
+        self.out.questions.push(Question { doubt, claim, sides });
+    }
+
+    fn index(&mut self, object: Object) {
+        let (unit, id) = (self.of.function.unit, self.header.index);
+        let (symbol, variable) = (self.program.symbol(unit, id), self.unit().variable(id));
+        let (name, accesses) = (variable.name, self.objects.get(&object).cloned().unwrap_or_default());
+        let place = |access: &Access| super::conflict::End::of(self.program, access, self.home());
+        let problem = accesses.iter().find_map(|access| {
+            let end = (access.write || !access.lexical).then(|| place(access))?;
+            let why = if access.write {
+                "is changed in its body"
+            } else {
+                "is used where a thread's own copy would not be seen"
+            };
+            Some(Obstacle {
+                related: end.related.into_iter().collect(),
+                ..Obstacle::blocked(format!("its index `{name}` {why} ({})", end.place))
+            })
+        });
+        self.out.obstacles.extend(problem);
+        if self.is_aliased(symbol) || self.program.is_per_thread(unit, id) || variable.ty.qualifiers.atomic {
+            self.out.obstacles.push(
+                Obstacle::undecided(format!("its index `{name}` is not an ordinary variable of its own"))
+                    .way_out("declare the index in the loop's header"),
+            );
+        }
+        if !variable.is_register() {
+            self.out.tolerates = Some(Excuse::All);
+            parlens_syntax::Node::Stmt(self.of.stmt).each_expr(&mut |expr| {
+                let anchor = Anchor { function: self.of.function, token: expr.anchor };
+                self.out.excused.extend((expr.variable() == Some(id)).then_some((anchor, Excuse::All)));
+            });
+            self.excuse(&accesses, Excuse::All);
+        }
+        if !self.of.found.tokens.contains(variable.token) && self.is_live(id, true) {
+            self.share(object, Outer { unit, id, variable }, Clause::Copied { first: false, last: true }, 0);
+            if !self.trace.always_runs {
+                self.ask(
+                    Doubt::RunsOnce,
+                    format!("the loop runs at least once, since `{name}` is read after it"),
+                    Default::default(),
+                );
+            }
+        }
+    }
+
+    fn object(&mut self, object: Object, accesses: &[&'t Access<'a>]) {
+        let is_scalar = self.outer(object).is_some_and(|(_, outer)| outer.variable.ty.is_scalar());
+        if is_scalar && (self.scalar_reduction(object, accesses) || self.linear(object, accesses)) {
+            return;
+        }
+        let Err(refusal) = self.privatise(object, accesses) else { return };
+        if is_scalar && self.flag(object, accesses) {
+            return;
+        }
+        let conflicts = Conflicts::among(&self.trace.atoms, accesses, &|_| true);
+        let Some(first) = conflicts.all().next() else { return };
+        if self.memory_reduction(object, accesses, &conflicts) {
+            return;
+        }
+        let name = self.name(first.earlier);
+        if let Some(pair) = conflicts.telling().or(Some(first).filter(|_| is_scalar)) {
+            let way_out = refusal.unwrap_or_else(|| self.general_way_out(pair, &name));
+            self.out
+                .obstacles
+                .push(pair.describe(self.program, &self.trace.atoms, &name, self.home()).way_out(way_out));
+        } else {
+            let mut seen = FxHashSet::default();
+            let involved: Vec<_> = conflicts
+                .all()
+                .flat_map(|pair| [pair.earlier, pair.later])
+                .filter(|access| seen.insert(std::ptr::from_ref(*access)))
+                .collect();
+            // Accesses that are alike were tested once, and any of them may be the one that conflicts.
+            let alike = |access: &&'t Access<'a>| {
+                involved.iter().any(|other| other.offset == access.offset && other.write == access.write)
+            };
+            let involved: Vec<_> = accesses.iter().copied().filter(alike).collect();
+            let write = if first.earlier.write { first.earlier } else { first.later };
+            let text = self.program.unit(write.anchor.function.unit).text(write.expr.tokens);
+            self.ask(
+                Doubt::Subscripts,
+                format!("no other iteration touches what `{text}` writes"),
+                [involved.clone(), involved],
+            );
+        }
+    }
+
+    fn general_way_out(&self, pair: Pair, name: &str) -> String {
+        let steady = |access: &Access| self.trace.atoms.variation(&access.offset) <= Variation::Inner;
+        let other_work = self.objects.iter().any(|(&object, accesses)| {
+            object != pair.earlier.object && accesses.iter().any(|access| access.write && !steady(access))
+        });
+        match (pair.earlier.update.is_some() && pair.later.update.is_none() && steady(pair.earlier), other_work) {
+            (true, _) => format!(
+                "`{name}` is a running total, or prefix sum: split the loop into one that computes each term in parallel and one that adds them up"
+            ),
+            _ if steady(pair.earlier)
+                && pair.earlier.write
+                && !pair.earlier.expr.ty.is_pointer()
+                && self.is_scratch(pair.earlier.object) =>
+            {
+                format!("if `{name}` is a scratch buffer, move it inside the loop, so that each iteration has its own")
+            }
+            _ if pair.earlier.expr.ty.is_pointer() && steady(pair.earlier) => {
+                format!("use an index in place of the walking pointer `{name}`, if its place can be computed")
+            }
+            (_, true) => format!(
+                "split the loop: the statements that do not depend on `{name}` can run in parallel in a loop of their own"
+            ),
+            _ if pair.kind() == parlens_profile::DependenceKind::WriteAfterRead => {
+                format!("read from a copy of `{name}`, or write to a second array")
+            }
+            _ => "try an inner or an outer loop of the nest, or another algorithm".into(),
+        }
+    }
+
+    /// Whether an iteration writes the object before it reads it.
+    fn is_scratch(&self, object: Object) -> bool {
+        self.objects
+            .get(&object)
+            .is_some_and(|accesses| accesses[0].write && accesses.iter().any(|access| !access.write))
+    }
+
+    fn linear(&mut self, object: Object, accesses: &[&Access]) -> bool {
+        let Some((symbol, outer)) = self.outer(object).filter(|_| accesses.iter().all(|access| access.lexical)) else {
+            return false;
+        };
+        let step = match self.trace.linear.get(&symbol) {
+            _ if self.is_aliased(symbol) => return false,
+            Some(Step::Constant(step)) => step.to_string(),
+            Some(&Step::Variable(id)) => self.unit().variable(id).name.to_string(),
+            None => return false,
+        };
+        self.share(object, outer, Clause::Linear(step), 0);
+        self.excuse(accesses, Excuse::All);
+        true
+    }
+
+    /// Asks, for each two objects that may be one, whether they are.
+    fn overlaps(&mut self) {
+        let objects: Vec<_> = self
+            .objects
+            .iter()
+            .map(|(&object, accesses)| {
+                (object, accesses.iter().copied().filter(|access| !access.in_start).collect::<Vec<_>>())
+            })
+            .collect();
+        let writes = |accesses: &[&Access]| accesses.iter().any(|access| access.write);
+        for (at, (first, own)) in objects.iter().enumerate() {
+            for (second, other) in objects[at + 1..].iter().filter(|(_, other)| writes(own) || writes(other)) {
+                if !self.aliasing().may_overlap(*first, *second) {
+                    continue;
+                }
+                let meets = |side: &[&'t Access<'a>], opposite: &[&Access]| -> Vec<&'t Access<'a>> {
+                    let conflicts = |a: &Access, b: &Access| (a.write || b.write) && !types_differ(a, b);
+                    side.iter().copied().filter(|a| opposite.iter().any(|b| conflicts(a, b))).collect()
+                };
+                let sides = [meets(own, other), meets(other, own)];
+                if let [Some(&a), Some(&b)] = [sides[0].first(), sides[1].first()] {
+                    let (written, read) = if writes(&sides[0]) { (a, b) } else { (b, a) };
+                    let (written, read) = (self.name(written), self.name(read));
+                    let claim = if written == read {
+                        format!("the parts of `{written}` do not overlap")
+                    } else {
+                        format!("`{written}` does not overlap `{read}`")
+                    };
+                    self.ask(Doubt::Overlap(*first, *second), claim, sides);
+                }
+            }
+        }
+    }
+}

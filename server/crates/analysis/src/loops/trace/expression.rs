@@ -1,0 +1,365 @@
+//! Evaluates expressions, and splits the state at conditions.
+
+use std::rc::Rc;
+
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
+use parlens_syntax::types::{Type, TypeKind};
+use parlens_syntax::{Node, TokenRange};
+
+use super::state::{Control, State};
+use super::value::{Address, Object, Value, Variation};
+use super::{Tracer, UpdateSite};
+use crate::algebra::Poly;
+use crate::loops::header::items;
+use crate::loops::obstacle::Obstacle;
+use crate::loops::update::{Matcher, Update, same};
+
+/// The states in which a condition holds and fails.
+pub(super) struct Test {
+    pub yes: Option<State>,
+    pub no: Option<State>,
+    /// It only asks whether blocks that were just allocated are null.
+    pub checks_allocation: bool,
+}
+
+impl<'a> Tracer<'a, '_> {
+    pub(super) fn matcher(&self) -> Matcher<'a, '_> {
+        Matcher { program: self.program, unit: self.frame.function.unit }
+    }
+
+    /// Runs `walk`, and marks the accesses that it makes to the update's accumulator.
+    pub(super) fn updating(
+        &mut self,
+        update: Option<Update<'a>>,
+        statement: Option<TokenRange>,
+        node: Node<'a>,
+        walk: impl FnOnce(&mut Self),
+    ) {
+        let Some(update) = update else { return walk(self) };
+        let (branches, first) = (update.operator.branches(), self.out.accesses.len());
+        let target = update.target;
+        let site = Rc::new(UpdateSite { update, statement: statement.filter(|_| self.frame.id == 0) });
+        let outer = self.update.replace((site.clone(), self.frame.id));
+        walk(self);
+        self.update = outer;
+        let own = |access: &super::Access| access.update.as_ref().is_some_and(|own| Rc::ptr_eq(own, &site));
+        let accesses = &mut self.out.accesses[first..];
+        // With a private accumulator, other effects of the statement would happen at other times.
+        let has_effects = || {
+            accesses.iter().any(|access| access.write && !own(access))
+                || node.any_expr(&|expr| expr.assigned().is_some_and(|other| !std::ptr::eq(other, target)))
+        };
+        if branches && has_effects() {
+            accesses.iter_mut().filter(|access| own(access)).for_each(|access| access.update = None);
+        }
+    }
+
+    /// Evaluates an expression whose value is not used. `statement` holds nothing else.
+    pub(super) fn effect(&mut self, expr: &'a Expr, statement: Option<TokenRange>) {
+        match &expr.kind {
+            ExprKind::Comma(first, second) => {
+                self.effect(first, None);
+                self.effect(second, None);
+            }
+            ExprKind::Cast(inner) if expr.ty.kind == TypeKind::Void => self.effect(inner, None),
+            ExprKind::Statements(block) => self.statement(block),
+            ExprKind::Conditional { condition, yes: Some(yes), no } => {
+                self.choose(condition, &mut |this| this.effect(yes, None), &mut |this| this.effect(no, None));
+            }
+            _ => {
+                let update = self.matcher().expression(expr);
+                let statement = statement.filter(|_| !expr.parenthesized);
+                self.updating(update, statement, Node::Expr(expr), |this| drop(this.value(expr)));
+            }
+        }
+    }
+
+    pub(super) fn value(&mut self, expr: &'a Expr) -> Value {
+        match self.budget {
+            _ if self.state.is_none() => return Value::Other(Variation::Fixed),
+            ..=1 => {
+                self.give_up("it runs too much code to follow");
+                return Value::Other(Variation::Data);
+            }
+            _ => self.budget -= 1,
+        }
+        match &expr.kind {
+            ExprKind::Function(name) => Value::Function(*name),
+            ExprKind::Deref(inner) if expr.ty.is_function() => self.value(inner),
+            ExprKind::Variable(_)
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. }
+            | ExprKind::Deref(_)
+            | ExprKind::String => {
+                if expr.ty.is_array() {
+                    return Value::Pointer(self.region(expr).address);
+                }
+                let place = self.place(expr);
+                self.load(&place, expr)
+            }
+            _ => self.computed(expr),
+        }
+    }
+
+    /// Evaluates an expression that is not an lvalue.
+    pub(super) fn computed(&mut self, expr: &'a Expr) -> Value {
+        match &expr.kind {
+            &ExprKind::Int(value) => Value::Int(value.into()),
+            ExprKind::SizeOf(ty) if ty.size(&self.unit().records).is_none() => Value::Int(self.size_of(ty)),
+            ExprKind::Float(_) | ExprKind::Opaque | ExprKind::SizeOf(_) => self.unknown(&expr.ty, Variation::Fixed),
+            ExprKind::Unary(op, operand) => {
+                let value = self.value(operand);
+                let int = Type::INT;
+                let constant = |value: i128| (Value::Int(value.into()), &int);
+                match op {
+                    UnaryOp::Plus => value,
+                    UnaryOp::Negate => self.binary(BinaryOp::Subtract, constant(0), (value, &operand.ty)),
+                    UnaryOp::Complement => self.binary(BinaryOp::BitXor, constant(-1), (value, &operand.ty)),
+                    UnaryOp::Not => self.unknown(&TypeKind::Bool.into(), self.out.atoms.value_variation(&value)),
+                }
+            }
+            ExprKind::Binary(op, ..) if op.is_logical() => {
+                let variation = self.choose(expr, &mut |_| {}, &mut |_| {});
+                self.unknown(&TypeKind::Bool.into(), variation)
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (a, b) = (self.value(left), self.value(right));
+                self.binary(*op, (a, &left.ty), (b, &right.ty))
+            }
+            ExprKind::Assign { op: None, target, value } => {
+                let place = self.place(target);
+                let new = self.converted(value, &target.ty);
+                self.store(&place, target, new.clone());
+                new
+            }
+            ExprKind::Assign { op: Some(op), target, value } => {
+                self.modify(target, *op, &|this| this.value(value), &value.ty).1
+            }
+            ExprKind::Step { target, up, prefix } => {
+                let op = if *up { BinaryOp::Add } else { BinaryOp::Subtract };
+                let (old, new) = self.modify(target, op, &|_| Value::Int(1.into()), &Type::INT);
+                if *prefix { new } else { old }
+            }
+            ExprKind::Conditional { condition, yes, no } => self.conditional(condition, yes.as_deref(), no, &expr.ty),
+            ExprKind::Comma(first, second) => {
+                self.effect(first, None);
+                self.value(second)
+            }
+            ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
+            ExprKind::AddressOf(operand) if operand.ty.is_function() => self.value(operand),
+            ExprKind::AddressOf(operand) => Value::Pointer(self.region(operand).address),
+            ExprKind::Cast(operand) => self.converted(operand, &expr.ty),
+            ExprKind::List(values) | ExprKind::Literal(values) => {
+                let mut variation = Variation::Fixed;
+                for value in values {
+                    let value = self.value(value);
+                    self.lose(&value);
+                    variation = variation.max(self.out.atoms.value_variation(&value));
+                }
+                if expr.ty.is_array() {
+                    Value::Pointer(Address::start_of(Object::Fresh))
+                } else {
+                    self.unknown(&expr.ty, variation)
+                }
+            }
+            ExprKind::Statements(block) => match items(block).split_last() {
+                Some((Stmt { kind: StmtKind::Expr(last), .. }, rest)) => {
+                    rest.iter().for_each(|stmt| self.statement(stmt));
+                    self.value(last)
+                }
+                _ => {
+                    self.statement(block);
+                    Value::Other(Variation::Fixed)
+                }
+            },
+            ExprKind::NextArgument(list) => {
+                let value = self.value(list);
+                let region = self.pointer(value).into();
+                [false, true].into_iter().for_each(|write| self.record(&region, 1.into(), write, list, expr.anchor));
+                self.unknown(&expr.ty, Variation::Data)
+            }
+            ExprKind::Unknown(why, _) => {
+                let cause = self.unit().problems.first().map(|problem| problem.message.clone());
+                self.obstacle(expr.tokens, |at| {
+                    let obstacle = Obstacle::undecided(format!("the code at {at} could not be read: {why}"));
+                    cause.into_iter().fold(obstacle, |obstacle, cause| {
+                        obstacle.way_out(format!("{cause}; pass the build's flags with --cflags"))
+                    })
+                });
+                self.unknown(&expr.ty, Variation::Data)
+            }
+            ExprKind::Variable(_)
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. }
+            | ExprKind::Deref(_)
+            | ExprKind::String
+            | ExprKind::Function(_) => self.value(expr),
+        }
+    }
+
+    pub(super) fn converted(&mut self, expr: &'a Expr, to: &Type) -> Value {
+        let value = self.value(expr);
+        self.convert(value, &expr.ty, to)
+    }
+
+    /// `target op= operand`; gives the old value and the new.
+    fn modify(
+        &mut self,
+        target: &'a Expr,
+        op: BinaryOp,
+        operand: &dyn Fn(&mut Self) -> Value,
+        ty: &Type,
+    ) -> (Value, Value) {
+        let place = self.place(target);
+        let operand = operand(self);
+        let old = self.load(&place, target);
+        let result = self.binary(op, (old.clone(), &target.ty), (operand, ty));
+        let new =
+            self.convert(result, &if op.is_shift() { target.ty.promoted() } else { target.ty.common(ty) }, &target.ty);
+        self.store(&place, target, new.clone());
+        (old, new)
+    }
+
+    fn conditional(&mut self, condition: &'a Expr, yes: Option<&'a Expr>, no: &'a Expr, ty: &Type) -> Value {
+        let (mut first, mut second) = (None, None);
+        let choice = self.choose(
+            condition,
+            &mut |this| {
+                let value = match yes {
+                    Some(yes) => this.converted(yes, ty),
+                    None => this.unknown(ty, Variation::Data),
+                };
+                first = this.state.is_some().then_some(value);
+            },
+            &mut |this| second = Some(this.converted(no, ty)).filter(|_| this.state.is_some()),
+        );
+        let (first, second) = match (first, second) {
+            (Some(first), Some(second)) => (first, second),
+            (only, None) | (None, only) => return only.unwrap_or(Value::Other(Variation::Fixed)),
+        };
+        let picked = self.either(first.clone(), &second, choice);
+        // The lesser or greater of two integers, as in the bounds of a tiled loop.
+        if let (ExprKind::Binary(op, left, right), Some(yes), Value::Int(a), Value::Int(b), Value::Int(own)) =
+            (&condition.kind, yes, &first, &second, &picked)
+            && a != b
+            && (!ty.is_unsigned() || (self.is_surely_positive(a) && self.is_surely_positive(b)))
+            && let Some(op) = (same(left, yes) && same(right, no))
+                .then_some(*op)
+                .or((same(right, yes) && same(left, no)).then_some(op.mirrored()))
+            && let Some(atom) = own.atoms().next()
+        {
+            self.out.atoms.info_mut(atom).facts = match op {
+                BinaryOp::Less | BinaryOp::LessEqual => vec![a - own, b - own],
+                BinaryOp::Greater | BinaryOp::GreaterEqual => vec![own - a, own - b],
+                _ => Vec::new(),
+            };
+        }
+        picked
+    }
+
+    /// Walks both sides of a branch, and tells how the choice between them varies.
+    pub(super) fn choose(
+        &mut self,
+        condition: &'a Expr,
+        yes: &mut dyn FnMut(&mut Self),
+        no: &mut dyn FnMut(&mut Self),
+    ) -> Variation {
+        let control = self.state.as_ref().map(|state| state.control);
+        let test = self.test(condition, false);
+        self.both(test, control, yes, no)
+    }
+
+    pub(super) fn both(
+        &mut self,
+        test: Test,
+        control: Option<Control>,
+        yes: &mut dyn FnMut(&mut Self),
+        no: &mut dyn FnMut(&mut Self),
+    ) -> Variation {
+        let pending = self.frame.exits.pending;
+        let sides = [&test.yes, &test.no].into_iter().flatten();
+        let variation = sides.map(|state| state.control.variation).max().unwrap_or(Variation::Fixed);
+        self.state = test.yes;
+        yes(self);
+        let after_yes = std::mem::replace(&mut self.state, test.no.filter(|_| self.budget > 0));
+        no(self);
+        self.join(after_yes);
+        if let (Some(state), Some(control)) = (&mut self.state, control.filter(|_| pending == self.frame.exits.pending))
+        {
+            state.control = control;
+        }
+        variation
+    }
+
+    /// Evaluates a condition. The state is taken, and given back in the two sides.
+    pub(super) fn test(&mut self, condition: &'a Expr, of_loop: bool) -> Test {
+        match &condition.kind {
+            &ExprKind::Int(value) => {
+                let state = self.state.take();
+                let (yes, no) = if value != 0 { (state, None) } else { (None, state) };
+                Test { yes, no, checks_allocation: false }
+            }
+            ExprKind::Unary(UnaryOp::Not, inner) => {
+                let test = self.test(inner, of_loop);
+                Test { yes: test.no, no: test.yes, ..test }
+            }
+            ExprKind::Binary(op, left, right) if op.is_logical() => {
+                let first = self.test(left, of_loop);
+                let (goes_on, decided) =
+                    if *op == BinaryOp::And { (first.yes, first.no) } else { (first.no, first.yes) };
+                self.state = goes_on;
+                let second = self.test(right, of_loop);
+                let checks_allocation = first.checks_allocation && second.checks_allocation;
+                match op {
+                    BinaryOp::And => Test { yes: second.yes, no: self.merged(decided, second.no), checks_allocation },
+                    _ => Test { yes: self.merged(decided, second.yes), no: second.no, checks_allocation },
+                }
+            }
+            ExprKind::Binary(op, left, right) if op.is_comparison() => {
+                let (mut a, mut b) = (self.value(left), self.value(right));
+                let ty = left.ty.common(&right.ty);
+                if ty.is_integer() {
+                    (a, b) = (self.convert(a, &left.ty, &ty), self.convert(b, &right.ty, &ty));
+                }
+                self.split(*op, &a, &b, ty.is_unsigned(), of_loop)
+            }
+            _ => match condition.direct_call() {
+                Some((name, [inner, _])) if name == "__builtin_expect" => self.test(inner, of_loop),
+                _ => {
+                    let value = self.value(condition);
+                    self.split(
+                        BinaryOp::NotEqual,
+                        &value,
+                        &Value::Int(Poly::default()),
+                        condition.ty.is_unsigned(),
+                        of_loop,
+                    )
+                }
+            },
+        }
+    }
+
+    fn split(&mut self, op: BinaryOp, left: &Value, right: &Value, unsigned: bool, of_loop: bool) -> Test {
+        let mut variation = self.out.atoms.value_variation(left).max(self.out.atoms.value_variation(right));
+        if of_loop {
+            variation = variation.min(Variation::Data);
+        }
+        // A loop whose unsigned bound has wrapped leaves its arrays anyway; a branch does not.
+        let unwrapped = |value: &Value| !matches!(value, Value::Int(poly) if !self.is_surely_positive(poly));
+        let trusted = !unsigned || of_loop || (unwrapped(left) && unwrapped(right));
+        let side = |op: Option<BinaryOp>| {
+            let mut state = self.state.clone()?;
+            for fact in op.filter(|_| trusted).map(|op| self.comparison_facts(op, left, right)).unwrap_or_default() {
+                state.facts.add(fact);
+            }
+            state.control = state.control.and(Control { variation, branched: !of_loop });
+            Some(state)
+        };
+        let is_block = |value: &Value| matches!(value, Value::Pointer(Address { object: Object::Fresh, .. }));
+        let is_null = |value: &Value| *value == Value::Int(Poly::default());
+        let checks_allocation = (is_block(left) && is_null(right)) || (is_null(left) && is_block(right));
+        let test = Test { yes: side(Some(op)), no: side(op.negated()), checks_allocation };
+        self.state = None;
+        test
+    }
+}

@@ -1,0 +1,201 @@
+//! Which values enter and leave a loop: liveness after it, and the definition that reaches it.
+//!
+//! Each question is one search of the control-flow graph for one variable.
+
+use parlens_syntax::flow::{Action, FlowGraph, NodeId};
+use parlens_syntax::ir::{Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VariableId};
+use parlens_syntax::{Node, TokenRange};
+
+use super::{FunctionId, Program, Symbol};
+
+/// Whether `node` names the variable.
+pub(crate) fn mentions(node: Node, id: VariableId) -> bool {
+    node.any(&|node| match node {
+        Node::Expr(expr) => expr.variable() == Some(id),
+        Node::Stmt(stmt) => matches!(&stmt.kind, StmtKind::Unreadable(_, named) if named.contains(&id)),
+    })
+}
+
+/// What happens first to a variable's value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum First {
+    Read,
+    Overwritten,
+    Nothing,
+}
+
+fn first_in(expr: &Expr, id: VariableId) -> First {
+    let then = |first: First, second: &dyn Fn() -> First| if first == First::Nothing { second() } else { first };
+    let read_if_named = |expr| if mentions(Node::Expr(expr), id) { First::Read } else { First::Nothing };
+    match &expr.kind {
+        ExprKind::Comma(first, second) => then(first_in(first, id), &|| first_in(second, id)),
+        ExprKind::Assign { op: None, target, value } if target.variable() == Some(id) => {
+            then(first_in(value, id), &|| First::Overwritten)
+        }
+        ExprKind::Assign { target, value, .. } => then(read_if_named(target), &|| first_in(value, id)),
+        ExprKind::Cast(inner) => first_in(inner, id),
+        ExprKind::Binary(op, left, right) if !op.is_logical() => then(read_if_named(right), &|| first_in(left, id)),
+        _ => read_if_named(expr),
+    }
+}
+
+fn first_at(action: Action, id: VariableId) -> First {
+    match action {
+        Action::Join => First::Nothing,
+        Action::Evaluate(expr) => first_in(expr, id),
+        Action::Unreadable(stmt) if mentions(Node::Stmt(stmt), id) => First::Read,
+        Action::Unreadable(_) => First::Nothing,
+        Action::Declare(declaration) => {
+            let mut values = declaration.lengths.iter().map(|length| &**length).chain(&declaration.initializer);
+            let own = if declaration.variable == Some(id) { First::Overwritten } else { First::Nothing };
+            values.find_map(|value| Some(first_in(value, id)).filter(|first| *first != First::Nothing)).unwrap_or(own)
+        }
+    }
+}
+
+fn evaluated(action: Action<'_>) -> Option<&Expr> {
+    match action {
+        Action::Evaluate(expr) => Some(expr),
+        Action::Declare(declaration) => declaration.initializer.as_ref(),
+        Action::Join | Action::Unreadable(_) => None,
+    }
+}
+
+/// The first read of the variable on some path from `starts`. Nodes in `ignored` do not count.
+fn read_from(graph: &FlowGraph, mut waiting: Vec<NodeId>, id: VariableId, ignored: TokenRange) -> Option<NodeId> {
+    let mut seen = vec![false; graph.nodes.len()];
+    while let Some(at) = waiting.pop() {
+        let node = graph.node(at);
+        if std::mem::replace(&mut seen[at.0], true) {
+            continue;
+        }
+        let counts = evaluated(node.action).is_none_or(|expr| !ignored.contains(expr.anchor));
+        match if counts { first_at(node.action, id) } else { First::Nothing } {
+            First::Read => return Some(at),
+            First::Overwritten => {}
+            First::Nothing => waiting.extend(&node.successors),
+        }
+    }
+    None
+}
+
+fn assigns(node: Node, id: VariableId) -> bool {
+    node.any_expr(&|expr| match &expr.kind {
+        ExprKind::Unknown(..) => mentions(Node::Expr(expr), id),
+        _ => expr.assigned().and_then(Expr::variable) == Some(id),
+    })
+}
+
+impl<'a> Program<'a> {
+    /// Whether anything may read the value that the loop leaves in a variable. If `self_contained`,
+    /// the loop itself reads only what it has written, so running it again reads nothing.
+    pub(crate) fn is_live_after(
+        &self,
+        function: FunctionId,
+        after: &Loop,
+        id: VariableId,
+        self_contained: bool,
+    ) -> bool {
+        let (graph, symbol) = (self.flow(function), self.symbol(function.unit, id));
+        let variable = self.unit(function.unit).variable(id);
+        let ignored = if self_contained { after.body.tokens } else { TokenRange::default() };
+        let Some(ends) = graph.ends(after) else { return true };
+        if variable.has_cleanup
+            || self.reach(symbol).stored
+            || read_from(&graph, vec![ends.after], id, ignored).is_some()
+        {
+            return true;
+        }
+        match variable.storage {
+            Storage::Automatic | Storage::Parameter => false,
+            Storage::External if !self.is_complete(function.unit) => true,
+            _ if !self.reach(symbol).parameters_of.is_empty() && !self_contained => true,
+            _ => self.uses().users.get(&symbol).into_iter().flatten().any(|&user| {
+                self.reads_from_elsewhere(
+                    user,
+                    symbol,
+                    function,
+                    if user == function { ignored } else { TokenRange::default() },
+                )
+            }),
+        }
+    }
+
+    /// Whether `user` may read a value that the variable got before `user` began, or from `writer`.
+    fn reads_from_elsewhere(&self, user: FunctionId, symbol: Symbol, writer: FunctionId, ignored: TokenRange) -> bool {
+        let Some(id) = self.unit(user.unit).variable_ids().find(|&id| self.symbol(user.unit, id) == symbol) else {
+            return true;
+        };
+        let graph = self.flow(user);
+        let may_call_writer = |expr| {
+            let indirect = |inner: &Expr| matches!(inner.kind, ExprKind::Call { .. }) && inner.direct_call().is_none();
+            Node::Expr(expr).any_expr(&indirect) || self.reachable(user.unit, Node::Expr(expr)).contains(&writer)
+        };
+        let mut starts = vec![FlowGraph::ENTRY];
+        starts.extend(
+            (0..graph.nodes.len())
+                .map(NodeId)
+                .filter(|&at| evaluated(graph.node(at).action).is_some_and(may_call_writer)),
+        );
+        read_from(&graph, starts, id, ignored).is_some()
+    }
+
+    /// The token of a read that surely sees the value that the loop leaves in a local variable.
+    pub(crate) fn sure_read_after(&self, function: FunctionId, after: &Loop, id: VariableId) -> Option<u32> {
+        let graph = self.flow(function);
+        let read = evaluated(
+            graph.node(read_from(&graph, vec![graph.ends(after)?.after], id, TokenRange::default())?).action,
+        )?;
+        let mut written_between = false;
+        Node::Stmt(&self.function(function).body).each_expr(&mut |expr| {
+            let later = after.tokens.end <= expr.anchor && expr.anchor < read.tokens.end;
+            written_between |= later && expr.assigned().and_then(Expr::variable) == Some(id);
+        });
+        (read.anchor >= after.tokens.end && !written_between).then_some(read.tokens.start)
+    }
+
+    /// The expression whose value a register variable surely holds when the loop is entered.
+    pub(crate) fn definition_before(&self, function: FunctionId, entered: &Loop, id: VariableId) -> Option<&'a Expr> {
+        let graph = self.flow(function);
+        let (mut seen, mut waiting, mut found) =
+            (vec![false; graph.nodes.len()], vec![graph.ends(entered)?.before], None);
+        while let Some(at) = waiting.pop() {
+            let node = graph.node(at);
+            let definition = match node.action {
+                _ if std::mem::replace(&mut seen[at.0], true) => continue,
+                _ if at == FlowGraph::ENTRY => return None,
+                Action::Declare(declaration) if declaration.variable == Some(id) => {
+                    Some(declaration.initializer.as_ref()?)
+                }
+                Action::Unreadable(stmt) if mentions(Node::Stmt(stmt), id) => return None,
+                action => match evaluated(action).filter(|expr| assigns(Node::Expr(expr), id)) {
+                    Some(expr) => Some(assigned_value(expr, id)?),
+                    None => None,
+                },
+            };
+            match definition {
+                Some(_) if found.is_some() => return None,
+                Some(_) => found = definition,
+                None => waiting.extend(&node.predecessors),
+            }
+        }
+        found
+    }
+
+    /// Whether the function holds a `setjmp`, after which any local may be read again.
+    pub(crate) fn may_resume(&self, function: FunctionId) -> bool {
+        let body: &Stmt = &self.function(function).body;
+        Node::Stmt(body).any_expr(&|expr| expr.direct_call().is_some_and(|call| call.0.ends_with("setjmp")))
+    }
+}
+
+/// The value that `expr` surely leaves in the variable.
+fn assigned_value(expr: &Expr, id: VariableId) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Assign { op: None, target, value } if target.variable() == Some(id) => Some(value),
+        ExprKind::Comma(first, second) => {
+            assigned_value(if assigns(Node::Expr(second), id) { second } else { first }, id)
+        }
+        _ => None,
+    }
+}

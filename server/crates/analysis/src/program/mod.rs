@@ -1,0 +1,235 @@
+//! A program: translation units, joined by the names that they share.
+//!
+//! Facts about the whole program are worked out when first asked for, and then kept.
+
+mod escape;
+mod liveness;
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use parlens_syntax::flow::FlowGraph;
+use parlens_syntax::ir::{Expr, ExprKind, Function, Storage, VariableId};
+use parlens_syntax::{Name, Node, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::library::{self, Effect};
+pub(crate) use liveness::mentions;
+
+/// A translation unit, with a label that is equal for units known to be linked together.
+#[derive(Clone)]
+pub struct Member {
+    pub unit: Arc<Unit>,
+    pub linked_as: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnitId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId {
+    pub unit: UnitId,
+    pub index: usize,
+}
+
+/// A variable of the program. The same external variable is equal in every unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Symbol {
+    Internal(UnitId, VariableId),
+    External(Name),
+}
+
+/// What a name that is called stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Callee {
+    Defined(FunctionId),
+    Library(Effect),
+    /// A system header declares it, but its effect is not listed.
+    Unlisted,
+    Missing,
+    Ambiguous,
+}
+
+pub struct Program<'a> {
+    members: &'a [Member],
+    definitions: FxHashMap<Name, Vec<FunctionId>>,
+    resolved: RefCell<FxHashMap<(UnitId, Name), Callee>>,
+    named: RefCell<FxHashMap<FunctionId, Rc<[FunctionId]>>>,
+    flows: RefCell<FxHashMap<FunctionId, Rc<FlowGraph<'a>>>>,
+    uses: OnceCell<escape::Uses>,
+    complete: RefCell<FxHashMap<UnitId, bool>>,
+    thread_private: OnceCell<FxHashSet<Symbol>>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(members: &'a [Member]) -> Program<'a> {
+        let mut program = Program {
+            members,
+            definitions: FxHashMap::default(),
+            resolved: RefCell::default(),
+            named: RefCell::default(),
+            flows: RefCell::default(),
+            uses: OnceCell::new(),
+            complete: RefCell::default(),
+            thread_private: OnceCell::new(),
+        };
+        for id in program.functions() {
+            let name = program.function(id).name;
+            program.definitions.entry(name).or_default().push(id);
+        }
+        program
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = UnitId> + use<> {
+        (0..self.members.len()).map(UnitId)
+    }
+
+    pub fn unit(&self, id: UnitId) -> &'a Unit {
+        &self.members[id.0].unit
+    }
+
+    pub fn functions_of(&self, unit: UnitId) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.unit(unit).functions.len()).map(move |index| FunctionId { unit, index })
+    }
+
+    pub fn functions(&self) -> Vec<FunctionId> {
+        self.units().flat_map(|unit| self.functions_of(unit)).collect()
+    }
+
+    pub fn function(&self, id: FunctionId) -> &'a Function {
+        &self.unit(id.unit).functions[id.index]
+    }
+
+    pub(crate) fn symbol(&self, unit: UnitId, id: VariableId) -> Symbol {
+        let variable = self.unit(unit).variable(id);
+        if variable.storage == Storage::External { Symbol::External(variable.name) } else { Symbol::Internal(unit, id) }
+    }
+
+    pub(crate) fn flow(&self, id: FunctionId) -> Rc<FlowGraph<'a>> {
+        self.flows.borrow_mut().entry(id).or_insert_with(|| Rc::new(FlowGraph::new(self.function(id)))).clone()
+    }
+
+    fn has_main(&self, unit: UnitId) -> bool {
+        self.definitions.get(&"main".into()).is_some_and(|mains| mains.iter().any(|main| main.unit == unit))
+    }
+
+    pub(crate) fn callee(&self, from: UnitId, name: Name) -> Callee {
+        *self.resolved.borrow_mut().entry((from, name)).or_insert_with(|| self.resolve(from, name))
+    }
+
+    fn resolve(&self, from: UnitId, name: Name) -> Callee {
+        let all = self.definitions.get(&name).map_or(&[][..], Vec::as_slice);
+        if let Some(&own) = all.iter().find(|id| id.unit == from) {
+            return if self.function(own).is_weak { Callee::Ambiguous } else { Callee::Defined(own) };
+        }
+        let visible =
+            |id: &&FunctionId| !self.function(**id).is_static && !(self.has_main(id.unit) && self.has_main(from));
+        let mut candidates: Vec<FunctionId> = all.iter().filter(visible).copied().collect();
+        let linked = |id: &FunctionId| {
+            let own = &self.members[from.0].linked_as;
+            own.is_some() && *own == self.members[id.unit.0].linked_as
+        };
+        let beside = |id: &FunctionId| self.unit(id.unit).path().parent() == self.unit(from).path().parent();
+        let from_system = self.unit(from).system_functions.contains(&name) || library::is_built_in(&name);
+        // Another folder's `rand` or `pow` replaces the library's only if it is really linked.
+        if from_system {
+            candidates.retain(|id| linked(id) || beside(id));
+        }
+        for preferred in [&linked as &dyn Fn(&FunctionId) -> bool, &beside] {
+            if candidates.iter().any(preferred) {
+                candidates.retain(preferred);
+            }
+        }
+        match (&candidates[..], library::effect(&name)) {
+            (&[only], _) if !self.function(only).is_weak => Callee::Defined(only),
+            ([_, ..], _) => Callee::Ambiguous,
+            // Without its header, a name such as `y1` or `round` may well be the program's own.
+            ([], Some(Effect::Pure)) if !from_system && self.unit(from).problems.is_empty() && name.len() < 3 => {
+                Callee::Missing
+            }
+            ([], Some(effect)) => Callee::Library(effect),
+            ([], None) if from_system => Callee::Unlisted,
+            ([], None) => Callee::Missing,
+        }
+    }
+
+    /// What this call expression calls, if it is a direct call.
+    pub(crate) fn target(&self, from: UnitId, call: &Expr) -> Option<Callee> {
+        call.direct_call().map(|(name, _)| self.callee(from, name))
+    }
+
+    /// The defined functions that `node` calls or takes the address of.
+    pub(crate) fn functions_named(&self, unit: UnitId, node: Node<'a>) -> Vec<FunctionId> {
+        let mut named = Vec::new();
+        node.each_expr(&mut |expr| {
+            if let ExprKind::Function(name) = expr.kind
+                && let Callee::Defined(id) = self.callee(unit, name)
+            {
+                named.push(id);
+            }
+        });
+        named.sort_unstable();
+        named.dedup();
+        named
+    }
+
+    /// The defined functions that can run, by name, while `node` does.
+    pub(crate) fn reachable(&self, unit: UnitId, node: Node<'a>) -> FxHashSet<FunctionId> {
+        let (mut reached, mut waiting) = (FxHashSet::default(), self.functions_named(unit, node));
+        while let Some(id) = waiting.pop() {
+            if reached.insert(id) {
+                let named = || self.functions_named(id.unit, Node::Stmt(&self.function(id).body)).into();
+                waiting.extend_from_slice(self.named.borrow_mut().entry(id).or_insert_with(named));
+            }
+        }
+        reached
+    }
+
+    /// Whether all the code that can run with this unit is here, so that no other file can name
+    /// its external variables.
+    pub(crate) fn is_complete(&self, unit: UnitId) -> bool {
+        *self.complete.borrow_mut().entry(unit).or_insert_with(|| {
+            let mains = self.definitions.get(&"main".into()).into_iter().flatten();
+            let mut programs = mains.filter_map(|&main| {
+                let mut functions = self.reachable(main.unit, Node::Stmt(&self.function(main).body));
+                functions.insert(main);
+                functions.iter().any(|id| id.unit == unit).then_some(functions)
+            });
+            programs.any(|functions| functions.into_iter().all(|id| self.is_understood(id)))
+        })
+    }
+
+    fn is_understood(&self, id: FunctionId) -> bool {
+        let unresolved = |expr: &Expr| matches!(expr.kind, ExprKind::Function(name) if matches!(self.callee(id.unit, name), Callee::Missing | Callee::Ambiguous));
+        self.unit(id.unit).problems.is_empty() && !Node::Stmt(&self.function(id).body).any_expr(&unresolved)
+    }
+
+    /// The functions that are named in some unit and defined in none.
+    pub fn missing_functions(&self) -> Vec<Name> {
+        let mut missing = FxHashSet::default();
+        for id in self.functions() {
+            Node::Stmt(&self.function(id).body).each_expr(&mut |expr| {
+                if let ExprKind::Function(name) = expr.kind
+                    && self.callee(id.unit, name) == Callee::Missing
+                {
+                    missing.insert(name);
+                }
+            });
+        }
+        missing.into_iter().collect()
+    }
+
+    /// Whether each thread has its own copy, by `_Thread_local` or OpenMP's `threadprivate`.
+    pub(crate) fn is_per_thread(&self, unit: UnitId, id: VariableId) -> bool {
+        let listed = self.thread_private.get_or_init(|| {
+            let of_unit =
+                |unit| crate::openmp::thread_private(self.unit(unit)).into_iter().map(move |id| self.symbol(unit, id));
+            self.units().flat_map(of_unit).collect()
+        });
+        let variable = self.unit(unit).variable(id);
+        // Another program in the same folder may use the name, so the unit must agree.
+        let declares = || crate::openmp::thread_private(self.unit(unit)).contains(&id);
+        variable.thread_local || (!variable.is_local() && listed.contains(&self.symbol(unit, id)) && declares())
+    }
+}

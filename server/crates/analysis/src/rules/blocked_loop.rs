@@ -1,0 +1,56 @@
+//! Why a hot loop is not parallel.
+//!
+//! A `blocked` loop has a conflict that the source shows or a run saw, or has no OpenMP form. The
+//! message names both accesses, the variable, the kind of dependence and its distance, and the way
+//! out where there is one. An `unknown` loop was not decided; the message says what would decide it.
+//!
+//! A loop is hot from 5% of the profiled run. It is left out when a loop around it, or one that does
+//! most of its work, is recommended. `parlens check --all` explains every loop.
+//!
+//! ## Example
+//!
+//! ```c
+//! for (int i = 1; i < n; i++)
+//!     a[i] = a[i - 1] + b[i]; /* reads what the iteration before wrote */
+//! ```
+//!
+//! ## Fix
+//!
+//! Two rewrites are mechanical, and `parlens fix FILE:LINE` applies them: a struct member or a
+//! value behind a pointer is accumulated through a local variable, and a walking pointer is replaced
+//! by an index.
+
+use super::{HOT, Rule, this_loop};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::findings::{Subject, Survey};
+use crate::loops::Verdict;
+
+pub(super) const RULE: Rule =
+    Rule { code: "blocked-loop", severity: Severity::Info, source: include_str!("blocked_loop.rs"), check };
+
+fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let parallel: Vec<&Subject> =
+        survey.subjects.iter().filter(|other| other.finding.recommended || other.finding.already_parallel).collect();
+    let matters = |subject: &Subject| {
+        let inside: f64 = parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum();
+        subject.share() >= HOT
+            && inside < subject.share() / 2.0
+            && !parallel.iter().any(|outer| outer.encloses(subject))
+    };
+    let report = |subject: &Subject| {
+        let finding = &subject.finding;
+        let state = match finding.verdict {
+            _ if finding.already_parallel || !(survey.all || matters(subject)) => return None,
+            Verdict::Blocked => "cannot run in parallel",
+            Verdict::Unknown => "is not known to be parallel",
+            Verdict::Proven | Verdict::Observed => return None,
+        };
+        let message = format!("{} {state}: {}", this_loop(subject), finding.reason);
+        Some(Diagnostic {
+            related: finding.related.clone(),
+            fixes: finding.fix.iter().cloned().collect(),
+            ..RULE.at(subject, message)
+        })
+    };
+    survey.subjects.iter().filter_map(report).collect()
+}

@@ -1,0 +1,39 @@
+//! A loop that is safe to run on threads and worth it, with the pragma that does so.
+//!
+//! The message says how it is known to be safe. `proven` holds for every input. `observed` holds
+//! for the profiled runs, and names what it assumes of other inputs.
+//!
+//! Of the loops in a nest and its callees, only the one with the greatest expected gain is
+//! reported. Without a profile the gain is a guess from the source.
+//!
+//! ## Example
+//!
+//! ```c
+//! #pragma omp parallel for private(j) reduction(+:sum)
+//! for (i = 0; i < n; i++)
+//!     for (j = 0; j < n; j++)
+//!         sum += a[i][j];
+//! ```
+//!
+//! ## Fix
+//!
+//! `parlens fix` adds the pragma, and `#pragma omp atomic` where the message says so. Build with
+//! `-fopenmp` afterwards. A floating-point reduction adds in another order, so its last digits may
+//! change; the message says when.
+
+use super::{Rule, this_loop};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::findings::{Subject, Survey};
+
+pub(super) const RULE: Rule =
+    Rule { code: "parallel-loop", severity: Severity::Info, source: include_str!("parallel_loop.rs"), check };
+
+fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let report = |subject: &Subject| {
+        let finding = &subject.finding;
+        let message =
+            format!("{} can run in parallel; {}: {}", this_loop(subject), finding.verdict.name(), finding.reason);
+        Diagnostic { fixes: finding.fix.iter().cloned().collect(), recommended: true, ..RULE.at(subject, message) }
+    };
+    survey.subjects.iter().filter(|subject| subject.finding.recommended).map(report).collect()
+}

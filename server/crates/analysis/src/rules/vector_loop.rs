@@ -1,0 +1,62 @@
+//! A hot innermost loop that is safe to vectorise, where threads would not pay.
+//!
+//! Each execution of the loop is too short to repay starting threads, and no loop around it is
+//! parallel. `omp simd` tells the compiler what it cannot prove: that the iterations are
+//! independent, and that a floating-point sum may be reordered.
+//!
+//! ## Example
+//!
+//! ```c
+//! #pragma omp simd reduction(+:dot)
+//! for (int k = 0; k < 64; k++)
+//!     dot += x[k] * y[k];
+//! ```
+//!
+//! ## Fix
+//!
+//! `parlens fix --code vector-loop` adds the pragma. Build with `-fopenmp` or `-fopenmp-simd`.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{ExprKind, StmtKind};
+
+use super::{HOT, Rule, this_loop};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::findings::{Subject, Survey};
+use crate::library::Effect;
+use crate::program::Callee;
+
+pub(super) const RULE: Rule =
+    Rule { code: "vector-loop", severity: Severity::Info, source: include_str!("vector_loop.rs"), check };
+
+/// Fewer iterations than this do not fill a vector twice.
+const LEAST_TRIPS: u64 = 8;
+
+fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let program = survey.naming.program;
+    let report = |subject: &Subject| {
+        let (record, parallel, unit) =
+            (subject.profiled.record()?, subject.judgement.parallel.as_ref()?, subject.of.function.unit);
+        let unsuitable = Node::Stmt(&subject.of.found.body).any(&|node| match node {
+            Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Loop(_)),
+            Node::Expr(expr) => {
+                matches!(expr.kind, ExprKind::Call { .. })
+                    && program.target(unit, expr) != Some(Callee::Library(Effect::Pure))
+            }
+        });
+        let on_threads = subject.finding.recommended
+            || survey.subjects.iter().any(|outer| outer.finding.recommended && outer.encloses(subject));
+        if unsuitable || on_threads || record.share() < HOT || record.iterations < LEAST_TRIPS * record.executions {
+            return None;
+        }
+        let fix = parallel.fix(program.unit(unit), subject.of.found.tokens.start, &parallel.vector_pragma()?)?;
+        let finding = &subject.finding;
+        let message = format!(
+            "{} is too short for threads, but can be vectorised; {}: {}",
+            this_loop(subject),
+            finding.verdict.name(),
+            finding.reason
+        );
+        Some(Diagnostic { fixes: vec![fix], ..RULE.at(subject, message) })
+    };
+    survey.subjects.iter().filter_map(report).collect()
+}

@@ -1,0 +1,108 @@
+//! What profiled runs measured, and the file format that holds it.
+//!
+//! A record is tied to a fingerprint of the loop and its callees, never to a line, so edits
+//! elsewhere leave it valid. This crate does no I/O.
+
+mod build;
+mod format;
+mod loops;
+
+pub use build::{CompiledUnit, Toolchain};
+pub use format::{FORMAT, FormatError};
+pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, LoopKey, LoopRecord, Site};
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// All that is known from the profiled runs of a project. Paths are relative to its root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    pub units: Vec<CompiledUnit>,
+    pub toolchains: BTreeMap<String, Toolchain>,
+    /// Sources and headers that the build made, and that the tree itself may lack.
+    pub generated: BTreeMap<PathBuf, String>,
+    pub loops: Vec<LoopRecord>,
+}
+
+impl Profile {
+    /// Adds a newer run. Its counts are added to those of unchanged loops, and the records of
+    /// loops that its files no longer hold are dropped.
+    pub fn merge(&mut self, newer: Profile) {
+        let rebuilt: BTreeSet<&PathBuf> = newer.units.iter().map(|unit| &unit.path).collect();
+        let seen: BTreeSet<_> = newer.loops.iter().map(|record| (&record.key.file, &record.key.function)).collect();
+        let (replaced, mut kept): (Vec<_>, Vec<_>) = std::mem::take(&mut self.loops)
+            .into_iter()
+            .partition(|old| rebuilt.contains(&old.key.file) || seen.contains(&(&old.key.file, &old.key.function)));
+        let mut replaced: BTreeMap<LoopKey, LoopRecord> =
+            replaced.into_iter().map(|old| (old.key.clone(), old)).collect();
+        self.units.retain(|unit| !rebuilt.contains(&unit.path));
+        for mut record in newer.loops {
+            if let Some(older) = replaced.remove(&record.key) {
+                record.absorb(older);
+            }
+            kept.push(record);
+        }
+        self.loops = kept;
+        self.units.extend(newer.units);
+        self.toolchains.extend(newer.toolchains);
+        self.toolchains.retain(|name, _| self.units.iter().any(|unit| unit.toolchain == *name));
+        self.generated.extend(newer.generated);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(file: &str, fingerprint: &str, iterations: u64) -> Profile {
+        let key =
+            LoopKey { file: file.into(), function: "f".into(), fingerprint: fingerprint.into(), twin: 0, twins: 1 };
+        Profile {
+            units: vec![CompiledUnit { path: file.into(), ..CompiledUnit::default() }],
+            loops: vec![LoopRecord {
+                key,
+                executions: 1,
+                iterations,
+                most_iterations: iterations,
+                ..LoopRecord::default()
+            }],
+            ..Profile::default()
+        }
+    }
+
+    fn counts(profile: &Profile) -> Vec<(u64, u64, u64)> {
+        profile.loops.iter().map(|record| (record.executions, record.iterations, record.most_iterations)).collect()
+    }
+
+    #[test]
+    fn runs_of_the_same_code_add_up() {
+        let mut profile = run("a.c", "1", 10);
+        profile.merge(run("a.c", "1", 5));
+        assert_eq!(counts(&profile), [(2, 15, 10)]);
+        assert_eq!(profile.units.len(), 1);
+    }
+
+    #[test]
+    fn changed_code_starts_again_and_other_programs_stay() {
+        let mut profile = run("a.c", "1", 10);
+        profile.merge(run("b.c", "1", 7));
+        profile.merge(run("a.c", "2", 5));
+        assert_eq!(counts(&profile), [(1, 7, 7), (1, 5, 5)]);
+    }
+
+    #[test]
+    fn a_saved_profile_opens_whole() {
+        let profile = run("a.c", "1", 10);
+        assert_eq!(Profile::decode(&profile.encode().unwrap()).unwrap(), profile);
+    }
+
+    #[test]
+    fn torn_and_newer_files_are_told_apart() {
+        let bytes = run("a.c", "1", 10).encode().unwrap();
+        assert!(matches!(Profile::decode(&bytes[..bytes.len() / 2]), Err(FormatError::Damaged(_))));
+        assert!(matches!(Profile::decode(br#"{"format": 99, "loops": 3}"#), Err(FormatError::Newer(99))));
+    }
+}

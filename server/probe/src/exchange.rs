@@ -1,0 +1,87 @@
+//! The files through which the runner and the probe talk: a plan in, one part per process out.
+//!
+//! Both are lines of a word and numbers. `runner/src/exchange.rs` is the other side.
+
+use std::fmt::Write as _;
+use std::fs;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+/// What to find out about one loop.
+#[derive(Clone, Default)]
+pub struct LoopPlan {
+    /// Its verdict needs every execution to be checked.
+    pub decides: bool,
+    /// A mask of the kinds of dependence that settle it.
+    pub settled_by: u64,
+    /// If not empty, an execution is safe when each pair of its addresses is apart.
+    pub pairs: Vec<(usize, usize)>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub loops: Vec<LoopPlan>,
+    pub sites: usize,
+    pub watch_all: bool,
+    pub memory_cap: usize,
+}
+
+impl Plan {
+    /// `None` if there is no plan, as for a tool that runs during the build.
+    pub fn read(folder: &Path) -> Option<Plan> {
+        let mut plan = Plan::default();
+        for line in fs::read_to_string(folder.join("plan")).ok()?.lines() {
+            let (word, rest) = line.split_once(' ')?;
+            let numbers: Vec<usize> = rest.split(' ').filter_map(|number| number.parse().ok()).collect();
+            match (word, &numbers[..]) {
+                ("run", &[loops, sites, watch_all, memory_cap]) => {
+                    plan =
+                        Plan { loops: vec![LoopPlan::default(); loops], sites, watch_all: watch_all != 0, memory_cap };
+                }
+                ("loop", &[id, settled_by, ref pairs @ ..]) => {
+                    let pairs = pairs.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
+                    *plan.loops.get_mut(id)? = LoopPlan { decides: true, settled_by: settled_by as u64, pairs };
+                }
+                _ => return None,
+            }
+        }
+        Some(plan)
+    }
+}
+
+/// This process's part of the result. Until it is complete, its file lists the loops whose checks
+/// would be lost if the process died.
+pub struct Part {
+    path: PathBuf,
+    text: String,
+}
+
+impl Part {
+    pub fn new(folder: &Path) -> Part {
+        // Processes on different hosts may share an id.
+        let time = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        Part { path: folder.join(format!("{}-{time}.open", std::process::id())), text: String::new() }
+    }
+
+    pub fn announce(&self, id: u32) {
+        if let Ok(mut file) = fs::File::options().create(true).append(true).open(&self.path) {
+            let _ = file.write_all(format!("lost {id}\n").as_bytes());
+        }
+    }
+
+    pub fn line(&mut self, word: &str, numbers: &[u64]) {
+        self.text.push_str(word);
+        for number in numbers {
+            let _ = write!(self.text, " {number}");
+        }
+        self.text.push('\n');
+    }
+
+    pub fn complete(&mut self) {
+        let draft = self.path.with_extension("draft");
+        match fs::write(&draft, &self.text).and_then(|()| fs::rename(&draft, self.path.with_extension("part"))) {
+            Ok(()) => drop(fs::remove_file(&self.path)),
+            Err(error) => drop(writeln!(std::io::stderr(), "parlens: cannot write {}: {error}", draft.display())),
+        }
+    }
+}

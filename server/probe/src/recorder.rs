@@ -1,0 +1,312 @@
+//! Keeps the stack of running loops, counts their work, and decides which of them to watch.
+//!
+//! A loop whose verdict is open is watched in every execution until a conflict settles it. Any
+//! other loop is watched only for a short sample, which gives examples of its dependences.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use crate::allocations::Allocations;
+use crate::dependences::{Dependences, LOOP_BITS};
+use crate::exchange::{LoopPlan, Part, Plan};
+use crate::shadow::{Full, Shadow};
+
+/// The operations for which a loop is watched only to sample it.
+const SAMPLE: u64 = 4_000;
+
+/// `struct __parlens_counters`. Threads may lose one another's counts, which only feed estimates.
+#[repr(C)]
+pub struct Counters {
+    pub executions: AtomicU64,
+    iterations: AtomicU64,
+    operations: AtomicU64,
+    most_iterations: AtomicU64,
+    empty_executions: AtomicU64,
+    pub wanted: AtomicU64,
+}
+
+#[unsafe(export_name = "__parlens_loops")]
+// SAFETY: atomic integers are valid when zero.
+pub static LOOPS: [Counters; 1 << LOOP_BITS] = unsafe { std::mem::zeroed() };
+#[unsafe(export_name = "__parlens_operations")]
+static OPERATIONS: AtomicU64 = AtomicU64::new(0);
+#[unsafe(export_name = "__parlens_watching")]
+pub static WATCHING: AtomicU32 = AtomicU32::new(0);
+/// The wanted loops that ran on a thread that is not recorded.
+pub static RAN_ELSEWHERE: [AtomicBool; 1 << LOOP_BITS] = [const { AtomicBool::new(false) }; 1 << LOOP_BITS];
+/// Such a thread allocated or freed memory, so the list of allocations cannot be trusted.
+pub static ALLOCATED_ELSEWHERE: AtomicBool = AtomicBool::new(false);
+
+pub fn add(counter: &AtomicU64, more: u64) {
+    counter.store(counter.load(Relaxed).wrapping_add(more), Relaxed);
+}
+
+/// Why an execution went unchecked; a bit each in the part's `loop` line.
+#[derive(Clone, Copy)]
+enum Gap {
+    Thread = 1,
+    Depth = 2,
+    Memory = 4,
+    Settled = 8,
+}
+
+/// How an execution is watched; the answer of `__parlens_wants`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    No = 0,
+    Sample = 1,
+    Whole = 2,
+}
+
+#[derive(Clone, Default)]
+struct LoopState {
+    plan: LoopPlan,
+    /// How many of its executions are on the stack.
+    running: u32,
+    sampled: bool,
+    announced: bool,
+    watched: u64,
+    apart: u64,
+    gaps: u64,
+    spread: f64,
+    largest_array: u64,
+    /// The last addresses that were apart, and the version of the allocations then.
+    apart_at: (Vec<usize>, u64),
+}
+
+struct Frame {
+    id: u32,
+    watch: Watch,
+    level: Option<usize>,
+    iterations: u64,
+    operations_at_entry: u64,
+    operations_at_iteration: u64,
+    squares: f64,
+}
+
+pub struct Recorder {
+    pub dependences: Dependences,
+    pub allocations: Allocations,
+    frames: Vec<Frame>,
+    loops: Vec<LoopState>,
+    watch_all: bool,
+    full: bool,
+    /// The count of operations at which the next sample ends.
+    deadline: u64,
+    folder: PathBuf,
+    part: Part,
+}
+
+impl Recorder {
+    pub fn start(folder: PathBuf) -> Option<Recorder> {
+        let plan = Plan::read(&folder)?;
+        let dependences = Dependences::new(Shadow::new(plan.memory_cap)?, plan.loops.len(), plan.sites);
+        LOOPS.iter().take(plan.loops.len()).for_each(|counters| counters.wanted.store(1, Relaxed));
+        Some(Recorder {
+            dependences,
+            allocations: Allocations::default(),
+            frames: Vec::new(),
+            loops: plan.loops.into_iter().map(|plan| LoopState { plan, ..LoopState::default() }).collect(),
+            watch_all: plan.watch_all,
+            full: false,
+            deadline: u64::MAX,
+            part: Part::new(&folder),
+            folder,
+        })
+    }
+
+    /// In the child of a fork, forgets what the parent will report.
+    pub fn restart(&mut self) {
+        self.leave(0);
+        for (state, counters) in self.loops.iter_mut().zip(&LOOPS) {
+            *state =
+                LoopState { plan: std::mem::take(&mut state.plan), sampled: state.sampled, ..LoopState::default() };
+            let Counters { executions, iterations, operations, most_iterations, empty_executions, wanted: _ } =
+                counters;
+            for counter in [executions, iterations, operations, most_iterations, empty_executions] {
+                counter.store(0, Relaxed);
+            }
+        }
+        OPERATIONS.store(0, Relaxed);
+        self.part = Part::new(&self.folder);
+    }
+
+    pub fn wants(&mut self, id: u32, addresses: &[usize], array_size: u64) -> Watch {
+        let Some(state) = self.loops.get_mut(id as usize) else { return Watch::No };
+        state.largest_array = state.largest_array.max(array_size);
+        if state.plan.decides && !std::mem::replace(&mut state.announced, true) {
+            self.part.announce(id);
+        }
+        if ALLOCATED_ELSEWHERE.load(Relaxed) {
+            ALLOCATED_ELSEWHERE.store(false, Relaxed);
+            self.allocations.forget_all();
+        }
+        let apart = |&(a, b): &(usize, usize)| match (addresses.get(a), addresses.get(b)) {
+            (Some(&a), Some(&b)) => self.allocations.apart(a, b),
+            _ => false,
+        };
+        let mut open = state.plan.decides;
+        if open && !state.plan.pairs.is_empty() {
+            if state.apart_at.1 == self.allocations.version && state.apart_at.0.iter().eq(addresses) {
+                open = false;
+            } else if state.plan.pairs.iter().all(apart) {
+                state.apart_at.0.clear();
+                state.apart_at.0.extend(addresses);
+                state.apart_at.1 = self.allocations.version;
+                open = false;
+            }
+            state.apart += u64::from(!open);
+        }
+        if self.full {
+            state.gaps |= if open { Gap::Memory as u64 } else { 0 };
+            Watch::No
+        } else if open || self.watch_all {
+            Watch::Whole
+        } else if !std::mem::replace(&mut state.sampled, true) {
+            Watch::Sample
+        } else {
+            LOOPS[id as usize].wanted.store(state.plan.decides.into(), Relaxed);
+            Watch::No
+        }
+    }
+
+    /// Pushes a loop, and returns its depth from 1.
+    pub fn enter(&mut self, id: u32, watch: Watch) -> u32 {
+        let Some(state) = self.loops.get_mut(id as usize) else { return 0 };
+        let now = OPERATIONS.load(Relaxed);
+        let level = if watch == Watch::No { None } else { self.dependences.enter(id) };
+        if level.is_some() {
+            WATCHING.store(1, Relaxed);
+        } else if watch == Watch::Whole {
+            state.gaps |= Gap::Depth as u64;
+        }
+        if watch == Watch::Sample {
+            self.deadline = self.deadline.min(now + SAMPLE);
+        }
+        state.running += 1;
+        let (operations_at_entry, operations_at_iteration) = (now, now);
+        self.frames.push(Frame {
+            id,
+            watch,
+            level,
+            iterations: 0,
+            operations_at_entry,
+            operations_at_iteration,
+            squares: 0.0,
+        });
+        self.frames.len() as u32
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, depth: usize) {
+        if self.frames.len() > depth {
+            // A `longjmp` left the loops above.
+            self.leave(depth);
+        }
+        let Some(frame) = self.frames.get_mut(depth - 1) else { return };
+        let now = OPERATIONS.load(Relaxed);
+        let cost = now.wrapping_sub(std::mem::replace(&mut frame.operations_at_iteration, now)) as i64 as f64;
+        frame.squares += cost * cost;
+        frame.iterations += 1;
+        if let Some(level) = frame.level.filter(|_| frame.watch != Watch::No) {
+            self.dependences.next(level);
+        }
+        if now >= self.deadline || !self.dependences.news.is_empty() {
+            self.review(now);
+        }
+    }
+
+    /// Ends the watch on loops that are settled or have given their sample.
+    #[cold]
+    fn review(&mut self, now: u64) {
+        for dependence in self.dependences.news.drain(..).filter(|_| !self.watch_all) {
+            let state = &mut self.loops[dependence.carrier as usize];
+            if state.plan.settled_by >> dependence.kind as u32 & 1 != 0 {
+                (state.plan.decides, state.sampled) = (false, true);
+                state.gaps |= Gap::Settled as u64;
+            }
+        }
+        self.deadline = u64::MAX;
+        for frame in self.frames.iter_mut().filter(|frame| frame.watch != Watch::No) {
+            let state = &mut self.loops[frame.id as usize];
+            let needed = frame.watch == Watch::Whole && (state.plan.decides || self.watch_all);
+            if self.full || (!needed && now >= frame.operations_at_entry + SAMPLE) {
+                state.gaps |= if needed { Gap::Memory as u64 } else { 0 };
+                frame.watch = Watch::No;
+                frame.level.inspect(|&level| self.dependences.stop(level));
+            } else if !needed {
+                self.deadline = self.deadline.min(frame.operations_at_entry + SAMPLE);
+            }
+        }
+        WATCHING.store(self.dependences.is_watching().into(), Relaxed);
+    }
+
+    /// Pops loops until `depth` remain.
+    pub fn leave(&mut self, depth: usize) {
+        let now = OPERATIONS.load(Relaxed);
+        while self.frames.len() > depth
+            && let Some(frame) = self.frames.pop()
+        {
+            let (state, counters) = (&mut self.loops[frame.id as usize], &LOOPS[frame.id as usize]);
+            add(&counters.executions, 1);
+            add(&counters.iterations, frame.iterations);
+            add(&counters.empty_executions, (frame.iterations == 0).into());
+            counters.most_iterations.store(counters.most_iterations.load(Relaxed).max(frame.iterations), Relaxed);
+            state.running -= 1;
+            let total = now.saturating_sub(frame.operations_at_entry);
+            if state.running == 0 && total > 0 {
+                add(&counters.operations, total);
+                let last = now.saturating_sub(frame.operations_at_iteration) as f64;
+                let spread = frame.iterations as f64 * (frame.squares + last * last) / total as f64 - total as f64;
+                state.spread += spread.max(0.0);
+            }
+            if let Some(level) = frame.level {
+                state.watched += u64::from(frame.watch == Watch::Whole);
+                self.dependences.leave(level);
+                WATCHING.store(self.dependences.is_watching().into(), Relaxed);
+            }
+        }
+    }
+
+    /// Gives up all watching if the shadow memory has reached its cap.
+    #[inline(always)]
+    pub fn check(&mut self, result: Result<(), Full>) {
+        if result.is_err() {
+            self.full = true;
+            self.review(0);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.leave(0);
+        self.part.line("run", &[OPERATIONS.load(Relaxed), self.full.into()]);
+        for (id, (state, counters)) in self.loops.iter().zip(&LOOPS).enumerate() {
+            let Counters { executions, iterations, operations, most_iterations, empty_executions, wanted: _ } =
+                counters;
+            let counts = [executions, iterations, operations, most_iterations, empty_executions]
+                .map(|count| count.load(Relaxed));
+            let gaps = state.gaps | if RAN_ELSEWHERE[id].load(Relaxed) { Gap::Thread as u64 } else { 0 };
+            let checks = [state.spread as u64, state.largest_array, state.watched, state.apart, gaps];
+            if counts[0] > 0 || gaps != 0 {
+                self.part.line("loop", &[&[id as u64], &counts[..], &checks].concat());
+            }
+        }
+        for (found, &distance) in &self.dependences.found {
+            self.part.line(
+                "dependence",
+                &[found.carrier.into(), found.kind as u64, found.earlier.into(), found.later.into(), distance],
+            );
+        }
+        let mut reached = std::collections::HashSet::new();
+        for &(mut context, site) in &self.dependences.reached {
+            while context != 0 {
+                let (outer, id) = self.dependences.contexts[context as usize];
+                if self.loops[id as usize].announced && reached.insert((id, site)) {
+                    self.part.line("reached", &[id.into(), site.into()]);
+                }
+                context = outer;
+            }
+        }
+        self.part.complete();
+    }
+}

@@ -1,0 +1,128 @@
+//! Shadow memory: for each cell of the program's memory, its last write and its reads since.
+//!
+//! A page starts with cells as wide as its first access, at most 8 bytes, and is split only when a
+//! narrower access touches it. So the shadow follows the data touched, not the length of the run.
+
+const PAGE_BITS: usize = 12;
+const PAGE: usize = 1 << PAGE_BITS;
+const TABLE_BITS: usize = 18;
+const ADDRESS_BITS: usize = 48;
+
+/// The last write and the last read, each a [`crate::dependences::Touch`].
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    pub write: u64,
+    pub read: u64,
+}
+
+/// Zeroed memory of which only the touched pages are ever backed.
+fn reserve<T>(count: usize) -> Option<&'static mut [T]> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: an anonymous mapping at an address of the kernel's choice touches no other memory.
+    let start = unsafe {
+        libc::mmap(std::ptr::null_mut(), count * size_of::<T>(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+    };
+    // SAFETY: the mapping is never unmapped, and every `T` used here is valid when all zero.
+    (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts_mut(start.cast(), count) })
+}
+
+/// A page's first cell and the base-2 logarithm of its cells' width. Zero for an untouched page.
+#[derive(Clone, Copy)]
+struct Page(usize);
+
+impl Page {
+    fn shift(self) -> usize {
+        self.0 & 3
+    }
+
+    fn cell(self, address: usize) -> usize {
+        (self.0 >> 2) + ((address % PAGE) >> self.shift())
+    }
+}
+
+type Table = [Page; 1 << TABLE_BITS];
+
+pub struct Shadow {
+    tables: &'static mut [Option<&'static mut Table>; 1 << (ADDRESS_BITS - PAGE_BITS - TABLE_BITS)],
+    pub cells: &'static mut [Cell],
+    /// For each cell, the reads before its last. Few cells have any, so little of this is backed.
+    pub earlier: &'static mut [u64],
+    used: usize,
+}
+
+/// The memory cap was reached.
+pub struct Full;
+
+impl Shadow {
+    pub fn new(cap_bytes: usize) -> Option<Shadow> {
+        let tables = reserve(1 << (ADDRESS_BITS - PAGE_BITS - TABLE_BITS))?.try_into().ok()?;
+        let most = (cap_bytes / (size_of::<Cell>() + size_of::<u64>())).max(2 * PAGE);
+        // Under a limit on address space, settle for less.
+        let cells: &mut [Cell] = (0..16).find_map(|halvings| reserve(most >> halvings))?;
+        Some(Shadow { tables, earlier: reserve(cells.len())?, cells, used: 1 })
+    }
+
+    #[inline(always)]
+    fn page(&self, address: usize) -> Page {
+        let table = &self.tables[(address >> (PAGE_BITS + TABLE_BITS)) % self.tables.len()];
+        table.as_ref().map_or(Page(0), |table| table[(address >> PAGE_BITS) % table.len()])
+    }
+
+    /// The cell, if there is one that matches the access exactly.
+    #[inline(always)]
+    pub fn exact_cell(&self, address: usize, size: usize) -> Option<usize> {
+        let page = self.page(address);
+        (page.0 != 0 && size == 1 << page.shift() && address & (size - 1) == 0).then(|| page.cell(address))
+    }
+
+    /// The cells of a range that lies within one page, made or split as needed.
+    pub fn cells_of(&mut self, address: usize, size: usize) -> Result<std::ops::Range<usize>, Full> {
+        let shift = (address | size | 8).trailing_zeros() as usize;
+        let mut page = self.page(address);
+        if page.0 == 0 || page.shift() > shift {
+            page = self.refine(address, page, shift)?;
+        }
+        Ok(page.cell(address)..page.cell(address + size - 1) + 1)
+    }
+
+    fn refine(&mut self, address: usize, old: Page, shift: usize) -> Result<Page, Full> {
+        if self.used + (PAGE >> shift) > self.cells.len() {
+            return Err(Full);
+        }
+        let new = Page(self.used << 2 | shift);
+        self.used += PAGE >> shift;
+        for offset in (0..PAGE).step_by(1 << shift).filter(|_| old.0 != 0) {
+            let (from, to) = (old.cell(offset), new.cell(offset));
+            self.cells[to] = self.cells[from];
+            if self.earlier[from] != 0 {
+                self.earlier[to] = self.earlier[from];
+            }
+        }
+        let table = match &mut self.tables[(address >> (PAGE_BITS + TABLE_BITS)) % self.tables.len()] {
+            Some(table) => table,
+            empty => empty.insert(reserve(1 << TABLE_BITS).and_then(|table| table.try_into().ok()).ok_or(Full)?),
+        };
+        table[(address >> PAGE_BITS) % table.len()] = new;
+        Ok(new)
+    }
+
+    /// Forgets a range, because a new object starts its life there.
+    pub fn clear(&mut self, address: usize, size: usize) -> Result<(), Full> {
+        for (address, size) in by_page(address, size) {
+            if self.page(address).0 != 0 {
+                let cells = self.cells_of(address, size)?;
+                self.cells[cells].fill(Cell::default());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Splits a range at page boundaries.
+pub fn by_page(mut address: usize, mut size: usize) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::from_fn(move || {
+        let part = (address, size.min(PAGE - address % PAGE));
+        (address, size) = (address.wrapping_add(part.1), size - part.1);
+        (part.1 > 0).then_some(part)
+    })
+}
