@@ -1,0 +1,1 @@
+//! A software transactional memory for C and C++ programs.
