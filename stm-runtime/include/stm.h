@@ -146,12 +146,11 @@ PARLENS_STM_INLINE void parlens_stm_put(parlens_stm_thread *self, volatile void 
 /* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
 #define PARLENS_STM_FITS(var) \
     ((sizeof(var) == 1 || sizeof(var) == 2 || sizeof(var) == 4 || sizeof(var) == 8) && __alignof__(var) >= sizeof(var))
-#define PARLENS_STM_MISFIT "a transactional access needs an aligned lvalue of 1, 2, 4 or 8 bytes"
 
 #ifdef __cplusplus
 extern "C++" {
 template <typename T, bool fits> struct parlens_stm_value {
-    static_assert(fits, PARLENS_STM_MISFIT);
+    static_assert(fits, "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
     static T from(uint64_t bits) {
         T value;
         __builtin_memcpy(&value, &bits, sizeof value);
@@ -166,11 +165,11 @@ template <typename T> T parlens_stm_unqualified(const volatile T &);
 #define PARLENS_STM_TO_BITS(var, value) \
     (parlens_stm_value<PARLENS_STM_TYPE(var), PARLENS_STM_FITS(var)>::to((PARLENS_STM_TYPE(var))(value)))
 #else
-#define PARLENS_STM_UNION(var)                                     \
-    union {                                                        \
-        uint64_t parlens_bits;                                     \
-        __typeof__(var) parlens_value;                             \
-        _Static_assert(PARLENS_STM_FITS(var), PARLENS_STM_MISFIT); \
+#define PARLENS_STM_UNION(var)                                                         \
+    union {                                                                            \
+        uint64_t parlens_bits;                                                         \
+        __typeof__(var) parlens_value;                                                 \
+        char needs_an_aligned_lvalue_of_1_2_4_or_8_bytes[PARLENS_STM_FITS(var) ? 1 : -1]; \
     }
 #define PARLENS_STM_FROM_BITS(var, bits) (__extension__(PARLENS_STM_UNION(var)){.parlens_bits = (bits)}.parlens_value)
 #define PARLENS_STM_TO_BITS(var, value) \
