@@ -18,7 +18,13 @@
 #pragma GCC diagnostic ignored "-Wclobbered"
 #endif
 
+/* Inlined without optimisation, the branches for other sizes would stay and draw warnings. */
+#ifdef __OPTIMIZE__
 #define PARLENS_STM_INLINE static __inline__ __attribute__((always_inline, unused))
+#else
+#define PARLENS_STM_INLINE static __inline__ __attribute__((unused))
+#endif
+
 #define PARLENS_STM_TEXT(line) #line
 #define PARLENS_STM_LINE(line) PARLENS_STM_TEXT(line)
 #define PARLENS_STM_HERE __FILE__ ":" PARLENS_STM_LINE(__LINE__)
@@ -87,7 +93,7 @@ static __attribute__((noreturn, noinline, cold, unused)) void parlens_stm_retry(
 }
 
 /* Frames below the caller's are gone after a retry and must not be restored. */
-PARLENS_STM_INLINE const void *parlens_stm_stack(void) {
+static __inline__ __attribute__((always_inline, unused)) const void *parlens_stm_stack(void) {
     const void *pointer;
 #if defined(__x86_64__)
     __asm__ __volatile__("mov {%%rsp, %0|%0, rsp}" : "=r"(pointer) : : "memory");
@@ -143,37 +149,66 @@ PARLENS_STM_INLINE void parlens_stm_put(parlens_stm_thread *self, volatile void 
     if (retry) parlens_stm_retry(self);
 }
 
-/* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
-#define PARLENS_STM_FITS(var) \
-    ((sizeof(var) == 1 || sizeof(var) == 2 || sizeof(var) == 4 || sizeof(var) == 8) && __alignof__(var) >= sizeof(var))
+PARLENS_STM_INLINE void parlens_stm_put_local(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size,
+                                              const char *site) {
+    (void)site;
+    parlens_stm_write_local(self, at, bits, size);
+}
 
+/* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
+#define PARLENS_STM_FITS(size, alignment) (((size) & ((size) - 1)) == 0 && (size) <= 8 && (alignment) >= (size))
+
+/* PARLENS_STM_READ yields a value of the lvalue's type. PARLENS_STM_WRITE casts the value to that type, since STAMP
+ * keeps pointers in longs, and hands its bits to `put`. Each evaluates its arguments once. */
 #ifdef __cplusplus
 extern "C++" {
-template <typename T, bool fits> struct parlens_stm_value {
-    static_assert(fits, "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
-    static T from(uint64_t bits) {
-        T value;
-        __builtin_memcpy(&value, &bits, sizeof value);
-        return value;
-    }
-    static uint64_t to(T value) { return parlens_stm_bits(&value, sizeof value); }
-};
-template <typename T> T parlens_stm_unqualified(const volatile T &);
+template <size_t alignment, typename T>
+PARLENS_STM_INLINE T parlens_stm_get_as(parlens_stm_thread *self, const volatile T *at, const char *site) {
+    static_assert(PARLENS_STM_FITS(sizeof(T), alignment), "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
+    uint64_t bits = parlens_stm_get(self, at, sizeof(T), site);
+    T value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
 }
-#define PARLENS_STM_TYPE(var) decltype(parlens_stm_unqualified(var))
-#define PARLENS_STM_FROM_BITS(var, bits) (parlens_stm_value<PARLENS_STM_TYPE(var), PARLENS_STM_FITS(var)>::from(bits))
-#define PARLENS_STM_TO_BITS(var, value) \
-    (parlens_stm_value<PARLENS_STM_TYPE(var), PARLENS_STM_FITS(var)>::to((PARLENS_STM_TYPE(var))(value)))
+
+template <size_t alignment, typename T> PARLENS_STM_INLINE uint64_t parlens_stm_bits_of(T value) {
+    static_assert(PARLENS_STM_FITS(sizeof(T), alignment), "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
+    return parlens_stm_bits(&value, sizeof value);
+}
+
+template <typename T> T parlens_stm_unqualified(const volatile T *);
+}
+
+#define PARLENS_STM_READ(var, id) parlens_stm_get_as<__alignof__(var)>(STM_SELF, &(var), PARLENS_STM_HERE)
+#define PARLENS_STM_WRITE(put, var, value, id)                                                                         \
+    put(STM_SELF, &(var), parlens_stm_bits_of<__alignof__(var)>((__typeof__(parlens_stm_unqualified(&(var))))(value)), \
+        sizeof(var), PARLENS_STM_HERE)
 #else
-#define PARLENS_STM_UNION(var)                                                         \
-    union {                                                                            \
-        uint64_t parlens_bits;                                                         \
-        __typeof__(var) parlens_value;                                                 \
-        char needs_an_aligned_lvalue_of_1_2_4_or_8_bytes[PARLENS_STM_FITS(var) ? 1 : -1]; \
-    }
-#define PARLENS_STM_FROM_BITS(var, bits) (__extension__(PARLENS_STM_UNION(var)){.parlens_bits = (bits)}.parlens_value)
-#define PARLENS_STM_TO_BITS(var, value) \
-    parlens_stm_bits(__extension__ &(PARLENS_STM_UNION(var)){.parlens_value = (__typeof__(var))(value)}, sizeof(var))
+/* `id` keeps the names of nested accesses apart. */
+#define PARLENS_STM_NAME(role, id) parlens_stm_##role##id
+#define PARLENS_STM_BIND(var, at)                                                                                  \
+    __auto_type at = &(var);                                                                                       \
+    (void)sizeof(struct {                                                                                          \
+        char needs_an_aligned_lvalue_of_1_2_4_or_8_bytes[PARLENS_STM_FITS(sizeof *at, __alignof__(var)) ? 1 : -1]; \
+    })
+#define PARLENS_STM_READ(var, id) PARLENS_STM_READ_VIA(var, PARLENS_STM_NAME(at, id), PARLENS_STM_NAME(read, id))
+#define PARLENS_STM_READ_VIA(var, at, read)                                     \
+    (__extension__({                                                            \
+        PARLENS_STM_BIND(var, at);                                              \
+        union {                                                                 \
+            uint64_t bits;                                                      \
+            __typeof__(*at) value;                                              \
+        } read = {parlens_stm_get(STM_SELF, at, sizeof *at, PARLENS_STM_HERE)}; \
+        read.value;                                                             \
+    }))
+#define PARLENS_STM_WRITE(put, var, value, id) \
+    PARLENS_STM_WRITE_VIA(put, var, value, PARLENS_STM_NAME(at, id), PARLENS_STM_NAME(written, id))
+#define PARLENS_STM_WRITE_VIA(put, var, value, at, written)                                              \
+    (__extension__({                                                                                     \
+        PARLENS_STM_BIND(var, at);                                                                       \
+        __typeof__(*at) written = (__typeof__(*at))(value);                                              \
+        put(STM_SELF, at, parlens_stm_bits(&written, sizeof written), sizeof written, PARLENS_STM_HERE); \
+    }))
 #endif
 
 #define STM_THREAD_T parlens_stm_thread
@@ -186,10 +221,10 @@ template <typename T> T parlens_stm_unqualified(const volatile T &);
 #define STM_FREE_THREAD(thread) parlens_stm_exit(thread, PARLENS_STM_HERE)
 
 /* Only the outermost begin takes a checkpoint. */
-#define STM_BEGIN_WR()                                                                                                \
-    do {                                                                                                              \
-        if (parlens_stm_begin(STM_SELF, parlens_stm_stack(), PARLENS_STM_HERE))                                       \
-            (void)setjmp(STM_SELF->checkpoint.registers);                                                             \
+#define STM_BEGIN_WR()                                                          \
+    do {                                                                        \
+        if (parlens_stm_begin(STM_SELF, parlens_stm_stack(), PARLENS_STM_HERE)) \
+            (void)setjmp(STM_SELF->checkpoint.registers);                       \
     } while (0)
 /* Every transaction that writes nothing takes the read-only commit, declared or not. */
 #define STM_BEGIN_RD() STM_BEGIN_WR()
@@ -197,17 +232,15 @@ template <typename T> T parlens_stm_unqualified(const volatile T &);
 #define STM_RESTART() (parlens_stm_restart(STM_SELF, PARLENS_STM_HERE), parlens_stm_retry(STM_SELF))
 #define STM_QUIESCE() parlens_stm_quiesce(STM_SELF, PARLENS_STM_HERE)
 
-#define STM_READ(var) PARLENS_STM_FROM_BITS(var, parlens_stm_get(STM_SELF, &(var), sizeof(var), PARLENS_STM_HERE))
+#define STM_READ(var) PARLENS_STM_READ(var, __COUNTER__)
 #define STM_READ_P(var) STM_READ(var)
 #define STM_READ_F(var) STM_READ(var)
 
-#define STM_WRITE(var, value) \
-    parlens_stm_put(STM_SELF, &(var), PARLENS_STM_TO_BITS(var, value), sizeof(var), PARLENS_STM_HERE)
+#define STM_WRITE(var, value) PARLENS_STM_WRITE(parlens_stm_put, var, value, __COUNTER__)
 #define STM_WRITE_P(var, value) STM_WRITE(var, value)
 #define STM_WRITE_F(var, value) STM_WRITE(var, value)
 
-#define STM_LOCAL_WRITE(var, value) \
-    parlens_stm_write_local(STM_SELF, &(var), PARLENS_STM_TO_BITS(var, value), sizeof(var))
+#define STM_LOCAL_WRITE(var, value) PARLENS_STM_WRITE(parlens_stm_put_local, var, value, __COUNTER__)
 #define STM_LOCAL_WRITE_P(var, value) STM_LOCAL_WRITE(var, value)
 #define STM_LOCAL_WRITE_F(var, value) STM_LOCAL_WRITE(var, value)
 
