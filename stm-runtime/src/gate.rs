@@ -124,6 +124,11 @@ impl Pass {
     }
 
     #[inline(always)]
+    pub fn is_alone(&self) -> bool {
+        self.admission != Admission::Concurrent
+    }
+
+    #[inline(always)]
     pub fn enter(&mut self) {
         if !self.knock() {
             self.wait_outside();

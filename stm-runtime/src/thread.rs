@@ -122,20 +122,17 @@ impl Thread {
         }
         (self.stack, self.begin, self.plain) = (stack, site, !self.observed);
         self.contention.reset();
-        self.pass.enter();
-        self.start_attempt();
+        self.start_attempt(Pass::enter);
         true
     }
 
     #[inline(always)]
-    fn start_attempt(&mut self) {
-        // The statistics need the read set, which a direct attempt does not keep.
-        self.transaction.start(self.is_alone() && self.recorder.is_none());
-    }
-
-    #[inline(always)]
-    fn is_alone(&self) -> bool {
-        self.pass.admission() != Admission::Concurrent
+    fn start_attempt(&mut self, enter: impl FnOnce(&mut Pass)) {
+        self.transaction.start(|| {
+            enter(&mut self.pass);
+            // The statistics need the read set, which a direct attempt does not keep.
+            self.pass.is_alone() && self.recorder.is_none()
+        });
     }
 
     #[inline(always)]
@@ -174,7 +171,7 @@ impl Thread {
         self.transaction.finish();
         (self.depth, self.plain) = (0, false);
         self.pass.leave();
-        self.heap.commit(self.is_alone(), &self.runtime.gate);
+        self.heap.commit(self.pass.is_alone(), &self.runtime.gate);
         Ok(())
     }
 
@@ -199,12 +196,7 @@ impl Thread {
             Abort::Forced => {}
         }
         self.depth = 1;
-        if self.contention.needs_exclusive() {
-            self.pass.enter_exclusively();
-        } else {
-            self.pass.enter();
-        }
-        self.start_attempt();
+        self.start_attempt(if self.contention.needs_exclusive() { Pass::enter_exclusively } else { Pass::enter });
         Retry
     }
 

@@ -44,11 +44,12 @@ impl Transaction {
         Self { cursor, locks, newest, owner, direct: false, stripes, reads, held: Vec::new(), undo: Vec::new() }
     }
 
-    /// Starts an attempt. With `direct`, the caller keeps all other attempts out and no locks are used.
+    /// Starts an attempt. `admit` makes a sequentially consistent fence, which does for the first snapshot what the
+    /// one in `catch_up` does for later ones. It returns true if it keeps all other attempts out: no lock is used then.
     #[inline(always)]
-    pub fn start(&mut self, direct: bool) {
-        self.direct = direct;
+    pub fn start(&mut self, admit: impl FnOnce() -> bool) {
         self.newest = LockWord::newest_at(self.stripes.now());
+        self.direct = admit();
         self.reads.open(&mut self.cursor);
     }
 

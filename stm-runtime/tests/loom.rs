@@ -16,9 +16,10 @@ mod transaction;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
-use gate::{Admission, Gate, Pass};
+use gate::{Gate, Pass};
 use stripes::{Owner, STRIPE_SHIFT, Stripes};
 use transaction::{Conflict, Transaction};
 
@@ -51,10 +52,19 @@ impl Attempt<'_> {
 /// One attempt, which returns the body's value if it commits. A body that returns `None` aborts itself.
 fn attempt<T>(
     transaction: &mut Transaction,
-    direct: bool,
     body: impl FnOnce(&mut Attempt) -> Result<Option<T>, Conflict>,
 ) -> Option<T> {
-    transaction.start(direct);
+    transaction.start(|| {
+        platform::fence(SeqCst);
+        false
+    });
+    conclude(transaction, body)
+}
+
+fn conclude<T>(
+    transaction: &mut Transaction,
+    body: impl FnOnce(&mut Attempt) -> Result<Option<T>, Conflict>,
+) -> Option<T> {
     // SAFETY: the attempt is under way.
     let outcome = body(&mut Attempt(transaction)).ok().flatten().filter(|_| unsafe { transaction.commit() }.is_ok());
     if outcome.is_none() {
@@ -104,14 +114,14 @@ fn race<A: 'static, B>(first: fn(&mut Transaction) -> A, second: fn(&mut Transac
 }
 
 fn write_both(transaction: &mut Transaction, value: u64, commit: bool) -> bool {
-    attempt(transaction, false, |t| t.write(X, value).and_then(|()| t.write(Y, value)).map(|()| commit.then_some(())))
+    attempt(transaction, |t| t.write(X, value).and_then(|()| t.write(Y, value)).map(|()| commit.then_some(())))
         .is_some()
 }
 
 /// What an attempt that goes no further has seen, so that doomed attempts are judged too.
 fn read_both(transaction: &mut Transaction) -> Option<(u64, u64)> {
     let mut seen = None;
-    attempt(transaction, false, |t| {
+    attempt(transaction, |t| {
         seen = Some((t.read(Y)?, t.read(X)?));
         Ok(None::<()>)
     });
@@ -120,7 +130,7 @@ fn read_both(transaction: &mut Transaction) -> Option<(u64, u64)> {
 
 #[test]
 fn no_increment_is_lost() {
-    let increment = |transaction: &mut Transaction| attempt(transaction, false, |t| t.increment()).is_some();
+    let increment = |transaction: &mut Transaction| attempt(transaction, |t| t.increment()).is_some();
     check(4, [(true, true, 2), (true, false, 1), (false, true, 1)], move || {
         let (first, second) = race(increment, increment);
         (first, second, peek(X))
@@ -145,15 +155,15 @@ fn an_undone_value_is_never_seen() {
     check(4, [None, Some((0, 0))], || race(|t| write_both(t, 1, false), read_both).1);
 }
 
-/// The first increment moves the clock for the reader's sake while the second writer is reading it.
+/// The stamp on `Z` makes the reader move the clock while the writer is reading it.
 #[test]
 fn a_snapshot_extended_during_a_commit_stays_consistent() {
     check(3, [None, Some((1, 0, 0)), Some((1, 2, 2))], || {
         let stripes = leak(Stripes::new());
         let mut writer = Transaction::new(stripes, Owner(1));
-        attempt(&mut writer, false, |t| t.write(Z, 1).map(Some));
+        attempt(&mut writer, |t| t.write(Z, 1).map(Some));
         let reader = loom::thread::spawn(move || {
-            attempt(&mut Transaction::new(stripes, Owner(2)), false, |t| Ok(Some((t.read(Z)?, t.read(Y)?, t.read(X)?))))
+            attempt(&mut Transaction::new(stripes, Owner(2)), |t| Ok(Some((t.read(Z)?, t.read(Y)?, t.read(X)?))))
         });
         write_both(&mut writer, 2, true);
         reader.join().unwrap()
@@ -161,9 +171,21 @@ fn a_snapshot_extended_during_a_commit_stays_consistent() {
 }
 
 #[test]
+fn a_third_thread_moving_the_clock_exposes_no_half_commit() {
+    check(2, [None, Some((0, 0)), Some((1, 1))], || {
+        let stripes = leak(Stripes::new());
+        let reader = loom::thread::spawn(|| read_both(&mut Transaction::new(stripes, Owner(2))));
+        let third = loom::thread::spawn(|| stripes.advance_to(1));
+        write_both(&mut Transaction::new(stripes, Owner(1)), 1, true);
+        third.join().unwrap();
+        reader.join().unwrap()
+    });
+}
+
+#[test]
 fn write_skew_is_refused() {
     fn copy(transaction: &mut Transaction, from: usize, to: usize) {
-        attempt(transaction, false, |t| t.read(from).and_then(|value| t.write(to, value + 1)).map(Some));
+        attempt(transaction, |t| t.read(from).and_then(|value| t.write(to, value + 1)).map(Some));
     }
     check(4, [(0, 0), (0, 1), (1, 0), (1, 2), (2, 1)], || {
         race(|t| copy(t, X, Y), |t| copy(t, Y, X));
@@ -175,8 +197,8 @@ fn write_skew_is_refused() {
 fn an_abort_does_not_undo_a_neighbour_under_the_same_lock() {
     check(4, [(true, 0, 1), (false, 0, 0)], || {
         let (_, committed) = race(
-            |t| attempt(t, false, |t| t.write(X, 1).map(|()| None::<()>)),
-            |t| attempt(t, false, |t| t.write(Z, 1).map(Some)).is_some(),
+            |t| attempt(t, |t| t.write(X, 1).map(|()| None::<()>)),
+            |t| attempt(t, |t| t.write(Z, 1).map(Some)).is_some(),
         );
         (committed, peek(X), peek(Z))
     });
@@ -189,9 +211,12 @@ fn gated<T>(
     enter: fn(&mut Pass),
     body: impl FnOnce(&mut Attempt) -> Result<Option<T>, Conflict>,
 ) -> Option<T> {
-    enter(pass);
-    let outcome =
-        attempt(&mut Transaction::new(stripes, pass.owner()), pass.admission() != Admission::Concurrent, body);
+    let mut transaction = Transaction::new(stripes, pass.owner());
+    transaction.start(|| {
+        enter(pass);
+        pass.is_alone()
+    });
+    let outcome = conclude(&mut transaction, body);
     pass.leave();
     outcome
 }

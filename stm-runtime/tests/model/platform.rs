@@ -9,7 +9,7 @@ use crate::stripes::STRIPE_SHIFT;
 
 pub const STRIPE_BITS: u32 = 1;
 pub const MAX_THREADS: usize = 2;
-pub const LOCK_SPINS: u32 = 0;
+pub const LOCK_SPINS: u32 = 1;
 
 loom::lazy_static! {
     static ref MEMORY: [AtomicU64; 3] = std::array::from_fn(|_| AtomicU64::new(0));
@@ -44,13 +44,12 @@ impl AtomicU64 {
     }
 }
 
-pub fn spin() {
-    loom::thread::yield_now();
-}
+/// A bounded spin ends by itself, and yielding here would hide the schedules in which it gives up.
+pub fn spin() {}
 
 pub fn wait_until(mut done: impl FnMut() -> bool) {
     while !done() {
-        spin();
+        loom::thread::yield_now();
     }
 }
 
