@@ -123,8 +123,9 @@ PARLENS_STM_INLINE uint64_t parlens_stm_get(parlens_stm_thread *self, const vola
     if (self->direct) return bits;
     lock = __atomic_load_n(&self->locks[stripe], __ATOMIC_ACQUIRE);
     next = self->read_next;
-    if (__builtin_expect(next != self->read_end, 1) &&
-        (__builtin_expect(lock <= self->newest, 1) || (lock & ((1u << PARLENS_STM_OWNER_BITS) - 1)) == self->owner)) {
+    /* Our own words count as oldest. A mask, because a branch on it would be hard to predict. */
+    lock &= -(uint64_t)((lock ^ self->owner) << (64 - PARLENS_STM_OWNER_BITS) != 0);
+    if (__builtin_expect(lock <= self->newest && next != self->read_end, 1)) {
         *next = at;
         self->read_next = next + 1;
         return bits;

@@ -1,12 +1,12 @@
 //! Everything the protocol needs from the machine: atomics, the program's memory, and a way to wait.
 //! The loom tests supply a module of the same shape, so they check the protocol's real source.
 
+use std::arch::asm;
+use std::io::Error;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
 pub use std::sync::atomic::{AtomicU64, fence};
 use std::time::Duration;
-
-use crossbeam_utils::Backoff;
 
 use crate::misuse;
 use crate::stripes::OWNER_BITS;
@@ -26,19 +26,31 @@ pub fn spin() {
 
 /// Waits for another thread, which may need this core: spins at first, then yields, then sleeps.
 pub fn wait_until(mut done: impl FnMut() -> bool) {
-    const SPINS: u32 = 64;
+    const SPINS: u32 = 256;
     const YIELDS: u32 = 32;
-    let backoff = Backoff::new();
     let mut rounds = 0u32;
     while !done() {
         match rounds {
-            0..SPINS if rounds < SPINS / 2 => spin(),
-            0..SPINS => backoff.spin(),
+            0..SPINS => spin(),
             _ if rounds < SPINS + YIELDS => std::thread::yield_now(),
             _ => std::thread::sleep(Duration::from_micros(50)),
         }
         rounds = rounds.saturating_add(1);
     }
+}
+
+/// Taking a local's address would do as well, but would cost the callers their tail calls.
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: the instruction only copies a register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack, preserves_flags));
+    }
+    pointer
 }
 
 /// A zeroed table with one word for each stripe. It is never unmapped.
@@ -49,7 +61,7 @@ pub fn stripe_table() -> &'static [AtomicU64; 1 << STRIPE_BITS] {
     // SAFETY: an anonymous mapping at an address of the kernel's choice disturbs nothing.
     let mapping = unsafe { libc::mmap(std::ptr::null_mut(), bytes + HUGE_PAGE, access, kind, -1, 0) };
     if mapping == libc::MAP_FAILED {
-        misuse::stop(format_args!("cannot map the lock table: {}", std::io::Error::last_os_error()));
+        misuse::stop(format_args!("cannot map the lock table: {}", Error::last_os_error()));
     }
     let table = mapping.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
     // SAFETY: the mapping has room for the aligned table and is zeroed, which is a valid `AtomicU64`.

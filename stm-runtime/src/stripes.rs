@@ -55,6 +55,13 @@ impl LockWord {
         Self(time << OWNER_BITS | OWNER_MASK)
     }
 
+    /// A word with the reader's name counts as oldest: it is held by the reader, or was released before the
+    /// reader's present attempt and not taken since.
+    #[inline(always)]
+    pub fn as_seen_by(self, reader: Owner) -> Self {
+        std::hint::select_unpredictable(self.owner() == reader, Self(0), self)
+    }
+
     pub fn is_held(self) -> bool {
         self.0 & HELD != 0
     }

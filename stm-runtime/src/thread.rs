@@ -254,9 +254,7 @@ impl Thread {
     /// A frame entered since the begin is dead after a retry, and undoing a write to it could hit the roll-back's own.
     #[inline(always)]
     fn is_in_newer_frame(&self, address: usize) -> bool {
-        let marker = std::mem::MaybeUninit::<u8>::uninit();
-        // `&`, as a branch on either half alone would be hard to predict.
-        (address >= marker.as_ptr().addr()) & (address < self.stack)
+        (platform::stack_pointer()..self.stack).contains(&address)
     }
 
     pub fn allocate(&mut self, size: usize) -> *mut libc::c_void {

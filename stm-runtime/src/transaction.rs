@@ -53,10 +53,9 @@ impl Transaction {
         self.reads.open(&mut self.cursor);
     }
 
-    /// A word with our name is either held by us, or was released before this attempt and not taken since.
     #[inline(always)]
     fn accepts(&self, lock: LockWord) -> bool {
-        lock <= self.newest || lock.owner() == self.owner
+        lock.as_seen_by(self.owner) <= self.newest
     }
 
     /// One look at the lock, after the load, is enough. A writer reads the clock only when all its stores are
@@ -181,11 +180,13 @@ impl Transaction {
     /// An attempt is under way.
     #[inline(always)]
     unsafe fn validate(&self) -> Result<(), Conflict> {
+        // Copied, or each atomic load would make the compiler load them again.
+        let (locks, newest, owner) = (self.locks, self.newest, self.owner);
         // SAFETY: the caller's promise.
         for &address in unsafe { self.read_addresses() } {
             let stripe = Stripe::of(address);
-            let lock = LockWord(stripe.word(self.locks).load(Acquire));
-            if !self.accepts(lock) {
+            let lock = LockWord(stripe.word(locks).load(Acquire));
+            if lock.as_seen_by(owner) > newest {
                 return Err(Conflict { stripe, lock });
             }
         }
