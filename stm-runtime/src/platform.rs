@@ -39,6 +39,18 @@ pub fn wait_until(mut done: impl FnMut() -> bool) {
     }
 }
 
+/// Starts to fetch a cache line in order to write it.
+#[inline(always)]
+pub fn prefetch_for_write(address: usize) {
+    // SAFETY: a prefetch changes nothing and never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("prfm pstl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
 /// Taking a local's address would do as well, but would cost the callers their tail calls.
 #[inline(always)]
 pub fn stack_pointer() -> usize {

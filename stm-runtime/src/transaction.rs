@@ -104,6 +104,8 @@ impl Transaction {
     /// As for [`Self::write`].
     #[inline(always)]
     pub unsafe fn try_write(&mut self, address: usize, bits: u64, size: usize) -> bool {
+        // Otherwise the miss on the data would start only after the one on the lock.
+        platform::prefetch_for_write(address);
         let logged = self.undo.len();
         if logged == self.undo.capacity() || !(self.direct || self.try_lock(Stripe::of(address))) {
             return false;

@@ -47,6 +47,8 @@ impl AtomicU64 {
 /// A bounded spin ends by itself, and yielding here would hide the schedules in which it gives up.
 pub fn spin() {}
 
+pub fn prefetch_for_write(_address: usize) {}
+
 pub fn wait_until(mut done: impl FnMut() -> bool) {
     while !done() {
         loom::thread::yield_now();
