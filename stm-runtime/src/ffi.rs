@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
 use std::ptr;
+use std::sync::OnceLock;
 
 use crate::misuse;
 use crate::platform::STRIPE_BITS;
@@ -32,12 +33,33 @@ impl Drop for ExitWatch {
                 "{begin}: the thread ended inside the transaction begun here; TM_END is missing"
             ));
         }
-        // Exit handlers run after this on the main thread, and may still use its descriptor.
-        // SAFETY: neither call has a precondition.
-        if unsafe { libc::syscall(libc::SYS_gettid) != libc::getpid().into() } {
-            release_descriptor();
+    }
+}
+
+/// Arranges for the descriptor of a thread that ends without `TM_THREAD_EXIT` to be released.
+/// That is put off for one round of destructors, since one of the program's own may still use it.
+fn release_at_thread_end() {
+    const FIRST_ROUND: usize = 1;
+    const SECOND_ROUND: usize = 2;
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+
+    fn schedule(round: usize) {
+        let key = KEY.get_or_init(|| {
+            let mut key = 0;
+            // SAFETY: `key` is writable, and the destructor accepts any value.
+            (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
+        });
+        if let Some(key) = *key {
+            // SAFETY: the key is valid, and its value is never dereferenced.
+            unsafe { libc::pthread_setspecific(key, ptr::without_provenance(round)) };
         }
     }
+
+    extern "C" fn destructor(round: *mut c_void) {
+        if round.addr() == FIRST_ROUND { schedule(SECOND_ROUND) } else { release_descriptor() }
+    }
+
+    schedule(FIRST_ROUND);
 }
 
 fn release_descriptor() {
@@ -88,6 +110,7 @@ extern "C" fn parlens_stm_enter(layout: c_uint, site: Site) -> *mut Thread {
     if CURRENT.get().is_null() {
         // This fails only when the thread is already ending.
         let _ = WATCH.try_with(|_| ());
+        release_at_thread_end();
         CURRENT.set(Box::into_raw(Box::new(Thread::new(site))));
     }
     ENTERS.set(ENTERS.get() + 1);

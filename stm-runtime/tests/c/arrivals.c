@@ -28,6 +28,13 @@ static void *enter_and_end(void *unused) {
     return unused;
 }
 
+static void exit_late(void *descriptor) { STM_FREE_THREAD(descriptor); }
+
+static void *exit_from_a_destructor(void *key) {
+    CHECK(pthread_setspecific(*(pthread_key_t *)key, STM_NEW_THREAD()) == 0);
+    return NULL;
+}
+
 int main(int argc, char **argv) {
     pthread_t threads[3];
     CHECK(argc == 2);
@@ -40,4 +47,8 @@ int main(int argc, char **argv) {
         CHECK(pthread_create(&threads[0], NULL, enter_and_end, NULL) == 0);
         pthread_join(threads[0], NULL);
     }
+    pthread_key_t key;
+    CHECK(pthread_key_create(&key, exit_late) == 0);
+    CHECK(pthread_create(&threads[0], NULL, exit_from_a_destructor, &key) == 0);
+    pthread_join(threads[0], NULL);
 }
