@@ -97,7 +97,7 @@ unsafe fn footprint(block: *mut c_void) -> usize {
 
 fn release(blocks: &mut Vec<*mut c_void>) {
     for block in blocks.drain(..) {
-        // SAFETY: every list holds blocks from `malloc`, each once, and is released only when no attempt can reach them.
+        // SAFETY: a list holds distinct blocks from `malloc`, and is released only when no attempt can reach them.
         unsafe { libc::free(block) };
     }
 }

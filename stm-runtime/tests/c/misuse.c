@@ -34,7 +34,8 @@ int main(int argc, char **argv) {
     if (IS("read")) shared = TM_SHARED_READ(shared); /* [read] */
     if (IS("write")) TM_SHARED_WRITE(shared, 1);     /* [write] */
     if (IS("thread-returns")) pthread_create(&thread, NULL, return_while_open, NULL), pthread_join(thread, NULL);
-    if (IS("foreign-descriptor")) pthread_create(&thread, NULL, borrow_descriptor, STM_SELF), pthread_join(thread, NULL);
+    if (IS("foreign-descriptor"))
+        pthread_create(&thread, NULL, borrow_descriptor, STM_SELF), pthread_join(thread, NULL);
 
     TM_BEGIN(); /* [main-returns] */
     if (IS("main-returns")) return 0;
