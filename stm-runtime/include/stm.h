@@ -1,0 +1,251 @@
+/* The C interface of the parlens software transactional memory.
+ * Link with -lparlens-stm -lpthread. Use the STM_* macros at the end of this
+ * file, or the TM_* names of tm.h; everything named parlens_stm_* is private. */
+#ifndef PARLENS_STM_H
+#define PARLENS_STM_H
+
+#include <setjmp.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if !defined(__linux__) || __SIZEOF_POINTER__ != 8 || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the parlens STM needs 64-bit little-endian Linux"
+#endif
+
+/* gcc flags nearly every local that is live across a begin, changed or not.
+ * `parlens check` reports the ones that a retry does get wrong. */
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wclobbered"
+#endif
+
+/* Inlined without optimisation, the branches for other sizes would stay and draw warnings. */
+#ifdef __OPTIMIZE__
+#define PARLENS_STM_INLINE static __inline__ __attribute__((always_inline, unused))
+#else
+#define PARLENS_STM_INLINE static __inline__ __attribute__((unused))
+#endif
+
+#define PARLENS_STM_TEXT(line) #line
+#define PARLENS_STM_LINE(line) PARLENS_STM_TEXT(line)
+#define PARLENS_STM_HERE __FILE__ ":" PARLENS_STM_LINE(__LINE__)
+
+/* The library checks these against its own when a thread enters. */
+#define PARLENS_STM_STRIPE_SHIFT 5
+#define PARLENS_STM_STRIPE_BITS 18
+#define PARLENS_STM_OWNER_BITS 12
+#define PARLENS_STM_LAYOUT \
+    (1u << 24 | PARLENS_STM_STRIPE_SHIFT << 16 | PARLENS_STM_STRIPE_BITS << 8 | PARLENS_STM_OWNER_BITS)
+
+/* The head of a thread's descriptor. The rest is known only to the library. */
+typedef struct parlens_stm_thread {
+    union {
+        jmp_buf registers;
+        uint64_t room[64];
+    } checkpoint;
+    const volatile void **read_next;
+    const volatile void **read_end; /* equals read_next outside a transaction */
+    const uint64_t *locks;
+    uint64_t newest; /* the largest lock word that belongs to the snapshot */
+    uint64_t owner;
+    unsigned char direct; /* no other transaction can be running */
+} parlens_stm_thread;
+
+typedef struct parlens_stm_loaded {
+    uint64_t bits;
+    uint64_t retry;
+} parlens_stm_loaded;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A function that reports `retry` has rolled back and begun the next attempt.
+ * The jump is left to this header, so that it never crosses a Rust frame. */
+void parlens_stm_startup(void);
+void parlens_stm_shutdown(const char *site);
+parlens_stm_thread *parlens_stm_enter(unsigned layout, const char *site);
+void parlens_stm_exit(parlens_stm_thread *self, const char *site);
+int parlens_stm_begin(parlens_stm_thread *self, const void *stack, const char *site);
+int parlens_stm_end(parlens_stm_thread *self, const char *site);
+void parlens_stm_restart(parlens_stm_thread *self, const char *site);
+void parlens_stm_quiesce(parlens_stm_thread *self, const char *site);
+parlens_stm_loaded parlens_stm_read(parlens_stm_thread *self, const volatile void *at, size_t size, const char *site);
+int parlens_stm_write1(parlens_stm_thread *self, volatile void *at, uint64_t bits, const char *site);
+int parlens_stm_write2(parlens_stm_thread *self, volatile void *at, uint64_t bits, const char *site);
+int parlens_stm_write4(parlens_stm_thread *self, volatile void *at, uint64_t bits, const char *site);
+int parlens_stm_write8(parlens_stm_thread *self, volatile void *at, uint64_t bits, const char *site);
+void parlens_stm_write_local(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size);
+void *parlens_stm_malloc(parlens_stm_thread *self, size_t size);
+void parlens_stm_free(parlens_stm_thread *self, void *block);
+
+#ifdef __cplusplus
+}
+#endif
+
+typedef uint8_t __attribute__((may_alias)) parlens_stm_u8;
+typedef uint16_t __attribute__((may_alias)) parlens_stm_u16;
+typedef uint32_t __attribute__((may_alias)) parlens_stm_u32;
+typedef uint64_t __attribute__((may_alias)) parlens_stm_u64;
+
+/* On Linux setjmp leaves the signal mask alone, so neither makes a system call. */
+static __attribute__((noreturn, noinline, cold, unused)) void parlens_stm_retry(parlens_stm_thread *self) {
+    longjmp(self->checkpoint.registers, 1);
+}
+
+/* Frames below the caller's are gone after a retry and must not be restored. */
+static __inline__ __attribute__((always_inline, unused)) const void *parlens_stm_stack(void) {
+    const void *pointer;
+#if defined(__x86_64__)
+    __asm__ __volatile__("mov {%%rsp, %0|%0, rsp}" : "=r"(pointer) : : "memory");
+#elif defined(__aarch64__)
+    __asm__ __volatile__("mov %0, sp" : "=r"(pointer) : : "memory");
+#else
+#error "the parlens STM needs x86-64 or AArch64"
+#endif
+    return pointer;
+}
+
+PARLENS_STM_INLINE uint64_t parlens_stm_load(const volatile void *at, size_t size) {
+    if (size == 1) return __atomic_load_n((const volatile parlens_stm_u8 *)at, __ATOMIC_ACQUIRE);
+    if (size == 2) return __atomic_load_n((const volatile parlens_stm_u16 *)at, __ATOMIC_ACQUIRE);
+    if (size == 4) return __atomic_load_n((const volatile parlens_stm_u32 *)at, __ATOMIC_ACQUIRE);
+    return __atomic_load_n((const volatile parlens_stm_u64 *)at, __ATOMIC_ACQUIRE);
+}
+
+/* The first round of Transaction::read, which explains why one look at the lock is enough. */
+PARLENS_STM_INLINE uint64_t parlens_stm_get(parlens_stm_thread *self, const volatile void *at, size_t size,
+                                            const char *site) {
+    uint64_t bits = parlens_stm_load(at, size), lock;
+    uintptr_t stripe = (uintptr_t)at >> PARLENS_STM_STRIPE_SHIFT & ((1u << PARLENS_STM_STRIPE_BITS) - 1);
+    const volatile void **next;
+    parlens_stm_loaded loaded;
+
+    if (self->direct) return bits;
+    lock = __atomic_load_n(&self->locks[stripe], __ATOMIC_ACQUIRE);
+    next = self->read_next;
+    /* Our own words count as oldest. A mask, because a branch on it would be hard to predict. */
+    lock &= -(uint64_t)((lock ^ self->owner) << (64 - PARLENS_STM_OWNER_BITS) != 0);
+    if (__builtin_expect(lock <= self->newest && next != self->read_end, 1)) {
+        *next = at;
+        self->read_next = next + 1;
+        return bits;
+    }
+    loaded = parlens_stm_read(self, at, size, site);
+    if (loaded.retry) parlens_stm_retry(self);
+    return loaded.bits;
+}
+
+PARLENS_STM_INLINE uint64_t parlens_stm_bits(const volatile void *value, size_t size) {
+    uint64_t bits = 0;
+    __builtin_memcpy(&bits, (const void *)(uintptr_t)value, size);
+    return bits;
+}
+
+PARLENS_STM_INLINE void parlens_stm_put(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size,
+                                        const char *site) {
+    int retry = size == 1   ? parlens_stm_write1(self, at, bits, site)
+                : size == 2 ? parlens_stm_write2(self, at, bits, site)
+                : size == 4 ? parlens_stm_write4(self, at, bits, site)
+                            : parlens_stm_write8(self, at, bits, site);
+    if (retry) parlens_stm_retry(self);
+}
+
+PARLENS_STM_INLINE void parlens_stm_put_local(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size,
+                                              const char *site) {
+    (void)site;
+    parlens_stm_write_local(self, at, bits, size);
+}
+
+/* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
+#define PARLENS_STM_FITS(size, alignment) (((size) & ((size) - 1)) == 0 && (size) <= 8 && (alignment) >= (size))
+
+/* PARLENS_STM_READ yields a value of the lvalue's type. PARLENS_STM_WRITE casts the value to that type, since STAMP
+ * keeps pointers in longs, and hands its bits to `put`. Each evaluates its arguments once. */
+#ifdef __cplusplus
+extern "C++" {
+template <size_t alignment, typename T>
+PARLENS_STM_INLINE T parlens_stm_get_as(parlens_stm_thread *self, const volatile T *at, const char *site) {
+    static_assert(PARLENS_STM_FITS(sizeof(T), alignment), "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
+    uint64_t bits = parlens_stm_get(self, at, sizeof(T), site);
+    T value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+template <size_t alignment, typename T> PARLENS_STM_INLINE uint64_t parlens_stm_bits_of(T value) {
+    static_assert(PARLENS_STM_FITS(sizeof(T), alignment), "needs an aligned lvalue of 1, 2, 4 or 8 bytes");
+    return parlens_stm_bits(&value, sizeof value);
+}
+
+template <typename T> T parlens_stm_unqualified(const volatile T *);
+}
+
+#define PARLENS_STM_READ(var, id) parlens_stm_get_as<__alignof__(var)>(STM_SELF, &(var), PARLENS_STM_HERE)
+#define PARLENS_STM_WRITE(put, var, value, id)                                                                         \
+    put(STM_SELF, &(var), parlens_stm_bits_of<__alignof__(var)>((__typeof__(parlens_stm_unqualified(&(var))))(value)), \
+        sizeof(var), PARLENS_STM_HERE)
+#else
+/* `id` keeps the names of nested accesses apart. */
+#define PARLENS_STM_NAME(role, id) parlens_stm_##role##id
+#define PARLENS_STM_BIND(var, at)                                                                                  \
+    __auto_type at = &(var);                                                                                       \
+    (void)sizeof(struct {                                                                                          \
+        char needs_an_aligned_lvalue_of_1_2_4_or_8_bytes[PARLENS_STM_FITS(sizeof *at, __alignof__(var)) ? 1 : -1]; \
+    })
+#define PARLENS_STM_READ(var, id) PARLENS_STM_READ_VIA(var, PARLENS_STM_NAME(at, id), PARLENS_STM_NAME(read, id))
+#define PARLENS_STM_READ_VIA(var, at, read)                                     \
+    (__extension__({                                                            \
+        PARLENS_STM_BIND(var, at);                                              \
+        union {                                                                 \
+            uint64_t bits;                                                      \
+            __typeof__(*at) value;                                              \
+        } read = {parlens_stm_get(STM_SELF, at, sizeof *at, PARLENS_STM_HERE)}; \
+        read.value;                                                             \
+    }))
+#define PARLENS_STM_WRITE(put, var, value, id) \
+    PARLENS_STM_WRITE_VIA(put, var, value, PARLENS_STM_NAME(at, id), PARLENS_STM_NAME(written, id))
+#define PARLENS_STM_WRITE_VIA(put, var, value, at, written)                                              \
+    (__extension__({                                                                                     \
+        PARLENS_STM_BIND(var, at);                                                                       \
+        __typeof__(*at) written = (__typeof__(*at))(value);                                              \
+        put(STM_SELF, at, parlens_stm_bits(&written, sizeof written), sizeof written, PARLENS_STM_HERE); \
+    }))
+#endif
+
+#define STM_THREAD_T parlens_stm_thread
+#define STM_SELF parlens_self
+
+#define STM_STARTUP() parlens_stm_startup()
+#define STM_SHUTDOWN() parlens_stm_shutdown(PARLENS_STM_HERE)
+#define STM_NEW_THREAD() parlens_stm_enter(PARLENS_STM_LAYOUT, PARLENS_STM_HERE)
+#define STM_INIT_THREAD(thread, id) ((void)(thread), (void)(id))
+#define STM_FREE_THREAD(thread) parlens_stm_exit(thread, PARLENS_STM_HERE)
+
+/* Only the outermost begin takes a checkpoint. */
+#define STM_BEGIN_WR()                                                          \
+    do {                                                                        \
+        if (parlens_stm_begin(STM_SELF, parlens_stm_stack(), PARLENS_STM_HERE)) \
+            (void)setjmp(STM_SELF->checkpoint.registers);                       \
+    } while (0)
+/* Every transaction that writes nothing takes the read-only commit, declared or not. */
+#define STM_BEGIN_RD() STM_BEGIN_WR()
+#define STM_END() (parlens_stm_end(STM_SELF, PARLENS_STM_HERE) ? parlens_stm_retry(STM_SELF) : (void)0)
+#define STM_RESTART() (parlens_stm_restart(STM_SELF, PARLENS_STM_HERE), parlens_stm_retry(STM_SELF))
+#define STM_QUIESCE() parlens_stm_quiesce(STM_SELF, PARLENS_STM_HERE)
+
+#define STM_READ(var) PARLENS_STM_READ(var, __COUNTER__)
+#define STM_READ_P(var) STM_READ(var)
+#define STM_READ_F(var) STM_READ(var)
+
+#define STM_WRITE(var, value) PARLENS_STM_WRITE(parlens_stm_put, var, value, __COUNTER__)
+#define STM_WRITE_P(var, value) STM_WRITE(var, value)
+#define STM_WRITE_F(var, value) STM_WRITE(var, value)
+
+#define STM_LOCAL_WRITE(var, value) PARLENS_STM_WRITE(parlens_stm_put_local, var, value, __COUNTER__)
+#define STM_LOCAL_WRITE_P(var, value) STM_LOCAL_WRITE(var, value)
+#define STM_LOCAL_WRITE_F(var, value) STM_LOCAL_WRITE(var, value)
+
+#define STM_MALLOC(size) parlens_stm_malloc(STM_SELF, size)
+#define STM_FREE(block) parlens_stm_free(STM_SELF, block)
+
+#endif
