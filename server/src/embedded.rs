@@ -9,3 +9,7 @@ pub const STM_H: &str = include_str!(concat!(env!("PARLENS_STM_INCLUDE"), "/stm.
 
 /// The `TM_*` macros. It includes `stm.h` from its own folder.
 pub const TM_H: &str = include_str!(concat!(env!("PARLENS_STM_INCLUDE"), "/tm.h"));
+
+/// All of it, as the runner takes it.
+pub const RUNTIMES: parlens_runner::Runtimes =
+    parlens_runner::Runtimes { library: LIBRARY, headers: &[("stm.h", STM_H), ("tm.h", TM_H)] };

@@ -1,25 +1,28 @@
-//! The `parlens` binary.
+//! The `parlens` binary: the command line, and the language server behind `parlens lsp`.
 
 mod cli;
 mod embedded;
+mod lsp;
+mod project;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-#[derive(Parser)]
-#[command(version)]
-enum Command {
-    Runtime(cli::runtime::Args),
-}
+use parlens_syntax::STACK_BYTES;
 
 fn main() -> ExitCode {
-    let Command::Runtime(args) = Command::parse();
-    match cli::runtime::run(&args) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::from(2)
-        }
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("error: parlens has a fault of its own; please report it with the file that caused it\n{panic}");
+    }));
+    // Deeply nested C needs a deep stack, on this thread and on those that read files.
+    drop(rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global());
+    let outcome =
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::run).map(std::thread::JoinHandle::join);
+    match outcome {
+        Ok(Ok(Ok(status))) => return ExitCode::from(status),
+        Ok(Ok(Err(error))) if cli::is_closed_pipe(&error) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) => eprintln!("error: {error:#}"),
+        Ok(Err(_panic)) => {}
+        Err(error) => eprintln!("error: cannot start a thread: {error}"),
     }
+    ExitCode::from(2)
 }

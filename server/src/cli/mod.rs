@@ -1,3 +1,74 @@
-//! The commands, one file each.
+//! The commands, one file each, and their output formats.
 
-pub mod runtime;
+mod check;
+mod explain;
+mod fix;
+mod json;
+mod profile;
+mod runtime;
+mod sarif;
+mod text;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// Finds the loops of a C program that can run in parallel, and the OpenMP pragma for each
+#[derive(Parser)]
+#[command(name = "parlens", version, after_help = EXAMPLES)]
+enum Command {
+    Check(check::Args),
+    Fix(fix::Args),
+    Profile(profile::Args),
+    Explain(explain::Args),
+    Runtime(runtime::Args),
+    /// Serve an editor over standard input and output
+    Lsp {
+        /// Accepted for clients that pass it; there is no other transport
+        #[arg(long)]
+        stdio: bool,
+    },
+}
+
+const EXAMPLES: &str = "Examples:
+  parlens profile md.c -- 1000                 build md.c, run it with an argument, and record its loops
+  parlens profile --build make --run ./md      the same through the project's own commands
+  parlens check                                report on every C file below this folder
+  parlens fix md.c                             add the recommended pragmas
+  parlens fix md.c:41 --diff                   show the fix for one loop";
+
+/// Runs the command that the arguments name, and gives its exit status.
+pub fn run() -> Result<u8> {
+    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    if let [_, command, scratch, compiler, rest @ ..] = &words[..]
+        && command == parlens_runner::shim::COMMAND
+    {
+        return parlens_runner::shim::run(scratch.as_ref(), compiler.as_ref(), rest);
+    }
+    match Command::parse() {
+        Command::Check(args) => return check::run(&args),
+        Command::Fix(args) => fix::run(&args),
+        Command::Profile(args) => profile::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Runtime(args) => runtime::run(&args),
+        Command::Lsp { .. } => return crate::lsp::serve(),
+    }
+    .map(|()| 0)
+}
+
+/// Whether the reader of our output has gone, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+/// The words of every `--cflags`.
+fn split_flags(given: &[String]) -> Result<Vec<String>> {
+    let split =
+        |flags: &String| shlex::split(flags).with_context(|| format!("--cflags has an unclosed quote: {flags}"));
+    Ok(given.iter().map(split).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// A path as the user would type it from the current folder.
+fn shown(path: &std::path::Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

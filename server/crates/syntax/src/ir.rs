@@ -31,6 +31,8 @@ pub struct Variable {
     /// The token that declares its name.
     pub token: u32,
     pub thread_local: bool,
+    /// This unit defines it outside any function.
+    pub defined_globally: bool,
     /// Its own address, or that of a member, is taken with `&`.
     pub address_taken: bool,
     /// It has a `cleanup` attribute, which runs a function when its scope ends.

@@ -98,9 +98,9 @@ fn unreadable_header(unit: &Unit, of: LoopRef) -> Option<Obstacle> {
     parts.for_each(|part| {
         part.walk(&mut |node| match node {
             Node::Expr(expr) => match &expr.kind {
-                ExprKind::Unknown(cause, _) => drop(why.get_or_insert_with(|| cause.to_string())),
+                ExprKind::Unknown(cause, _) => _ = why.get_or_insert_with(|| cause.to_string()),
                 _ if expr.variable().is_some() && expr.ty.is_unknown() => {
-                    drop(why.get_or_insert_with(|| format!("the type of `{}` is not known", unit.text(expr.tokens))))
+                    why.get_or_insert_with(|| format!("the type of `{}` is not known", unit.text(expr.tokens)));
                 }
                 _ => {}
             },

@@ -112,6 +112,8 @@ impl Lowering<'_> {
             } else {
                 let id = self.declare_variable(token, declared.ty, &specifiers);
                 self.out.variables[id.0 as usize].has_cleanup = has_cleanup;
+                self.out.variables[id.0 as usize].defined_globally |=
+                    self.scopes.len() == 1 && specifiers.storage != "extern";
                 let initializer = value.map(|value| self.initialize(id, value, specifiers.inferred));
                 let variable = &mut self.out.variables[id.0 as usize];
                 if variable.is_local() {
@@ -143,6 +145,7 @@ impl Lowering<'_> {
             storage,
             token,
             thread_local: false,
+            defined_globally: false,
             address_taken: false,
             has_cleanup: false,
             declared_length: None,

@@ -119,7 +119,7 @@ pub(crate) fn lift(main: Arc<SourceFile>) -> Preprocessed {
 }
 
 /// Removes `.` and `..` from a path without asking the file system.
-fn tidy(path: &Path) -> PathBuf {
+pub fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for part in path.components() {
         match part {

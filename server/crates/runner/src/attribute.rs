@@ -1,0 +1,147 @@
+//! Maps the probe's numbers onto the program as the analysis reads it.
+//!
+//! A compiled function is matched by its name and shape, so a token has the same place in both.
+
+use std::collections::{BTreeMap, HashMap};
+
+use parlens_analysis::identity::{self, LoopRef, Naming};
+use parlens_analysis::{Anchor, FunctionId, Location, Watch};
+use parlens_profile::{AccessPoint, CarriedDependence, Evidence, LoopKey, LoopRecord};
+use parlens_syntax::TokenRange;
+
+use crate::compile::Manifest;
+use crate::exchange::{Measured, Parts};
+use crate::instrument::FunctionMap;
+
+/// The most dependences that are kept for a loop whose verdict does not depend on them.
+const EXAMPLES: usize = 24;
+
+pub(crate) struct NumberedLoop<'a> {
+    /// `None` if it has no markers.
+    pub number: Option<u32>,
+    pub of: LoopRef<'a>,
+    pub watch: Option<Watch>,
+    key: LoopKey,
+    ordinal: u32,
+}
+
+pub(crate) struct Attribution<'p, 'a> {
+    naming: Naming<'p, 'a>,
+    /// Each matched function with sites, by the number of its first.
+    functions: BTreeMap<u32, (FunctionId, &'p FunctionMap)>,
+    pub loops: Vec<NumberedLoop<'a>>,
+}
+
+impl<'p, 'a> Attribution<'p, 'a> {
+    pub fn new(naming: Naming<'p, 'a>, manifests: &'p [Manifest]) -> Self {
+        let (program, mut functions, mut loops) = (naming.program, BTreeMap::new(), Vec::new());
+        for manifest in manifests {
+            let maps: HashMap<&str, &FunctionMap> =
+                manifest.functions.iter().map(|map| (map.name.as_str(), map)).collect();
+            let units = program.units().filter(|&unit| program.unit(unit).path() == manifest.source);
+            for id in units.flat_map(|unit| program.functions_of(unit)) {
+                let function = program.function(id);
+                let map = maps
+                    .get(function.name.as_str())
+                    .filter(|map| map.shape == identity::shape(program.unit(id.unit), function));
+                functions.extend(map.filter(|map| !map.sites.is_empty()).map(|&map| (map.first_site, (id, map))));
+                for (ordinal, (of, key)) in (0..).zip(naming.loops(id).into_iter().zip(naming.keys(id))) {
+                    let number = map
+                        .filter(|map| map.loops.get(ordinal as usize) == Some(&true))
+                        .map(|map| map.first_loop + ordinal);
+                    loops.push(NumberedLoop { number, of, watch: parlens_analysis::watch(program, of), key, ordinal });
+                }
+            }
+        }
+        Attribution { naming, functions, loops }
+    }
+
+    fn anchor(&self, site: u32) -> Option<Anchor> {
+        let (&first, &(function, map)) = self.functions.range(..=site).next_back()?;
+        Some(Anchor {
+            function,
+            token: self.naming.program.function(function).tokens.start + map.sites.get((site - first) as usize)?,
+        })
+    }
+
+    fn location(&self, anchor: Anchor) -> Location {
+        Location::of(self.naming.program.unit(anchor.function.unit), TokenRange::single(anchor.token))
+    }
+
+    fn point(&self, from: LoopRef, anchor: Anchor) -> AccessPoint {
+        let location = self.location(anchor);
+        AccessPoint {
+            site: self.naming.site(from, anchor),
+            file: self.naming.relative(&location.file.path),
+            line: location.start().line,
+        }
+    }
+
+    fn record(
+        &self,
+        numbered: &NumberedLoop,
+        measured: &Measured,
+        variables: &mut HashMap<Anchor, String>,
+    ) -> LoopRecord {
+        let (of, mut gaps) = (numbered.of, measured.gaps.clone());
+        gaps.extend(numbered.number.is_none().then_some("its function could not be instrumented"));
+        let mut found = measured.dependences.clone();
+        found.sort_unstable();
+        found.dedup_by_key(|dependence| (dependence.0, dependence.1, dependence.2));
+        let mut dependences = Vec::new();
+        for &(kind, earlier, later, distance) in
+            found.iter().take(if numbered.watch.is_some() { usize::MAX } else { EXAMPLES })
+        {
+            let Some((earlier, later)) = self.anchor(earlier).zip(self.anchor(later)) else {
+                gaps.push("a conflict was seen in code that could not be matched with its source");
+                continue;
+            };
+            let variable = variables.entry(later).or_insert_with(|| self.naming.variable(later)).clone();
+            let distance = Some(distance).filter(|&distance| distance > 0);
+            dependences.push(CarriedDependence {
+                kind,
+                variable,
+                earlier: self.point(of, earlier),
+                later: self.point(of, later),
+                distance,
+            });
+        }
+        let evidence = numbered.watch.as_ref().map(|watch| Evidence {
+            executions: measured.counts.executions,
+            iterations: measured.counts.iterations,
+            watched: measured.watched,
+            apart: measured.apart,
+            apart_pairs: watch.pair_names.clone(),
+            gaps: gaps.into_iter().map(String::from).collect(),
+            reached: measured
+                .reached
+                .iter()
+                .filter_map(|&site| Some(self.naming.site(of, self.anchor(site)?)))
+                .collect(),
+        });
+        let line = self.location(Anchor { function: of.function, token: of.found.tokens.start }).start().line;
+        LoopRecord {
+            key: numbered.key.clone(),
+            line,
+            ordinal: numbered.ordinal,
+            dependences,
+            evidence,
+            ..measured.counts.clone()
+        }
+    }
+
+    /// A record for every loop of the program, also for those that did not run.
+    pub fn records(&self, parts: &Parts) -> Vec<LoopRecord> {
+        let (mut records, mut variables, nothing) =
+            (BTreeMap::<LoopKey, LoopRecord>::new(), HashMap::new(), Measured::default());
+        for numbered in &self.loops {
+            let measured = numbered.number.and_then(|number| parts.loops.get(&number)).unwrap_or(&nothing);
+            let record = self.record(numbered, measured, &mut variables);
+            match records.get_mut(&record.key) {
+                Some(known) => known.absorb(record),
+                None => drop(records.insert(record.key.clone(), record)),
+            }
+        }
+        records.into_values().map(|record| LoopRecord { run_operations: parts.operations, ..record }).collect()
+    }
+}

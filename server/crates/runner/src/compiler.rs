@@ -1,0 +1,202 @@
+//! What a gcc or clang command line means, and what such a compiler knows without being told.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use parlens_profile::Toolchain;
+use parlens_syntax::{Options, tidy};
+
+const PREPROCESSOR_FLAGS: [&str; 8] = ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
+const OTHER_FLAGS_WITH_VALUE: &str = "-o -x -L -l -MF -MT -MQ -T -u -z -B -Xlinker -Xassembler -Xpreprocessor -Xclang \
+    -mllvm --param -target -arch -isysroot --sysroot -iprefix -iwithprefix -aux-info -dumpbase -dumpdir";
+
+/// One argument, with the value that follows it if it takes one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    Flag(String, Option<String>),
+    Input { path: String, is_c: bool },
+}
+
+impl Argument {
+    /// Reads a command line without its program. `-DX` and `-D X` come out alike.
+    pub fn parse(words: &[String]) -> Vec<Argument> {
+        let (mut words, mut parsed, mut language) = (words.iter(), Vec::new(), None);
+        while let Some(word) = words.next() {
+            let mut joined = PREPROCESSOR_FLAGS
+                .iter()
+                .chain(&["-o", "-x", "-MF"])
+                .filter_map(|flag| Some((*flag, word.strip_prefix(flag)?)));
+            let argument = if PREPROCESSOR_FLAGS.contains(&word.as_str())
+                || OTHER_FLAGS_WITH_VALUE.split(' ').any(|flag| flag == word)
+            {
+                Argument::Flag(word.clone(), words.next().cloned())
+            } else if let Some((flag, value)) = joined.find(|(_, value)| !value.starts_with('-')) {
+                Argument::Flag(flag.into(), Some(value.into()))
+            } else if word.starts_with('-') {
+                Argument::Flag(word.clone(), None)
+            } else {
+                Argument::Input {
+                    path: word.clone(),
+                    is_c: language.as_deref().map_or(word.ends_with(".c"), |language| language == "c"),
+                }
+            };
+            if let Some(value) = argument.value_of("-x") {
+                language = Some(value.to_string()).filter(|value| value != "none");
+            }
+            parsed.push(argument);
+        }
+        parsed
+    }
+
+    pub fn flag(&self) -> Option<&str> {
+        match self {
+            Argument::Flag(flag, _) => Some(flag),
+            Argument::Input { .. } => None,
+        }
+    }
+
+    pub fn value_of(&self, wanted: &str) -> Option<&str> {
+        match self {
+            Argument::Flag(flag, value) if flag == wanted => value.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        match self {
+            Argument::Flag(flag, value) => std::iter::once(flag).chain(value).cloned().collect(),
+            Argument::Input { path, .. } => vec![path.clone()],
+        }
+    }
+
+    pub(crate) fn is_for_preprocessor(&self) -> bool {
+        self.flag().is_some_and(|flag| {
+            PREPROCESSOR_FLAGS.contains(&flag) || flag.starts_with("-M") || flag.starts_with("-Wp,")
+        })
+    }
+
+    /// Whether it changes the predefined macros, and can make a compiler run or load nothing else.
+    /// Only such flags are ever passed on from a project's files without an explicit command.
+    fn shapes_toolchain(&self) -> bool {
+        let Argument::Flag(flag, None) = self else { return false };
+        let plain = flag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=._+".contains(&byte));
+        let listed = "-ansi -pthread -fopenmp -ffast-math -funsigned-char -fsigned-char -fno-inline -nostdinc -fgnu89-inline -fPIC";
+        plain
+            && (listed.split(' ').any(|entry| entry == flag)
+                || ["-std=", "-O", "-march=", "-mavx", "-msse", "-mfma"].iter().any(|start| flag.starts_with(start)))
+    }
+}
+
+/// The flags of a command line that affect how a file is read.
+pub fn reading_flags(words: &[String]) -> Vec<String> {
+    let reads = |argument: &&Argument| {
+        argument.shapes_toolchain() || argument.flag().is_some_and(|flag| PREPROCESSOR_FLAGS.contains(&flag))
+    };
+    Argument::parse(words).iter().filter(reads).flat_map(Argument::words).collect()
+}
+
+/// The flags that change what [`toolchain`] reports.
+pub fn toolchain_flags(words: &[String]) -> Vec<String> {
+    Argument::parse(words).iter().filter(|argument| argument.shapes_toolchain()).flat_map(Argument::words).collect()
+}
+
+/// Finds a program in the absolute folders of `PATH`.
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())
+}
+
+/// The user's own compiler: `CC`, or else the first of `cc`, `gcc` and `clang`.
+pub fn default_compiler() -> Result<PathBuf> {
+    if let Some(name) = std::env::var_os("CC").filter(|name| !name.is_empty()) {
+        let found = if Path::new(&name).components().count() > 1 {
+            std::path::absolute(&name).ok().filter(|file| file.is_file())
+        } else {
+            find_program(&name)
+        };
+        return found.with_context(|| format!("the compiler `{}`, which CC names, was not found", name.display()));
+    }
+    match ["cc", "gcc", "clang"].iter().find_map(|name| find_program(name.as_ref())) {
+        Some(found) => Ok(found),
+        None => {
+            bail!("no C compiler was found; install gcc or clang (on Debian: apt-get install gcc), or name one in CC")
+        }
+    }
+}
+
+/// Asks a compiler for its predefined macros and include folders.
+pub fn toolchain(compiler: &Path, flags: &[String]) -> Result<Toolchain> {
+    let mut command = Command::new(compiler);
+    command
+        .args(toolchain_flags(flags))
+        .args(["-E", "-dM", "-v", "-x", "c", "-"])
+        .env("LC_ALL", "C")
+        .stdin(Stdio::null());
+    let output = command.output().with_context(|| format!("cannot run {}", compiler.display()))?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let complaints = || log.lines().filter(|line| line.contains("error")).collect::<Vec<_>>().join("\n");
+    ensure!(
+        output.status.success(),
+        "{} refused the flags {}:\n{}",
+        compiler.display(),
+        toolchain_flags(flags).join(" "),
+        complaints()
+    );
+    let listed =
+        log.lines().skip_while(|line| !line.starts_with("#include <")).skip(1).map_while(|line| line.strip_prefix(' '));
+    let include_folders =
+        listed.map(|folder| std::fs::canonicalize(folder).unwrap_or_else(|_| folder.into())).collect();
+    Ok(Toolchain { macros: String::from_utf8_lossy(&output.stdout).into_owned(), include_folders })
+}
+
+/// What the front end needs to read a file as a compiler with these flags in `folder` would.
+pub fn options(flags: &[String], folder: &Path, toolchain: &Toolchain) -> Options {
+    let mut options = Options { prelude: toolchain.macros.clone(), ..Options::default() };
+    if toolchain.macros.contains("__clang__") {
+        options.prelude += "#define __has_feature(x) 0\n#define __has_extension(x) 0\n";
+    }
+    let (mut includes, mut late) = (String::new(), Vec::new());
+    for argument in Argument::parse(flags) {
+        let Argument::Flag(flag, Some(value)) = argument else { continue };
+        let path = tidy(&folder.join(&value));
+        match flag.as_str() {
+            "-D" => {
+                let (name, body) = value.split_once('=').unwrap_or((&value, "1"));
+                options.prelude += &format!("#define {name} {body}\n");
+            }
+            "-U" => options.prelude += &format!("#undef {value}\n"),
+            "-I" if !toolchain.include_folders.contains(&path) => options.folders.push(path),
+            "-iquote" => options.quote_folders.push(path),
+            "-isystem" => options.system_folders.push(path),
+            "-idirafter" => late.push(path),
+            "-include" | "-imacros" => {
+                let path = path.display();
+                includes += &format!(
+                    "#if __has_include(\"{path}\")\n#include \"{path}\"\n#else\n#include \"{value}\"\n#endif\n"
+                );
+            }
+            _ => {}
+        }
+    }
+    options.prelude += &includes;
+    options.system_folders.extend(toolchain.include_folders.iter().cloned().chain(late));
+    options
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_that_load_code_are_never_passed_on() {
+        let line = "-O2 -fplugin=x.so -B bin -wrapper w -Xclang -load -specs=s -std=c99 @more -DN=1 -I inc -o a.o a.c";
+        let words: Vec<String> = line.split(' ').map(Into::into).collect();
+        assert_eq!(toolchain_flags(&words), ["-O2", "-std=c99"]);
+        assert_eq!(reading_flags(&words), ["-O2", "-std=c99", "-D", "N=1", "-I", "inc"]);
+    }
+}

@@ -1,0 +1,124 @@
+//! The files through which the runner and the probe talk: a plan in, one part per process out.
+//!
+//! Both are lines of a word and numbers. `probe/src/exchange.rs` is the other side.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use parlens_analysis::Watch;
+use parlens_profile::{DependenceKind, LoopRecord};
+
+pub(crate) struct Plan<'a> {
+    pub loops: u32,
+    pub sites: u32,
+    pub watch_all: bool,
+    pub memory_cap: u64,
+    pub watches: Vec<(u32, &'a Watch)>,
+}
+
+impl Plan<'_> {
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let mut text = format!("run {} {} {} {}\n", self.loops, self.sites, u8::from(self.watch_all), self.memory_cap);
+        for (id, watch) in &self.watches {
+            let settled_by: u32 = watch.settled_by.iter().map(|&kind| 1 << kind as u32).sum();
+            let pairs: String = watch.pairs.iter().map(|(first, second)| format!(" {first} {second}")).collect();
+            text += &format!("loop {id} {settled_by}{pairs}\n");
+        }
+        Ok(fs::write(folder.join("plan"), text)?)
+    }
+}
+
+const GAPS: [&str; 4] = [
+    "it ran on a thread other than the program's first, which the profiler does not record",
+    "it ran inside more than 40 watched loops",
+    "the profiler reached its memory cap",
+    "the profiler stopped watching it after a conflict",
+];
+
+/// What all processes measured for one loop, in the probe's numbers.
+#[derive(Default)]
+pub(crate) struct Measured {
+    pub counts: LoopRecord,
+    pub watched: u64,
+    pub apart: u64,
+    pub gaps: Vec<&'static str>,
+    /// The kind, the earlier and the later site, and the distance or 0.
+    pub dependences: Vec<(DependenceKind, u32, u32, u64)>,
+    pub reached: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Parts {
+    pub processes: u32,
+    pub operations: u64,
+    pub reached_cap: bool,
+    pub loops: BTreeMap<u32, Measured>,
+}
+
+impl Parts {
+    pub fn read(folder: &Path) -> Result<Parts> {
+        let mut parts = Parts::default();
+        for entry in fs::read_dir(folder)?.flatten() {
+            if entry.path().extension().is_some_and(|extension| extension == "part" || extension == "open") {
+                fs::read_to_string(entry.path())?.lines().try_for_each(|line| parts.add(line))?;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn add(&mut self, line: &str) -> Result<()> {
+        let (word, rest) = line.split_once(' ').unwrap_or_default();
+        let numbers: Vec<u64> = rest.split(' ').filter_map(|number| number.parse().ok()).collect();
+        if let ("run", &[operations, reached_cap]) = (word, &numbers[..]) {
+            (self.processes, self.operations) = (self.processes + 1, self.operations.saturating_add(operations));
+            self.reached_cap |= reached_cap != 0;
+            return Ok(());
+        }
+        let measured = self.loops.entry(numbers.first().copied().unwrap_or_default() as u32).or_default();
+        match (word, &numbers[..]) {
+            ("lost", [_]) => measured.gaps.push("a process that ran it ended without writing its profile"),
+            ("reached", &[_, site]) => measured.reached.push(site as u32),
+            ("dependence", &[_, kind @ ..3, earlier, later, distance]) => {
+                measured.dependences.push((DependenceKind::ALL[kind as usize], earlier as u32, later as u32, distance));
+            }
+            (
+                "loop",
+                &[
+                    _,
+                    executions,
+                    iterations,
+                    operations,
+                    most_iterations,
+                    empty_executions,
+                    spread,
+                    largest_array,
+                    watched,
+                    apart,
+                    gaps,
+                ],
+            ) => {
+                let spread = spread as f64;
+                measured.counts.absorb(LoopRecord {
+                    executions,
+                    iterations,
+                    operations,
+                    most_iterations,
+                    empty_executions,
+                    spread,
+                    largest_array,
+                    ..LoopRecord::default()
+                });
+                (measured.watched, measured.apart) = (measured.watched + watched, measured.apart + apart);
+                measured
+                    .gaps
+                    .extend(GAPS.iter().enumerate().filter(|(bit, _)| gaps >> bit & 1 != 0).map(|(_, gap)| *gap));
+            }
+            _ => bail!(
+                "the program overwrote the profiler's data (`{line}`); check it for stray writes with -fsanitize=address"
+            ),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! Wraps each access to memory in a hook that gives its address, size and site.
+//!
+//! Scalars whose address is never taken have no hooks: the source shows all of their accesses.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::types::TypeKind;
+
+use super::{Hooks, Writer};
+
+/// The library functions that `probe.h` stands in for, and how many arguments each takes.
+const WRAPPED: [(&str, usize); 15] = [
+    ("malloc", 1),
+    ("calloc", 2),
+    ("aligned_alloc", 2),
+    ("posix_memalign", 3),
+    ("realloc", 2),
+    ("free", 1),
+    ("memcpy", 3),
+    ("memmove", 3),
+    ("memset", 3),
+    ("memcmp", 3),
+    ("strlen", 1),
+    ("strcmp", 2),
+    ("strcpy", 2),
+    ("_exit", 1),
+    ("_Exit", 1),
+];
+
+fn has_address(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Variable(_) => true,
+        ExprKind::Index { base, .. } | ExprKind::Deref(base) | ExprKind::Member { base, arrow: true, .. } => {
+            base.ty.is_pointer() || (base.ty.is_array() && has_address(base))
+        }
+        ExprKind::Member { base, .. } => has_address(base),
+        _ => false,
+    }
+}
+
+/// Whether it makes an object that must outlive it, and so cannot be put in a block of its own.
+fn makes_object(expr: &Expr) -> bool {
+    Node::Expr(expr).any_expr(&|part| match &part.kind {
+        ExprKind::Literal(_) => part.ty.is_array(),
+        ExprKind::AddressOf(operand) => {
+            Node::Expr(operand).any_expr(&|inner| matches!(inner.kind, ExprKind::Literal(_)))
+        }
+        _ => false,
+    })
+}
+
+impl Writer<'_> {
+    pub(super) fn is_library(&self, call: &Expr) -> bool {
+        call.direct_call()
+            .is_some_and(|(name, _)| self.unit.system_functions.contains(&name) || name.starts_with("__builtin_"))
+    }
+
+    /// The number of the site, if this lvalue gets a hook.
+    fn site(&self, expr: &Expr) -> Option<u32> {
+        let &site = self.sites.get(&expr.anchor).filter(|_| self.hooks != Hooks::Off)?;
+        let holds_data =
+            !matches!(expr.ty.kind, TypeKind::Void | TypeKind::Function(_) | TypeKind::Unknown | TypeKind::Array(..));
+        (holds_data && has_address(expr) && !makes_object(expr)).then_some(site)
+    }
+
+    /// A call of a hook, as an expression.
+    pub(super) fn hook(&self, name: &str, arguments: &str) -> String {
+        match self.hooks {
+            Hooks::Guarded => format!("(__parlens_watching ? __parlens_{name}({arguments}) : (void)0)"),
+            Hooks::On | Hooks::Off => format!("__parlens_{name}({arguments})"),
+        }
+    }
+
+    /// Writes an lvalue without a hook of its own, or any expression that needs none.
+    fn parts(&mut self, expr: &Expr) {
+        let mut parts = Vec::new();
+        Node::Expr(expr).children(&mut |child| {
+            parts.push((
+                match child {
+                    Node::Stmt(stmt) => stmt.tokens,
+                    Node::Expr(part) => part.tokens,
+                },
+                child,
+            ));
+        });
+        let in_place = matches!(
+            expr.kind,
+            ExprKind::AddressOf(_) | ExprKind::Member { arrow: false, .. } | ExprKind::NextArgument(_)
+        );
+        self.splice(expr.tokens, parts, &|this, child| match child {
+            Node::Stmt(block) => this.statement(block),
+            Node::Expr(part) if in_place && has_address(part) => this.parts(part),
+            Node::Expr(part) => this.value(part),
+        });
+    }
+
+    /// Writes an lvalue, with `hook` called when its address is known.
+    fn hooked(&mut self, expr: &Expr, hook: &str) {
+        let Some(site) = self.site(expr) else { return self.parts(expr) };
+        let pointer = format!("__parlens_p{site}");
+        let call = self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}"));
+        // A bit-field has no address, so the struct around it stands in.
+        match &expr.kind {
+            ExprKind::Member { base, field, arrow } if field.is_bit_field => {
+                self.put(format!("({{ __auto_type {pointer} = {}(", if *arrow { "" } else { "&" }));
+                if *arrow {
+                    self.value(base)
+                } else {
+                    self.parts(base)
+                }
+                self.put(format!("); {call}; {pointer}; }})->{}", field.name));
+            }
+            _ => {
+                self.put(format!("(*({{ __auto_type {pointer} = &("));
+                self.parts(expr);
+                self.put(format!("); {call}; {pointer}; }}))"));
+            }
+        }
+    }
+
+    pub(super) fn value(&mut self, expr: &Expr) {
+        match &expr.kind {
+            &ExprKind::Variable(id) => match self.site(expr) {
+                Some(site) => {
+                    let name = self.unit.variable(id).name;
+                    self.put(format!("({}, {name})", self.hook("read", &format!("&{name}, sizeof {name}, {site}"))));
+                }
+                None => self.parts(expr),
+            },
+            ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Deref(_) => self.hooked(expr, "read"),
+            ExprKind::Step { target, .. } => {
+                self.splice(expr.tokens, vec![(target.tokens, &**target)], &|this, target| {
+                    this.hooked(target, "update")
+                })
+            }
+            ExprKind::Assign { op, target, value } => {
+                self.assignment(expr, target, value, if op.is_some() { "update" } else { "write" })
+            }
+            ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
+            ExprKind::Unknown(..) => self.copy(expr.tokens.start, expr.tokens.end),
+            _ => self.parts(expr),
+        }
+    }
+
+    /// The hook of a store comes after the reads of its right-hand side.
+    fn assignment(&mut self, expr: &Expr, target: &Expr, value: &Expr, hook: &str) {
+        let is_bit_field = matches!(&target.kind, ExprKind::Member { field, .. } if field.is_bit_field);
+        let Some(site) = self.site(target).filter(|_| !is_bit_field && !makes_object(value)) else {
+            let hook = if is_bit_field { "update" } else { hook };
+            let parts = vec![(target.tokens, (target, true)), (value.tokens, (value, false))];
+            return self.splice(expr.tokens, parts, &|this, (part, stored)| {
+                if stored { this.hooked(part, hook) } else { this.value(part) }
+            });
+        };
+        let (pointer, result) = (format!("__parlens_p{site}"), format!("__parlens_v{site}"));
+        self.put(format!("({{ __auto_type {pointer} = &("));
+        self.parts(target);
+        self.put(format!("); __auto_type {result} = (*{pointer} {} (", self.unit.token(expr.anchor).text));
+        self.value(value);
+        self.put(format!(")); {}; {result}; }})", self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}"))));
+    }
+
+    fn call(&mut self, expr: &Expr, callee: &Expr, arguments: &[Expr]) {
+        let site = self.sites.get(&expr.anchor).copied().unwrap_or(0);
+        let name = if let ExprKind::Function(name) = callee.kind { name.as_str() } else { "" };
+        if self.is_library(expr) && WRAPPED.contains(&(name, arguments.len())) {
+            self.put(format!("__parlens_{name}({site}"));
+            for argument in arguments {
+                self.put(", (");
+                self.value(argument);
+                self.put(")");
+            }
+            self.put(")");
+        } else if name.starts_with("__builtin_va_") {
+            self.copy(expr.tokens.start, expr.tokens.end);
+        } else if self.is_library(expr) || self.hooks == Hooks::Off {
+            self.parts(expr);
+        } else {
+            // An empty read records that the call was reached.
+            self.put(format!("({},", self.hook("read", &format!("0, 0, {site}"))));
+            self.parts(expr);
+            self.put(")");
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Rewrites a compiler's preprocessed output so that it reports its loops and accesses.
+//!
+//! Only function bodies change. An innermost loop, or a function without loops, is written twice:
+//! with hooks, and without them for the time in which no loop is watched.
+
+mod expression;
+mod statement;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write as _;
+
+use parlens_analysis::identity;
+use parlens_syntax::ir::{Expr, ExprKind, Function};
+use parlens_syntax::{Node, TokenRange, Unit};
+use serde::{Deserialize, Serialize};
+
+/// The file name under which a compiler reports an error in an instrumented function.
+pub(crate) const FUNCTION_MARK: &str = "parlens-function-";
+
+/// How the numbers of one function's sites and loops map back to its tokens.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FunctionMap {
+    pub name: String,
+    pub shape: u64,
+    pub first_site: u32,
+    /// The distance of each site's token from the function's first.
+    pub sites: Vec<u32>,
+    pub first_loop: u32,
+    /// For each of [`identity::loops_in`], whether it reports.
+    pub loops: Vec<bool>,
+}
+
+impl FunctionMap {
+    /// The maps of a unit's functions, numbered from 0.
+    pub fn of(unit: &Unit) -> Vec<FunctionMap> {
+        let (mut first_site, mut first_loop) = (0, 0);
+        let map = |function: &Function| {
+            let mut sites = Vec::new();
+            Node::Stmt(&function.body).each_expr(&mut |expr| {
+                sites.extend(is_site(unit, expr).then(|| expr.anchor.saturating_sub(function.tokens.start)))
+            });
+            let (name, shape, loops) = (
+                function.name.to_string(),
+                identity::shape(unit, function),
+                vec![false; identity::loops_in(function).len()],
+            );
+            let map = FunctionMap { name, shape, first_site, sites, first_loop, loops };
+            (first_site, first_loop) = (first_site + map.sites.len() as u32, first_loop + map.loops.len() as u32);
+            map
+        };
+        unit.functions.iter().map(map).collect()
+    }
+}
+
+fn is_site(unit: &Unit, expr: &Expr) -> bool {
+    match expr.kind {
+        ExprKind::Variable(id) => !unit.variable(id).is_register() && !expr.ty.is_array(),
+        ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Deref(_) => !expr.ty.is_array(),
+        ExprKind::Call { .. } => true,
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hooks {
+    Off,
+    /// Called only while a loop is watched.
+    Guarded,
+    On,
+}
+
+struct Writer<'a> {
+    unit: &'a Unit,
+    function: &'a Function,
+    /// The number of each site and loop, by its token.
+    sites: HashMap<u32, u32>,
+    loops: HashMap<u32, u32>,
+    reporting: BTreeSet<u32>,
+    hooks: Hooks,
+    /// The variable to which operations are added.
+    counter: String,
+    out: &'a mut Vec<u8>,
+}
+
+impl Writer<'_> {
+    fn put(&mut self, text: impl AsRef<str>) {
+        self.out.extend(text.as_ref().bytes().chain(*b" "));
+    }
+
+    fn copy(&mut self, start: u32, end: u32) {
+        let tokens = self.unit.slice(TokenRange::new(start, end));
+        for (at, token) in tokens.iter().enumerate() {
+            // A hook may need the variable's address, unless it names a machine register.
+            let pinned = || tokens[at..].iter().take_while(|next| !next.is(";")).any(|next| next.text.contains("asm"));
+            if !token.is("register") || pinned() {
+                self.out.extend(self.unit.source(token.span).iter().chain(b" "));
+            }
+        }
+    }
+
+    /// Copies `range`, but has `write` write each of `parts`.
+    fn splice<T: Copy>(&mut self, range: TokenRange, mut parts: Vec<(TokenRange, T)>, write: &dyn Fn(&mut Self, T)) {
+        parts.sort_by_key(|part| part.0.start);
+        let mut at = range.start;
+        for (tokens, part) in parts {
+            if tokens.start >= at && tokens.end <= range.end {
+                self.copy(at, tokens.start);
+                write(self, part);
+                at = tokens.end;
+            }
+        }
+        self.copy(at, range.end);
+    }
+}
+
+/// The instrumented text of a unit. The functions in `skipped` stay as they are.
+pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeSet<usize>, folder: &[u8]) -> Vec<u8> {
+    let source = &unit.files[0].text;
+    let (mut out, mut copied) = (parlens_probe::HEADER.as_bytes().to_vec(), 0);
+    for (index, (function, map)) in unit.functions.iter().zip(maps).enumerate() {
+        map.loops.fill(false);
+        if skipped.contains(&index) || function.flaw.is_some() {
+            continue;
+        }
+        let span = unit.span(function.tokens);
+        out.extend(&source[copied..span.start as usize]);
+        let _ = write!(out, "\n# 1 \"{FUNCTION_MARK}{index}.c\"\n");
+        copied = span.end as usize;
+        let sites = map
+            .sites
+            .iter()
+            .zip(map.first_site..)
+            .map(|(offset, number)| (function.tokens.start + offset, number))
+            .collect();
+        let loops = identity::loops_in(function)
+            .iter()
+            .zip(map.first_loop..)
+            .map(|((_, found), number)| (found.tokens.start, number))
+            .collect();
+        let counter = "__parlens_operations".into();
+        let mut writer = Writer {
+            unit,
+            function,
+            sites,
+            loops,
+            reporting: BTreeSet::new(),
+            hooks: Hooks::Guarded,
+            counter,
+            out: &mut out,
+        };
+        writer.function();
+        writer.reporting.iter().for_each(|number| map.loops[(number - map.first_loop) as usize] = true);
+        out.extend(b"\n# 1 \"parlens.c\"\n");
+    }
+    out.extend(&source[copied..]);
+    let folder: String = folder.iter().map(|byte| format!("\\{byte:03o}")).collect();
+    let _ = write!(
+        out,
+        "\n__attribute__((constructor)) static void __parlens_begin(void) {{ __parlens_start(\"{folder}\");"
+    );
+    for variable in unit.variables.iter().filter(|variable| variable.defined_globally && !variable.thread_local) {
+        if variable.ty.size(&unit.records).is_some_and(|size| size >= statement::LISTED_BYTES) {
+            let _ = write!(out, " __parlens_allocated(&{0}, sizeof {0});", variable.name);
+        }
+    }
+    out.extend(b" }\n");
+    out
+}

@@ -1,0 +1,215 @@
+//! Marks the entry, iterations and exit of each loop, and counts operations block by block.
+
+use parlens_analysis::{cost, jumps, operands};
+use parlens_syntax::Node;
+use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
+
+use super::{Hooks, Writer};
+
+/// The probe lists objects from this size on, to tell whether two pointers share one.
+pub(super) const LISTED_BYTES: u64 = 64;
+
+impl Writer<'_> {
+    /// Whether a statement may be written twice, and holds no loop that would then be too.
+    fn can_double(&self, stmt: &Stmt) -> bool {
+        let unique = |inner: &Stmt| match &inner.kind {
+            StmtKind::Loop(found) => self.loops.contains_key(&found.tokens.start),
+            kind => matches!(kind, StmtKind::Label(..) | StmtKind::Unreadable(..)),
+        };
+        !Node::Stmt(stmt).any_stmt(&unique) && !self.unit.slice(stmt.tokens).iter().any(|token| token.is("static"))
+    }
+
+    fn with_hooks(&mut self, hooks: Hooks, write: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.hooks, hooks);
+        write(self);
+        self.hooks = outer;
+    }
+
+    fn count(&mut self, operations: u64) {
+        if operations > 0 {
+            self.put(format!("{} += {operations};", self.counter));
+        }
+    }
+
+    /// Tells the probe that a local variable's life begins.
+    fn begin(&mut self, id: VariableId) {
+        let variable = self.unit.variable(id);
+        let extent = format!("&{0}, sizeof {0}", variable.name);
+        if variable.is_register() || variable.ty.is_unknown() {
+            return;
+        }
+        if variable.ty.size(&self.unit.records).is_none_or(|size| size >= LISTED_BYTES) {
+            self.put(format!("__parlens_on_stack({extent});"));
+        } else if self.hooks != Hooks::Off {
+            self.put(format!("{};", self.hook("fresh", &extent)));
+        }
+    }
+
+    pub(super) fn function(&mut self) {
+        let (function, body) = (self.function, &self.function.body);
+        self.copy(function.tokens.start, body.tokens.start);
+        self.put("{");
+        self.count(1 + cost::straight_operations(Node::Stmt(body)));
+        let run = |this: &mut Self| {
+            function.parameters.iter().for_each(|&id| this.begin(id));
+            this.statement(body);
+        };
+        if self.can_double(body) {
+            self.put("if (!__parlens_watching) {");
+            self.with_hooks(Hooks::Off, run);
+            self.put("} else {");
+            self.with_hooks(Hooks::On, run);
+            self.put("}");
+        } else {
+            run(self);
+        }
+        self.put("}");
+    }
+
+    fn branch(&mut self, stmt: &Stmt) {
+        self.put("{");
+        self.count(cost::straight_operations(Node::Stmt(stmt)));
+        self.statement(stmt);
+        self.put("}");
+    }
+
+    /// Writes a statement with its parts instrumented, and nothing added.
+    fn plain(&mut self, stmt: &Stmt) {
+        let mut parts = Vec::new();
+        match &stmt.kind {
+            // Array lengths are part of a type, and stay as they are.
+            StmtKind::Declare(all) => parts.extend(
+                all.iter().filter_map(|one| one.initializer.as_ref()).map(|value| (value.tokens, Node::Expr(value))),
+            ),
+            _ => Node::Stmt(stmt).children(&mut |child| {
+                parts.push((
+                    match child {
+                        Node::Stmt(inner) => inner.tokens,
+                        Node::Expr(expr) => expr.tokens,
+                    },
+                    child,
+                ));
+            }),
+        }
+        self.splice(stmt.tokens, parts, &|this, child| match (child, &stmt.kind) {
+            (Node::Expr(expr), _) => this.value(expr),
+            (Node::Stmt(side), StmtKind::If { .. }) => this.branch(side),
+            (Node::Stmt(init), StmtKind::Loop(_)) if matches!(init.kind, StmtKind::Declare(_)) => this.plain(init),
+            (Node::Stmt(inner), _) => this.statement(inner),
+        });
+    }
+
+    pub(super) fn statement(&mut self, stmt: &Stmt) {
+        match &stmt.kind {
+            StmtKind::Loop(found) => match self.loops.get(&found.tokens.start) {
+                Some(&number) if self.can_mark(found) => self.marked_loop(stmt, found, number),
+                _ => self.plain(stmt),
+            },
+            StmtKind::Declare(all) => {
+                self.plain(stmt);
+                all.iter().filter_map(|one| one.variable).for_each(|id| self.begin(id));
+            }
+            _ => self.plain(stmt),
+        }
+    }
+
+    /// No jump may enter the scope of a variable with a cleanup, and no computed one may leave it.
+    fn can_mark(&self, found: &Loop) -> bool {
+        let computed = |stmt: &Stmt| matches!(stmt.kind, StmtKind::ComputedGoto(_));
+        !Node::Stmt(&found.body).any_stmt(&computed)
+            && !jumps(found, &self.function.body).iter().any(|jump| jump.enters)
+    }
+
+    /// Writes the loop without its initialiser, and with `marker` at the start of each iteration.
+    fn repetition(&mut self, found: &Loop, marker: &str) {
+        let header = |this: &mut Self| {
+            found.condition.iter().for_each(|condition| this.value(condition));
+            if found.kind != LoopKind::Do {
+                this.put(";");
+                found.step.iter().for_each(|step| this.value(step));
+            }
+        };
+        if found.kind == LoopKind::Do {
+            self.put("do");
+        } else {
+            self.put("for (;");
+            header(self);
+            self.put(")");
+        }
+        self.put(format!("{{ {marker}"));
+        self.statement(&found.body);
+        self.put("}");
+        if found.kind == LoopKind::Do {
+            self.put("while (");
+            header(self);
+            self.put(");");
+        }
+    }
+
+    /// Writes the loop as a frame on the probe's stack. The cleanup catches every way out.
+    fn framed(&mut self, found: &Loop, number: u32) {
+        let depth = format!("__parlens_d{number}");
+        self.put(format!("{{ unsigned {depth} __attribute__((cleanup(__parlens_leave))) = __parlens_enter({number}, __parlens_w{number});"));
+        self.repetition(
+            found,
+            &format!("__parlens_next({depth}); __parlens_operations += {};", cost::iteration_operations(found)),
+        );
+        self.put("}");
+    }
+
+    /// Writes a loop that calls none of the program's functions with counters in local variables.
+    fn tallied(&mut self, found: &Loop, number: u32) {
+        let (tally, weight) = (format!("__parlens_t{number}"), cost::iteration_operations(found));
+        self.put(format!("{{ struct __parlens_tally {tally} __attribute__((cleanup(__parlens_count))) = {{ &__parlens_loops[{number}], {weight}, 0, 0 }};"));
+        let outer = std::mem::replace(&mut self.counter, format!("{tally}.operations"));
+        self.repetition(found, &format!("{tally}.iterations++;"));
+        self.counter = outer;
+        self.put("}");
+    }
+
+    /// The question to the probe, before each execution, whether to watch it.
+    fn question(&self, stmt: &Stmt, number: u32) -> String {
+        let (mut addresses, mut sizes) = (Vec::new(), vec!["0".to_string()]);
+        for operand in operands(self.unit, stmt) {
+            let variable = self.unit.variable(operand.variable);
+            addresses.push(format!("{}{}", if operand.by_value { "" } else { "&" }, variable.name));
+            if variable.is_local() && variable.ty.is_array() && variable.ty.size(&self.unit.records).is_none() {
+                sizes.push(format!("sizeof {}", variable.name));
+            }
+        }
+        let list = if addresses.is_empty() {
+            "0".into()
+        } else {
+            format!("(const volatile void *const[]){{ {} }}", addresses.join(", "))
+        };
+        format!(
+            "__parlens_loops[{number}].wanted ? __parlens_wants({number}, {list}, {}, {}) : 0",
+            addresses.len(),
+            sizes.join(" + ")
+        )
+    }
+
+    fn marked_loop(&mut self, stmt: &Stmt, found: &Loop, number: u32) {
+        self.reporting.insert(number);
+        self.put("{");
+        if let Some(init) = &found.init {
+            self.statement(init);
+        }
+        self.put(format!("int __parlens_w{number} = {};", self.question(stmt, number)));
+        let has_block = |expr| Node::Expr(expr).any_stmt(&|_| true);
+        if self.can_double(&found.body) && !found.condition.iter().chain(&found.step).any(has_block) {
+            let calls =
+                Node::Stmt(stmt).any_expr(&|expr| matches!(expr.kind, ExprKind::Call { .. }) && !self.is_library(expr));
+            self.put(format!("if (!(__parlens_w{number} | __parlens_watching))"));
+            self.with_hooks(
+                Hooks::Off,
+                |this| if calls { this.framed(found, number) } else { this.tallied(found, number) },
+            );
+            self.put("else");
+            self.with_hooks(Hooks::On, |this| this.framed(found, number));
+        } else {
+            self.framed(found, number);
+        }
+        self.put("}");
+    }
+}

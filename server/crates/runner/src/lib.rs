@@ -1,0 +1,17 @@
+//! Instruments a C program with its own compiler, builds it away from the user's tree, and runs it.
+//!
+//! [`Build::new`] compiles, [`Build::profile`] runs. In between, the caller reads the program's
+//! sources, so that the run watches only what the analysis leaves open.
+
+mod attribute;
+mod build;
+mod compile;
+pub mod compiler;
+mod exchange;
+mod instrument;
+mod mirror;
+mod run;
+pub mod shim;
+
+pub use build::{Build, Runtimes, Setting, Target};
+pub use run::{Depth, Usage};

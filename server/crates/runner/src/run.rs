@@ -1,0 +1,100 @@
+//! Runs a built program, and turns what its probe wrote into loop records.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use parlens_analysis::Program;
+use parlens_analysis::identity::Naming;
+use parlens_profile::LoopRecord;
+use wait4::Wait4;
+
+use crate::attribute::Attribution;
+use crate::build::Build;
+use crate::exchange::{Parts, Plan};
+
+/// How closely a run is watched.
+#[derive(Clone, Copy)]
+pub struct Depth {
+    /// Watch every access of every loop, not only what the analysis leaves open.
+    pub full: bool,
+    /// The most shadow memory that each process may use, in bytes.
+    pub memory_cap: u64,
+}
+
+/// What a run cost, its child processes included.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub cpu: Duration,
+    pub wall: Duration,
+    pub peak_bytes: u64,
+}
+
+impl Build<'_> {
+    /// Runs the program with the user's own input and output, or with none.
+    pub fn run(&self, quietly: bool) -> Result<Usage> {
+        let mut command = self.command()?;
+        if quietly {
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        let start = std::time::Instant::now();
+        let ended = command.spawn().context("cannot start the program")?.wait4()?;
+        // A shell reports its child's death by a signal as a status above 128.
+        let signal = ended.status.signal().or(ended
+            .status
+            .code()
+            .filter(|code| (129..160).contains(code))
+            .map(|code| code - 128));
+        match (signal, ended.status.code()) {
+            (Some(2), _) => bail!("the run was interrupted"),
+            (Some(signal), _) => bail!(
+                "the program crashed with {}; anything it printed is above. Check that it runs by itself, for example with -fsanitize=address",
+                std::process::ExitStatus::from_raw(signal)
+            ),
+            (None, Some(code @ 1..)) => bail!(
+                "the program exited with status {code}; anything it printed is above. Give it the arguments and input with which it succeeds"
+            ),
+            _ => Ok(Usage {
+                cpu: ended.rusage.utime + ended.rusage.stime,
+                wall: start.elapsed(),
+                peak_bytes: ended.rusage.maxrss,
+            }),
+        }
+    }
+
+    /// Runs the instrumented program. `program` holds the units of [`Build::description`].
+    pub fn profile(&self, program: &Program, depth: Depth) -> Result<(Vec<LoopRecord>, Usage)> {
+        let progress = self.setting.progress;
+        progress("finding what the source leaves open");
+        let attribution = Attribution::new(Naming::new(program, self.setting.root), &self.manifests);
+        let maps = || self.manifests.iter().flat_map(|manifest| &manifest.functions);
+        let plan = Plan {
+            loops: maps().map(|map| map.first_loop + map.loops.len() as u32).max().unwrap_or(0),
+            sites: maps().map(|map| map.first_site + map.sites.len() as u32).max().unwrap_or(0),
+            watch_all: depth.full,
+            memory_cap: depth.memory_cap,
+            watches: attribution
+                .loops
+                .iter()
+                .filter_map(|numbered| numbered.number.zip(numbered.watch.as_ref()))
+                .collect(),
+        };
+        let folder = self.scratch.join("run");
+        plan.write(&folder)?;
+        progress("running the program");
+        let usage = self.run(false)?;
+        let parts = Parts::read(&folder)?;
+        ensure!(
+            parts.processes > 0,
+            "the run wrote no profile; check that it starts the program that the build makes, and that this ends by `exit` or by returning from `main`"
+        );
+        if parts.reached_cap {
+            let cap = depth.memory_cap >> 20;
+            progress(&format!(
+                "warning: the profiler reached its memory cap of {cap} MiB and stopped watching, so undecided loops stay unknown; raise --memory-cap or use a smaller input"
+            ));
+        }
+        Ok((attribution.records(&parts), usage))
+    }
+}

@@ -1,0 +1,122 @@
+//! Stands in for the compiler during the project's own build.
+//!
+//! Scripts named like the compilers come first in `PATH`, and call `parlens __compile`. That
+//! instruments each C file, and adds the probe to each link.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::compile::Compilation;
+use crate::compiler::Argument;
+use crate::mirror;
+
+/// The hidden command that the scripts call, with the scratch folder, the compiler and its arguments.
+pub const COMMAND: &str = "__compile";
+pub(crate) const LIBRARY: &str = "libparlens.a";
+pub(crate) const SYSTEM_LIBRARIES: [&str; 3] = ["-lpthread", "-lm", "-ldl"];
+/// The names that gcc and clang go by.
+pub(crate) const NAME_PATTERN: &str =
+    r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
+
+/// Writes the script that stands in for `compiler`.
+pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Result<()> {
+    let own = std::env::current_exe()?;
+    let words = [own.as_path(), COMMAND.as_ref(), scratch, compiler].map(Path::to_string_lossy);
+    fs::create_dir_all(script.parent().unwrap_or(scratch))?;
+    fs::write(script, format!("#!/bin/sh\nexec {} \"$@\"\n", shlex::try_join(words.iter().map(AsRef::as_ref))?))?;
+    Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
+}
+
+/// Writes a script for each compiler in `PATH`, and returns their folder.
+pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
+    let (folder, is_compiler) = (scratch.join("bin"), regex::Regex::new(&format!("^{NAME_PATTERN}$"))?);
+    fs::create_dir_all(&folder)?;
+    let searched: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+        .collect();
+    for entry in searched.iter().filter_map(|searched| fs::read_dir(searched).ok()).flatten().flatten() {
+        let script = folder.join(entry.file_name());
+        if is_compiler.is_match(&entry.file_name().to_string_lossy()) && !script.exists() {
+            write_script(scratch, &script, &entry.path())?;
+        }
+    }
+    Ok(folder)
+}
+
+fn expand_response_files(words: &[String]) -> Vec<String> {
+    let listed = |word: &String| shlex::split(&fs::read_to_string(word.strip_prefix('@')?).ok()?);
+    words.iter().flat_map(|word| listed(word).unwrap_or_else(|| vec![word.clone()])).collect()
+}
+
+fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<u8> {
+    let status =
+        Command::new(compiler).args(words).status().with_context(|| format!("cannot run {}", compiler.display()))?;
+    Ok(status.code().map_or(1, |code| code as u8))
+}
+
+/// Does what `compiler` would with these arguments, instrumented, and gives its exit status.
+pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
+    let (arguments, folder) = (Argument::parse(&expand_response_files(words)), std::env::current_dir()?);
+    let has =
+        |flags: &[&str]| arguments.iter().any(|argument| argument.flag().is_some_and(|flag| flags.contains(&flag)));
+    let inputs = || arguments.iter().filter(|argument| argument.flag().is_none());
+    // A compiler cache or driver may call a compiler again, and configuration probes need no profile.
+    let is_probe = |text: &str| {
+        ["CMakeScratch", "CMakeTmp", "CompilerId", "conftest", "CompilerABI", "meson-private"]
+            .iter()
+            .any(|mark| text.contains(mark))
+    };
+    let probes = is_probe(&folder.to_string_lossy())
+        || inputs().flat_map(Argument::words).any(|path| is_probe(&path) || path.ends_with(".h"));
+    if inputs().next().is_none()
+        || has(&["-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-"])
+        || probes
+        || inputs().any(|input| input.words()[0].starts_with(&*scratch.join("units").to_string_lossy()))
+    {
+        return forward(compiler, words);
+    }
+    let (links, output) = (!has(&["-c"]), arguments.iter().rev().find_map(|argument| argument.value_of("-o")));
+    let is_cpp = compiler.file_name().is_some_and(|name| name.to_string_lossy().contains("++"));
+    let flags: Vec<Argument> = arguments
+        .iter()
+        .filter(|argument| argument.flag().is_some_and(|flag| !matches!(flag, "-c" | "-o" | "-x")))
+        .cloned()
+        .collect();
+    let (mut rest, mut other_inputs) = (Vec::new(), false);
+    for argument in &arguments {
+        let (Argument::Input { path, is_c: true }, false) = (argument, is_cpp) else {
+            other_inputs |= argument.flag().is_none();
+            rest.extend(argument.words().into_iter().filter(|_| argument.value_of("-x") != Some("c")));
+            continue;
+        };
+        let object = match output {
+            _ if links => tempfile::Builder::new().suffix(".o").tempfile_in(scratch.join("units"))?.keep()?.1,
+            Some(output) => output.into(),
+            None => Path::new(Path::new(path).file_name().unwrap_or_default()).with_extension("o"),
+        };
+        mirror::protect(scratch, &folder.join(&object))?;
+        let done = Compilation { scratch, compiler, folder: &folder, flags: &flags, source: path, object: &object }
+            .instrumented()?;
+        std::io::stderr().write_all(&done.stderr)?;
+        if !done.status.success() {
+            return Ok(1);
+        }
+        rest.extend(links.then(|| object.to_string_lossy().into_owned()));
+    }
+    if links && !has(&["-r"]) {
+        mirror::protect(scratch, &folder.join(output.unwrap_or("a.out")))?;
+        rest.extend(
+            ["-x", "none", &scratch.join(LIBRARY).to_string_lossy()]
+                .into_iter()
+                .chain(SYSTEM_LIBRARIES)
+                .map(String::from),
+        );
+    }
+    if links || other_inputs { forward(compiler, rest) } else { Ok(0) }
+}

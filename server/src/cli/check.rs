@@ -1,0 +1,54 @@
+//! `parlens check` reports on loops and transactions, from the source and the stored profile.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use parlens_analysis::{Findings, Severity};
+
+use crate::project::{Project, Query, Selection, Sources};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+/// Report which loops can run in parallel, and why the others cannot
+#[derive(clap::Args)]
+pub struct Args {
+    /// C files, or folders to search; the current folder if there are none
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Explain every loop that is not parallel, not only the hot ones
+    #[arg(long)]
+    all: bool,
+    /// Compiler flags such as -I and -D, in one quoted string
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    cflags: Vec<String>,
+}
+
+/// Analyses the files that the paths select, and prints any notes on the way.
+pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<(Findings, Project)> {
+    let selection = Selection::new(paths)?;
+    let project = Project::open(selection.anchor())?;
+    let query = Query { selection: &selection, flags: &super::split_flags(cflags)?, all };
+    let (findings, notes) = project.analyse(&Sources::default(), &query)?;
+    for note in project.notes.iter().chain(&notes) {
+        eprintln!("note: {note}");
+    }
+    Ok((findings, project))
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let (findings, _) = findings(&args.paths, &args.cflags, args.all)?;
+    let text = match args.format {
+        Format::Text => super::text::render(&findings, args.all),
+        Format::Json => serde_json::to_string_pretty(&super::json::report(&findings))?,
+        Format::Sarif => serde_json::to_string_pretty(&super::sarif::report(&findings))?,
+    };
+    writeln!(std::io::stdout(), "{text}")?;
+    Ok(findings.diagnostics.iter().any(|diagnostic| diagnostic.severity >= Severity::Warning).into())
+}

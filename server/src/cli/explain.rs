@@ -1,0 +1,21 @@
+//! `parlens explain CODE` prints a diagnostic's page.
+
+use std::io::Write;
+
+use anyhow::Result;
+use parlens_analysis::rules::RULES;
+
+/// Print what a diagnostic means and what to do about it
+#[derive(clap::Args)]
+pub struct Args {
+    /// Such as `blocked-loop`; without it, the codes are listed
+    code: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let text = match &args.code {
+        Some(code) => crate::project::rule_named(code)?.page(),
+        None => RULES.iter().map(|rule| format!("{}\n", rule.code)).collect(),
+    };
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}

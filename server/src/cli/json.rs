@@ -1,0 +1,77 @@
+//! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
+
+use parlens_analysis::{Diagnostic, Findings, Location, LoopFinding};
+use parlens_profile::LoopRecord;
+use serde_json::{Value, json};
+
+use super::shown;
+
+fn placed(location: &Location, mut fields: Value) -> Value {
+    let (start, end) = (location.start(), location.end());
+    let place = json!({ "file": shown(&location.file.path), "line": start.line, "column": start.column, "end_line": end.line, "end_column": end.column });
+    if let (Some(fields), Value::Object(place)) = (fields.as_object_mut(), place) {
+        fields.extend(place);
+    }
+    fields
+}
+
+fn features(record: &LoopRecord) -> Value {
+    json!({
+        "instructions": record.operations,
+        "executions": record.executions,
+        "iterations": record.iterations,
+        "share": record.share(),
+        "unevenness": record.unevenness(),
+    })
+}
+
+fn dependences(record: &LoopRecord) -> Vec<Value> {
+    let point = |point: &parlens_profile::AccessPoint| json!({ "file": point.file, "line": point.line });
+    let entry = |seen: &parlens_profile::CarriedDependence| json!({ "kind": seen.kind, "variable": seen.variable, "earlier": point(&seen.earlier), "later": point(&seen.later), "distance": seen.distance });
+    record.dependences.iter().map(entry).collect()
+}
+
+fn found_loop(found: &LoopFinding) -> Value {
+    let start = found.location.start();
+    json!({
+        "file": shown(&found.location.file.path),
+        "line": start.line,
+        "column": start.column,
+        "function": found.function,
+        "verdict": found.verdict.name(),
+        "pragma": found.pragma,
+        "recommended": found.recommended,
+        "score": found.score,
+        "reason": found.reason,
+        "features": found.measured.as_ref().map(features),
+        "dependences": found.measured.as_ref().map(dependences),
+    })
+}
+
+fn diagnostic(diagnostic: &Diagnostic) -> Value {
+    let edit =
+        |edit: &parlens_analysis::Edit| placed(&edit.location, json!({ "text": String::from_utf8_lossy(&edit.text) }));
+    let fixes = diagnostic
+        .fixes
+        .iter()
+        .map(|fix| json!({ "title": fix.title, "edits": fix.edits.iter().map(edit).collect::<Vec<_>>() }));
+    let related =
+        diagnostic.related.iter().map(|related| placed(&related.location, json!({ "message": related.message })));
+    let fields = json!({
+        "code": diagnostic.code,
+        "severity": diagnostic.severity.name(),
+        "message": diagnostic.message,
+        "related": related.collect::<Vec<_>>(),
+        "fixes": fixes.collect::<Vec<_>>(),
+    });
+    placed(&diagnostic.location, fields)
+}
+
+pub(super) fn report(findings: &Findings) -> Value {
+    json!({
+        "schema": 1,
+        "loops": findings.loops.iter().map(found_loop).collect::<Vec<_>>(),
+        "transactions": [],
+        "diagnostics": findings.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,161 @@
+//! `parlens profile` builds the program with the probe, runs it, and stores what it measured.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use parlens_analysis::Program;
+use parlens_profile::Profile;
+use parlens_runner::{Build, Depth, Setting, Target, Usage};
+
+use super::shown;
+use crate::embedded::RUNTIMES;
+use crate::project::{Project, Sources, absolute};
+
+/// Build and run the program, and record what its loops do
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program's C files; without these or --build, the program in parlens.toml
+    #[arg(conflicts_with = "build")]
+    files: Vec<PathBuf>,
+    /// Compiler and linker flags for those files, in one quoted string
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "build")]
+    cflags: Vec<String>,
+    /// The project's own build command, which is run in a copy of the project
+    #[arg(long, value_name = "CMD", requires = "run")]
+    build: Option<String>,
+    /// The command that runs what --build makes
+    #[arg(long, value_name = "CMD", requires = "build")]
+    run: Option<String>,
+    /// Watch every access of every loop, not only what the source leaves open
+    #[arg(long)]
+    full: bool,
+    /// Also build and run the plain program, and print what profiling cost
+    #[arg(long)]
+    stats: bool,
+    /// The most memory that the profiler may use in each process
+    #[arg(long, value_name = "MIB", default_value_t = 8192, value_parser = clap::value_parser!(u64).range(1..1 << 26))]
+    memory_cap: u64,
+    /// The program's arguments
+    #[arg(last = true, conflicts_with = "build")]
+    arguments: Vec<String>,
+}
+
+/// Shows each step: as a spinner on a terminal, and as a line elsewhere.
+#[derive(Default)]
+struct Progress(Mutex<Option<ProgressBar>>);
+
+impl Progress {
+    fn show(&self, step: &str) {
+        self.clear();
+        let bar = ProgressBar::new_spinner().with_style(
+            ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+        );
+        // The program's own output follows, and must not be drawn over.
+        if bar.is_hidden() || step.starts_with("running") || step.starts_with("warning") {
+            eprintln!("parlens: {step}");
+        } else if let Ok(mut current) = self.0.lock() {
+            current.insert(bar.with_message(step.to_string())).enable_steady_tick(Duration::from_millis(120));
+        }
+    }
+
+    fn clear(&self) {
+        if let Some(bar) = self.0.lock().ok().and_then(|mut current| current.take()) {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+/// What to build and run, and in which folder.
+fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
+    let (given, configured) = (super::split_flags(&args.cflags)?, &project.config.program);
+    let arguments = if args.arguments.is_empty() && args.files.is_empty() {
+        configured.args.clone()
+    } else {
+        args.arguments.clone()
+    };
+    let listed = |files: &[PathBuf], folder: &Path| {
+        for file in files {
+            ensure!(
+                folder.join(file).is_file(),
+                "{} is not a file; put the program's arguments after `--`",
+                file.display()
+            );
+            crate::project::ensure_c(&folder.join(file))?;
+        }
+        let flags = [project.flags_for_building(&absolute(&folder.join(&files[0]))?), given.clone()].concat();
+        Ok((Target::Files { files: files.to_vec(), flags, arguments: arguments.clone() }, folder.to_path_buf()))
+    };
+    match (args.build.clone().zip(args.run.clone()), configured.build.clone().zip(configured.run.clone())) {
+        (Some((build, run)), _) => Ok((Target::Commands { build, run }, here.into())),
+        _ if !args.files.is_empty() => listed(&args.files, here),
+        (None, Some((build, run))) => Ok((Target::Commands { build, run }, project.root.clone())),
+        _ if !configured.files.is_empty() => listed(&configured.files, &project.root),
+        _ => bail!("name the program: its C files, or --build and --run, or a [program] section in parlens.toml"),
+    }
+}
+
+fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage: Usage) -> Result<()> {
+    let start = Instant::now();
+    let plain = Build::new(setting, false)?;
+    let plain_building = start.elapsed();
+    (setting.progress)("running the plain program");
+    let native = plain.run(true)?;
+    let times = |own: Duration, base: Duration| {
+        format!(
+            "{:.3} s, {:.1} times the plain {:.3} s",
+            own.as_secs_f64(),
+            own.as_secs_f64() / base.as_secs_f64().max(1e-6),
+            base.as_secs_f64()
+        )
+    };
+    let megabytes = |usage: Usage| usage.peak_bytes as f64 / 1e6;
+    println!("slowdown:    {} of CPU time", times(usage.cpu, native.cpu));
+    println!("peak memory: {:.1} MB, against the plain {:.1} MB", megabytes(usage), megabytes(native));
+    println!("build:       {}", times(building, plain_building));
+    println!("analysis:    {:.3} s", analysing.as_secs_f64());
+    Ok(())
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    // Ctrl-C reaches the compiler or the program, whose failure then ends this command tidily.
+    drop(ctrlc::set_handler(|| {}));
+    let here = std::env::current_dir()?;
+    let project = Project::open(&args.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
+    let ((target, folder), progress) = (target(args, &project, &here)?, Progress::default());
+    let setting = Setting {
+        target: &target,
+        root: &project.root,
+        folder: &folder,
+        runtimes: RUNTIMES,
+        progress: &|step| progress.show(step),
+    };
+    let kept = |error: anyhow::Error| {
+        progress.clear();
+        if project.profile.is_some() { anyhow::anyhow!("{error:#}\nThe earlier profile is kept.") } else { error }
+    };
+    let start = Instant::now();
+    let build = Build::new(&setting, true).map_err(kept)?;
+    let building = start.elapsed();
+    for (file, function) in build.skipped() {
+        progress.show(&format!(
+            "warning: `{function}` in {} could not be instrumented, so loops that depend on it stay unknown",
+            shown(file)
+        ));
+    }
+    let description = build.description()?;
+    let members = project.read_profiled(&Sources::default(), &description);
+    let (loops, usage) = build
+        .profile(&Program::new(&members), Depth { full: args.full, memory_cap: args.memory_cap << 20 })
+        .map_err(kept)?;
+    let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
+    let (path, notes) = project.store(Profile { loops, ..description })?;
+    let analysing = start.elapsed().saturating_sub(building + usage.wall);
+    drop(build);
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    eprintln!("parlens: {ran} of {total} loops ran; the profile is in {}. Next: parlens check", shown(&path));
+    if args.stats { print_stats(&setting, building, analysing, usage).map_err(kept) } else { Ok(()) }
+}

@@ -1,0 +1,100 @@
+//! `parlens.toml`, the project's optional settings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use parlens_analysis::Severity;
+use parlens_analysis::rules::{RULES, Rule};
+use serde::Deserialize;
+
+pub(super) const FILE: &str = "parlens.toml";
+
+/// Flags, as one string or as a list of words.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a string or a list of strings")]
+enum Words {
+    Line(String),
+    List(Vec<String>),
+}
+
+fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Words::deserialize(deserializer)? {
+        Words::List(words) => Ok(words),
+        Words::Line(line) => shlex::split(&line).ok_or_else(|| serde::de::Error::custom("a quote is not closed")),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "words")]
+    pub cflags: Vec<String>,
+    pub program: ProgramConfig,
+    severity: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProgramConfig {
+    pub files: Vec<PathBuf>,
+    #[serde(deserialize_with = "words")]
+    pub args: Vec<String>,
+    pub build: Option<String>,
+    pub run: Option<String>,
+}
+
+fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
+    known.min_by_key(|known| strsim::levenshtein(wrong, known)).unwrap_or_default()
+}
+
+pub fn rule_named(code: &str) -> Result<&'static Rule> {
+    Rule::named(code).with_context(|| {
+        format!(
+            "there is no diagnostic `{code}`; did you mean `{}`?",
+            nearest(code, RULES.iter().map(|rule| rule.code))
+        )
+    })
+}
+
+impl Config {
+    pub(super) fn read(root: &Path) -> Result<Config> {
+        let path = root.join(FILE);
+        match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Config::default()),
+            bytes => bytes
+                .map_err(Into::into)
+                .and_then(|bytes| Config::parse(&bytes))
+                .with_context(|| format!("cannot use {}", path.display())),
+        }
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Config> {
+        let Ok(text) = std::str::from_utf8(bytes) else { bail!("it is not UTF-8, as TOML must be; save it as UTF-8") };
+        let config: Config = toml::from_str(text.trim_start_matches('\u{FEFF}')).map_err(|error| {
+            // serde lists the unknown key and then the known ones, each in backquotes.
+            let mut names = error.message().split('`').skip(1).step_by(2);
+            match names.next().filter(|_| error.message().starts_with("unknown field")) {
+                Some(wrong) => anyhow!("{}\ndid you mean `{}`?", error.to_string().trim_end(), nearest(wrong, names)),
+                None => anyhow!("{}", error.to_string().trim_end()),
+            }
+        })?;
+        for (code, level) in &config.severity {
+            rule_named(code)?;
+            let known = level == "off" || Severity::ALL.iter().any(|severity| severity.name() == level);
+            ensure!(known, "the severity of `{code}` is `{level}`; it must be error, warning, info, hint or off");
+        }
+        ensure!(
+            config.program.build.is_some() == config.program.run.is_some(),
+            "[program] needs `build` and `run` together"
+        );
+        Ok(config)
+    }
+
+    /// The severity that the project gives a code; `None` if it is switched off.
+    pub(super) fn severity(&self, code: &str, default: Severity) -> Option<Severity> {
+        self.severity
+            .get(code)
+            .map_or(Some(default), |level| Severity::ALL.into_iter().find(|severity| severity.name() == level))
+    }
+}

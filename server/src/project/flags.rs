@@ -1,0 +1,116 @@
+//! Finds the compiler flags of a file: in `compile_commands.json`, `compile_flags.txt` or the last
+//! profiled build. Only flags that affect how it is read are taken.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use parlens_profile::{CompiledUnit, Profile};
+use parlens_runner::compiler::{Argument, reading_flags};
+use parlens_syntax::tidy;
+use serde::Deserialize;
+
+use super::{Project, absolute};
+
+pub(super) const DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_commands.json"];
+pub(super) const FLAGS_FILE: &str = "compile_flags.txt";
+
+#[derive(Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    command: Option<String>,
+    arguments: Option<Vec<String>>,
+}
+
+#[derive(Default)]
+pub(super) struct Database {
+    /// With absolute paths. A file that is listed twice keeps its first entry.
+    pub files: BTreeMap<PathBuf, Vec<String>>,
+}
+
+/// The reading flags among `words`, with their paths made absolute from `folder`.
+pub(super) fn anchored(words: &[String], folder: &Path) -> Vec<String> {
+    let anchor = |argument: Argument| match argument {
+        Argument::Flag(flag, Some(path))
+            if flag == "-I"
+                || (flag.starts_with("-i")
+                    && (folder.join(&path).exists() || !matches!(&*flag, "-include" | "-imacros"))) =>
+        {
+            vec![flag, tidy(&folder.join(path)).to_string_lossy().into_owned()]
+        }
+        other => other.words(),
+    };
+    Argument::parse(&reading_flags(words)).into_iter().flat_map(anchor).collect()
+}
+
+impl Database {
+    pub fn read(root: &Path) -> Result<Database> {
+        let mut database = Database::default();
+        let Some(path) = DATABASES.iter().map(|name| root.join(name)).find(|path| path.is_file()) else {
+            return Ok(database);
+        };
+        let text = std::fs::read(&path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let entries = text
+            .map_err(anyhow::Error::from)
+            .and_then(|text| Ok(serde_json::from_str::<Vec<Entry>>(text.trim_start_matches('\u{FEFF}'))?));
+        for entry in entries.with_context(|| format!("{} is not a compilation database", path.display()))? {
+            let folder = path.parent().unwrap_or(root).join(entry.directory);
+            let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default();
+            database.files.entry(absolute(&folder.join(entry.file))?).or_insert_with(|| anchored(&words, &folder));
+        }
+        Ok(database)
+    }
+}
+
+/// The item whose path is `file`, or else one from the same folder, as for a header or a new file.
+fn nearest<T>(items: impl Iterator<Item = (PathBuf, T)>, file: &Path) -> Option<T> {
+    items
+        .filter(|(path, _)| path.parent() == file.parent() || file.extension().is_none_or(|extension| extension != "c"))
+        .max_by_key(|(path, _)| {
+            (path == file, path.components().zip(file.components()).take_while(|(a, b)| a == b).count())
+        })
+        .map(|(_, item)| item)
+}
+
+impl Project {
+    fn flags_file(&self, file: &Path) -> Option<Vec<String>> {
+        file.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root)).find_map(|folder| {
+            let text = String::from_utf8_lossy(&std::fs::read(folder.join(FLAGS_FILE)).ok()?).into_owned();
+            let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim).filter(|line| !line.is_empty());
+            Some(anchored(&lines.map(String::from).collect::<Vec<_>>(), folder))
+        })
+    }
+
+    fn declared_flags(&self, file: &Path) -> Option<Vec<String>> {
+        nearest(self.database.files.iter().map(|(path, flags)| (path.clone(), flags.clone())), file)
+            .or_else(|| self.flags_file(file))
+    }
+
+    pub(super) fn profiled_unit<'p>(&self, profile: &'p Profile, file: &Path) -> Option<&'p CompiledUnit> {
+        nearest(profile.units.iter().map(|unit| (self.root.join(&unit.path), unit)), file)
+    }
+
+    /// The flags with which to read a file. A profiled file is read as it was built, because its
+    /// measurements belong to that code.
+    pub(super) fn flags_for_reading(&self, profiled: Option<&CompiledUnit>, file: &Path) -> Vec<String> {
+        let as_built = profiled
+            .map(|unit| (self.root.join(&unit.path) == file, anchored(&unit.flags, &self.root.join(&unit.folder))));
+        let own = match as_built {
+            Some((true, flags)) => return [anchored(&self.config.cflags, &self.root), flags].concat(),
+            nearby => self.declared_flags(file).or(nearby.map(|(_, flags)| flags)),
+        };
+        [own.unwrap_or_default(), anchored(&self.config.cflags, &self.root)].concat()
+    }
+
+    /// The flags with which to build listed files, the linker's in `parlens.toml` included.
+    pub fn flags_for_building(&self, file: &Path) -> Vec<String> {
+        let reads = |argument: &Argument| !reading_flags(&argument.words()).is_empty();
+        let others = Argument::parse(&self.config.cflags)
+            .into_iter()
+            .filter(|argument| !reads(argument))
+            .flat_map(|argument| argument.words());
+        [self.declared_flags(file).unwrap_or_default(), anchored(&self.config.cflags, &self.root), others.collect()]
+            .concat()
+    }
+}

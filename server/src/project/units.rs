@@ -1,0 +1,214 @@
+//! Reads the selected files with those that they are linked to, and has them analysed.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use parlens_analysis::{Findings, Member, Program, Request};
+use parlens_profile::Profile;
+use parlens_runner::compiler;
+use parlens_syntax::{Files, Name, SourceFile, TokenKind};
+use rayon::prelude::*;
+
+use super::flags::anchored;
+use super::selection::c_files;
+use super::sources::{BUNDLED, Overlay, SIZE_LIMIT};
+use super::{Project, Selection, Sources};
+
+/// How many of the project's other files are searched for missing functions, nearest first.
+const SEARCH_LIMIT: usize = 400;
+
+pub struct Query<'a> {
+    pub selection: &'a Selection,
+    /// The flags of the command line, relative to the current folder.
+    pub flags: &'a [String],
+    pub all: bool,
+}
+
+struct Reader<'a> {
+    project: &'a Project,
+    profile: Option<&'a Profile>,
+    overlay: Overlay<'a>,
+    flags: Vec<String>,
+}
+
+/// Whether a file seems to define one of these functions.
+fn defines(file: &SourceFile, names: &HashSet<Name>) -> bool {
+    let (tokens, mut depth) = (file.tokens(), 0);
+    tokens.iter().enumerate().any(|(at, token)| {
+        depth += i32::from(token.is("{")) - i32::from(token.is("}"));
+        let closed = || tokens[at + 1..].iter().skip_while(|next| !next.is(")")).find(|next| !next.is(")"));
+        depth <= 0
+            && token.kind == TokenKind::Word
+            && names.contains(&token.text)
+            && closed().is_some_and(|next| !next.is(";"))
+    })
+}
+
+impl<'a> Reader<'a> {
+    fn new(project: &'a Project, sources: &'a Sources, profile: Option<&'a Profile>, flags: &[String]) -> Reader<'a> {
+        let generated = profile
+            .into_iter()
+            .flat_map(|profile| &profile.generated)
+            .map(|(path, text)| (project.root.join(path), text.as_str()));
+        Reader {
+            project,
+            profile,
+            overlay: Overlay::new(sources, generated),
+            flags: anchored(flags, &std::env::current_dir().unwrap_or_default()),
+        }
+    }
+
+    fn member(&self, path: &Path) -> Option<Member> {
+        let profiled = self.profile.and_then(|profile| self.project.profiled_unit(profile, path));
+        let flags = [self.project.flags_for_reading(profiled, path), self.flags.clone()].concat();
+        let built = profiled.filter(|unit| self.project.root.join(&unit.path) == path);
+        let same_toolchain = |unit: &&parlens_profile::CompiledUnit| {
+            compiler::toolchain_flags(&self.flags).iter().all(|flag| unit.flags.contains(flag))
+        };
+        let recorded = built.filter(same_toolchain).and_then(|unit| self.profile?.toolchains.get(&unit.toolchain));
+        // A profile from another machine names folders that are not here.
+        let toolchain =
+            match recorded.filter(|toolchain| toolchain.include_folders.iter().all(|folder| folder.is_dir())) {
+                Some(recorded) => recorded.clone(),
+                None => self.overlay.sources.toolchain(&flags).unwrap_or_default(),
+            };
+        let mut options = compiler::options(&flags, &self.project.root, &toolchain);
+        options.system_folders.push(BUNDLED.into());
+        Some(Member { unit: self.overlay.unit(path, options)?, linked_as: built.map(|unit| unit.program.clone()) })
+    }
+
+    fn members(&self, paths: &[PathBuf]) -> Vec<Member> {
+        paths.par_iter().filter_map(|path| self.member(path)).collect()
+    }
+
+    /// The selected files, and those that were profiled together with one.
+    fn linked(&self, selected: &[PathBuf]) -> Vec<PathBuf> {
+        let (root, mut paths) = (&self.project.root, selected.iter().cloned().collect::<BTreeSet<_>>());
+        if let Some(profile) = self.profile {
+            let programs: HashSet<&str> = selected
+                .iter()
+                .filter_map(|path| {
+                    self.project.profiled_unit(profile, path).filter(|unit| {
+                        root.join(&unit.path) == *path || path.extension().is_none_or(|extension| extension != "c")
+                    })
+                })
+                .map(|unit| unit.program.as_str())
+                .collect();
+            paths.extend(
+                profile
+                    .units
+                    .iter()
+                    .filter(|unit| programs.contains(unit.program.as_str()))
+                    .map(|unit| root.join(&unit.path)),
+            );
+        }
+        // A header is read as part of the files that include it, if there are any.
+        let includers = paths.iter().any(|path| path.extension().is_some_and(|extension| extension == "c"));
+        let (mut sources, headers): (Vec<_>, Vec<_>) = paths
+            .into_iter()
+            .partition(|path| !includers || path.extension().is_some_and(|extension| extension == "c"));
+        let included: Vec<Member> = if headers.is_empty() { Vec::new() } else { self.members(&sources) };
+        sources.extend(
+            headers.into_iter().filter(|header| {
+                !included.iter().any(|member| member.unit.files.iter().any(|file| file.path == *header))
+            }),
+        );
+        sources
+    }
+
+    /// Adds the project's files that define what the members call, and what those call in turn.
+    fn complete(&self, members: &mut Vec<Member>) {
+        let (mut others, mut sought) = (None, HashSet::new());
+        loop {
+            let missing: HashSet<Name> =
+                Program::new(members).missing_functions().into_iter().filter(|name| sought.insert(*name)).collect();
+            if missing.is_empty() {
+                return;
+            }
+            let others: &Vec<PathBuf> = others.get_or_insert_with(|| {
+                let near = members[0]
+                    .unit
+                    .path()
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|folder| folder.starts_with(&self.project.root));
+                let mut seen = HashSet::new();
+                let listed = self.project.database.files.keys().cloned().chain(near.flat_map(c_files));
+                listed
+                    .filter(|path| {
+                        path.extension().is_some_and(|extension| extension == "c") && seen.insert(path.clone())
+                    })
+                    .take(SEARCH_LIMIT + self.project.database.files.len())
+                    .collect()
+            });
+            let wanted = |path: &&PathBuf| {
+                members.iter().all(|member| member.unit.path() != *path)
+                    && self.overlay.read(path).is_some_and(|file| defines(&file, &missing))
+            };
+            let found: Vec<PathBuf> = others.par_iter().filter(wanted).cloned().collect();
+            members.extend(self.members(&found));
+        }
+    }
+}
+
+impl Project {
+    /// Reads the units of a build that has just been made.
+    pub fn read_profiled(&self, sources: &Sources, description: &Profile) -> Vec<Member> {
+        let paths: Vec<PathBuf> = description.units.iter().map(|unit| self.root.join(&unit.path)).collect();
+        Reader::new(self, sources, Some(description), &[]).members(&paths)
+    }
+
+    /// The findings for a selection, and notes on what could not be read.
+    pub fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<String>)> {
+        let reader = Reader::new(self, sources, self.profile.as_ref(), query.flags);
+        let mut members = reader.members(&reader.linked(&query.selection.files));
+        reader.complete(&mut members);
+        let mut notes = Vec::new();
+        for path in &query.selection.files {
+            let too_large = std::fs::metadata(path).is_ok_and(|about| about.len() > SIZE_LIMIT);
+            anyhow::ensure!(
+                !too_large,
+                "{} is larger than {} MiB, the most that parlens reads",
+                path.display(),
+                SIZE_LIMIT >> 20
+            );
+            notes.extend(
+                super::ensure_c(path)
+                    .err()
+                    .filter(|_| !sources.buffers.contains_key(path))
+                    .map(|error| format!("{error:#}")),
+            );
+        }
+        for unit in members.iter().map(|member| &member.unit).filter(|unit| query.selection.holds(unit.path())) {
+            for problem in unit.problems.iter().take(3) {
+                let file = unit.file(problem.span.file);
+                let path = file.path.strip_prefix(&self.root).unwrap_or(&file.path).display();
+                notes.push(format!(
+                    "{path}:{}: {}; loops that depend on it are unknown",
+                    file.line(problem.span.start),
+                    problem.message
+                ));
+            }
+        }
+        if !notes.is_empty() {
+            notes.extend(sources.toolchain(&[]).err());
+        }
+        let mut seen = HashSet::new();
+        notes.retain(|note| seen.insert(note.clone()));
+        let request = Request {
+            root: &self.root,
+            profile: self.profile.as_ref(),
+            wanted: &|path| query.selection.holds(path),
+            all: query.all,
+        };
+        let mut findings = parlens_analysis::analyse(&Program::new(&members), &request);
+        findings.diagnostics.retain_mut(|diagnostic| {
+            self.config
+                .severity(diagnostic.code, diagnostic.severity)
+                .map(|severity| diagnostic.severity = severity)
+                .is_some()
+        });
+        Ok((findings, notes))
+    }
+}
