@@ -100,6 +100,22 @@ impl<'t> Overlap<'t> {
         strides
     }
 
+    /// Each stride, by itself and in the sums such as `n + 2` that multiply a counter.
+    fn row_lengths(&self, gap: &Poly) -> Vec<(Atom, Poly)> {
+        let mut lengths: Vec<(Atom, Poly)> =
+            self.strides(gap).into_iter().map(|stride| (stride, stride.into())).collect();
+        for counter in gap.atoms().filter(|&atom| atom.0 > LATER) {
+            let slope = gap.split(counter).0;
+            if let Some((product, coefficient)) = slope.terms().last().filter(|_| slope.is_linear())
+                && slope.atoms().all(|atom| atom.0 < LATER && self.info(atom).variation == Variation::Fixed)
+            {
+                let length = product.atoms().next().zip(slope.divided(coefficient));
+                lengths.extend(length.filter(|length| !lengths.contains(length)));
+            }
+        }
+        lengths
+    }
+
     /// Delinearisation: with `gap = n * q + r`, tries `q = 0`, `q > 0` and `q < 0` in turn.
     fn is_impossible(&self, constraints: &[Poly], gap: &Poly, depth: u32) -> bool {
         if feasible(constraints) == Answer::No {
@@ -107,8 +123,8 @@ impl<'t> Overlap<'t> {
         }
         let with = |more: &[Poly]| [constraints, more].concat();
         depth > 0
-            && self.strides(gap).into_iter().take(4).any(|stride| {
-                let (n, factor) = (Poly::from(stride), gap.split(stride).0);
+            && self.row_lengths(gap).into_iter().take(6).any(|(stride, n)| {
+                let factor = gap.split(stride).0;
                 let factor = factor.plus(-factor.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1));
                 let Some(factor) = factor.divided(factor.terms().fold(0, |divisor, term| gcd(divisor, term.1))) else {
                     return false;

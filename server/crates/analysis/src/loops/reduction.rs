@@ -11,6 +11,9 @@ use super::trace::{Access, Object, Outer, Variation};
 use super::update::Operator;
 use crate::algebra::Poly;
 
+/// Each thread's copy of an array up to this many bytes costs next to nothing.
+const CHEAP_COPY: u64 = 8 << 10;
+
 /// The operator, if all of the accesses belong to updates with the same one.
 fn common_operator(accesses: &[&Access]) -> Option<Operator> {
     let operator = |access: &&Access| access.update.as_ref().map(|site| site.update.operator);
@@ -51,6 +54,12 @@ fn length_name(unit: &Unit, declared: u32) -> Option<&'static str> {
 }
 
 impl<'t, 'a> Classifier<'t, 'a> {
+    /// A costly remedy is needless if the updates never meet, which a profile can show.
+    fn leaves_to_profile(&mut self, conflicts: &Conflicts) -> bool {
+        self.out.remedy_in_doubt |= conflicts.evident.is_empty();
+        self.hopeful && conflicts.evident.is_empty()
+    }
+
     fn value_before(&self, outer: Outer) -> Option<i128> {
         let definition = self
             .program
@@ -124,11 +133,11 @@ impl<'t, 'a> Classifier<'t, 'a> {
             self.trace.atoms.variation(offset).max(self.trace.atoms.object_variation(object)) == Variation::Fixed
         };
         let all_fixed = offsets.iter().all(fixed);
-        self.section(object, accesses).is_some()
+        self.section(object, accesses, conflicts).is_some()
             || if all_fixed { self.accumulators(&updates, conflicts) } else { self.atomics(&updates, conflicts) }
     }
 
-    fn section(&mut self, object: Object, accesses: &[&Access]) -> Option<()> {
+    fn section(&mut self, object: Object, accesses: &[&Access], conflicts: &Conflicts) -> Option<()> {
         let operator =
             common_operator(accesses).filter(|operator| !matches!(operator, Operator::And | Operator::Or))?;
         let (element, records) = (&accesses[0].expr.ty, &self.unit().records);
@@ -143,6 +152,9 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let row = outer.variable.ty.target()?;
         let bytes = row.size(records)?.checked_mul(length).filter(|&bytes| bytes > 0 && bytes <= self.stack_left())?;
         (row.innermost_element().kind == element.kind).then_some(())?;
+        if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
+            return None;
+        }
         let first = length_name(self.unit(), outer.variable.token)
             .filter(|_| outer.variable.ty.is_array())
             .map_or(length.to_string(), Into::into);
@@ -268,8 +280,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
                 .then(|| (tokens, site.update.operator.rounds(&access.expr.ty)))
         };
         let Some(statements) = updates.iter().map(statement).collect::<Option<Vec<_>>>() else { return false };
-        self.out.atomics_in_doubt |= conflicts.evident.is_empty();
-        if self.hopeful && conflicts.evident.is_empty() {
+        if self.leaves_to_profile(conflicts) {
             return false;
         }
         self.out.atomics.extend(statements);

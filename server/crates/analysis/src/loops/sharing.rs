@@ -90,8 +90,8 @@ pub(crate) struct Sharing<'t, 'a> {
     pub excused: FxHashMap<Anchor, Excuse>,
     /// The dependences that a profile can see and the clauses remove.
     pub tolerates: Option<Excuse>,
-    /// A profile could show that some of the atomics are needless.
-    pub atomics_in_doubt: bool,
+    /// A profile could show that some atomics or array reductions are needless.
+    pub remedy_in_doubt: bool,
 }
 
 pub(crate) struct Classifier<'t, 'a> {
@@ -99,7 +99,7 @@ pub(crate) struct Classifier<'t, 'a> {
     pub of: LoopRef<'a>,
     pub header: Header<'a>,
     pub trace: &'t Trace<'a>,
-    /// Ask the profile about updates that may conflict, rather than make them atomic.
+    /// Ask the profile about updates that may conflict, rather than reduce them or make them atomic.
     pub hopeful: bool,
     pub objects: BTreeMap<Object, Vec<&'t Access<'a>>>,
     pub out: Sharing<'t, 'a>,

@@ -151,7 +151,7 @@ fn judge_trace<'a>(
     let unit = program.unit(of.function.unit);
     let mut sharing = classify(program, of, header, trace, false);
     let mut outcome = weigh(&witness, &sharing, profiled);
-    if sharing.atomics_in_doubt && profiled.record().is_some() {
+    if sharing.remedy_in_doubt && profiled.record().is_some() {
         let hopeful = classify(program, of, header, trace, true);
         if let Ok(better) = weigh(&witness, &hopeful, profiled) {
             (sharing, outcome) = (hopeful, Ok(better));

@@ -106,7 +106,7 @@ pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
         return None;
     }
     let sharing = classify(program, of, header, &trace, false);
-    if !sharing.obstacles.is_empty() || (sharing.questions.is_empty() && !sharing.atomics_in_doubt) {
+    if !sharing.obstacles.is_empty() || (sharing.questions.is_empty() && !sharing.remedy_in_doubt) {
         return None;
     }
     let tolerates = if sharing.questions.is_empty() {
@@ -121,7 +121,7 @@ pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
         Some(Excuse::All) => Vec::new(),
     };
     let pairs =
-        apart_pairs(program, of, &trace, &sharing.questions).filter(|_| !sharing.atomics_in_doubt).unwrap_or_default();
+        apart_pairs(program, of, &trace, &sharing.questions).filter(|_| !sharing.remedy_in_doubt).unwrap_or_default();
     let all = operands(unit, of.stmt);
     let position = |operand: Operand| all.iter().position(|known| *known == operand).unwrap_or(usize::MAX);
     Some(Watch {

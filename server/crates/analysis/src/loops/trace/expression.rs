@@ -147,7 +147,7 @@ impl<'a> Tracer<'a, '_> {
             }
             ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
             ExprKind::AddressOf(operand) if operand.ty.is_function() => self.value(operand),
-            ExprKind::AddressOf(operand) => Value::Pointer(self.region(operand).address),
+            ExprKind::AddressOf(operand) => Value::Pointer(self.address_of(operand)),
             ExprKind::Cast(operand) => self.converted(operand, &expr.ty),
             ExprKind::List(values) | ExprKind::Literal(values) => {
                 let mut variation = Variation::Fixed;

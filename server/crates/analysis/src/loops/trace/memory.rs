@@ -1,6 +1,6 @@
 //! Lvalues, and the loads and stores that a trace lists.
 
-use parlens_syntax::ir::{Expr, ExprKind, VariableId};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, VariableId};
 use parlens_syntax::types::{Length, Type, TypeKind};
 
 use super::arithmetic::range_facts;
@@ -15,7 +15,6 @@ use crate::program::Symbol;
 #[derive(Clone)]
 pub(super) struct Region {
     pub address: Address,
-    bounds: Vec<Poly>,
     overflows: bool,
     slab: Option<Poly>,
     /// A bit-field stands for the whole struct around it, whose size this is.
@@ -24,7 +23,7 @@ pub(super) struct Region {
 
 impl From<Address> for Region {
     fn from(address: Address) -> Region {
-        Region { address, bounds: Vec::new(), overflows: false, slab: None, whole: None }
+        Region { address, overflows: false, slab: None, whole: None }
     }
 }
 
@@ -120,6 +119,14 @@ impl<'a> Tracer<'a, '_> {
         })
     }
 
+    /// `&expr`, which may point just past the end of a row.
+    pub(super) fn address_of(&mut self, expr: &'a Expr) -> Address {
+        let ExprKind::Index { base, index } = &expr.kind else { return self.region(expr).address };
+        let (start, amount) = (self.value(base), self.value(index));
+        let moved = self.binary(BinaryOp::Add, (start, &base.ty), (amount, &index.ty));
+        self.pointer(moved)
+    }
+
     fn target(&mut self, pointer: &'a Expr) -> Region {
         let value = self.value(pointer);
         self.pointer(value).into()
@@ -143,7 +150,7 @@ impl<'a> Tracer<'a, '_> {
             };
             match limits {
                 Some(limits) if !limits.iter().any(|limit| broken(limit) && !self.proves(limit)) => {
-                    region.bounds.extend(limits.into_iter().filter(|limit| limit.constant().is_none()));
+                    region.address.bounds.extend(limits.into_iter().filter(|limit| limit.constant().is_none()));
                 }
                 limits => (region.slab, region.overflows) = (None, region.overflows || limits.is_some()),
             }
@@ -164,7 +171,7 @@ impl<'a> Tracer<'a, '_> {
     /// Lists an access of `size` bytes. `token` names its site.
     pub(super) fn record(&mut self, region: &Region, size: Poly, write: bool, expr: &'a Expr, token: u32) {
         let anchor = self.anchor(token);
-        let Address { object, offset, lexical, within } = region.address.clone();
+        let Address { object, offset, lexical, within, bounds } = region.address.clone();
         let Some(state) = &mut self.state else { return };
         if matches!(object, Object::Fresh | Object::Constant) {
             self.out.fresh_sites.insert(anchor);
@@ -174,9 +181,19 @@ impl<'a> Tracer<'a, '_> {
         let end = &offset + &size;
         let mut covered = false;
         if let Object::Variable(symbol) = object {
+            let size = self
+                .out
+                .variables
+                .get(&symbol)
+                .and_then(|outer| outer.variable.ty.size(&self.program.unit(outer.unit).records));
+            let all_written = || {
+                size.is_some_and(|size| {
+                    state.covers(symbol, &Poly::default(), &i128::from(size).into(), &self.out.atoms)
+                })
+            };
             covered = !write
                 && self.known_written.contains_key(&object)
-                && state.covers(symbol, &offset, &end, &self.out.atoms);
+                && (all_written() || state.covers(symbol, &offset, &end, &self.out.atoms));
             if write && region.whole.is_none() && !offset.has(ITERATION) {
                 state.cover(symbol, offset.clone(), end.clone());
             }
@@ -204,7 +221,7 @@ impl<'a> Tracer<'a, '_> {
             size,
             write,
             facts: state.facts.clone(),
-            bounds: region.bounds.clone(),
+            bounds,
             overflows: region.overflows,
             slab: region.slab.clone(),
             expr,

@@ -121,7 +121,7 @@ impl Tracer<'_, '_> {
 
     /// Somewhere in the same object.
     pub(super) fn anywhere_in(&mut self, address: &Address, variation: Variation) -> Address {
-        Address { offset: self.out.atoms.fresh(variation).into(), within: None, ..address.clone() }
+        Address { offset: self.out.atoms.fresh(variation).into(), within: None, bounds: Vec::new(), ..address.clone() }
     }
 
     /// The value that is `first` or `second`, by a choice that varies as `choice` does.

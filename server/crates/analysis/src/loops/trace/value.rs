@@ -46,11 +46,13 @@ pub(crate) struct Address {
     pub lexical: bool,
     /// The bytes of the member array that it lies in.
     pub within: Option<(i128, i128)>,
+    /// What C promises of the subscripts that gave it, if it is used.
+    pub bounds: Vec<Poly>,
 }
 
 impl Address {
     pub fn start_of(object: Object) -> Address {
-        Address { object, offset: Poly::default(), lexical: false, within: None }
+        Address { object, offset: Poly::default(), lexical: false, within: None, bounds: Vec::new() }
     }
 }
 

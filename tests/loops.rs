@@ -1,0 +1,86 @@
+//! Runs the programs in `loops/`: each is profiled, checked against what it expects, fixed, and then
+//! must print the same on several threads. `loops/prelude.h` describes the format.
+
+mod project;
+
+use project::{Project, fields};
+use rayon::prelude::*;
+
+fn same_on_threads(project: &Project, expected: &str) -> Result<(), String> {
+    let run = project
+        .run("gcc -w -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_NUM_THREADS=$n ./parallel; done");
+    if run.stdout == expected.repeat(2) {
+        Ok(())
+    } else {
+        Err(format!("{run:?} after the fix:\n{}", project.read("case.c")))
+    }
+}
+
+fn try_case(text: &str) -> Result<(), String> {
+    let source = format!("#include \"prelude.h\"\n{text}");
+    let (line, expectation) =
+        source.lines().zip(1..).find_map(|(text, line)| Some((line, text.split_once("// expect: ")?.1))).unwrap();
+    let (kind, detail) = expectation.split_once(' ').unwrap_or((expectation, ""));
+    let project = Project::new(&[("case.c", &source), ("prelude.h", include_str!("loops/prelude.h"))]);
+    let expect = |holds: bool, found: &dyn std::fmt::Display| {
+        if holds { Ok(()) } else { Err(format!("expected {expectation}, found {found}")) }
+    };
+    let profiled = project.run("parlens profile case.c");
+    expect(profiled.status == 0 && !profiled.stderr.contains("warning"), &profiled.stderr)?;
+    let report = project.check("case.c");
+    let found =
+        report["loops"].as_array().unwrap().iter().find(|found| found["line"] == line).ok_or("no loop is listed")?;
+    let (verdict, reason, pragma) = (&found["verdict"], found["reason"].as_str().unwrap(), found["pragma"].as_str());
+    let races: Vec<_> =
+        report["diagnostics"].as_array().unwrap().iter().filter(|each| each["code"] == "omp-data-race").collect();
+    match kind {
+        "blocked" | "unknown" => return expect(verdict == kind && reason.contains(detail) && pragma.is_none(), found),
+        "no-race" => return expect(races.is_empty() && pragma.is_none(), &report),
+        "race" => {
+            expect(races.len() == 1 && races[0]["message"].as_str().unwrap().contains(detail), &report["diagnostics"])?
+        }
+        "rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
+        _ => expect(verdict == kind && pragma == Some(format!("#pragma omp parallel for {detail}").trim_end()), found)?,
+    }
+    if kind == "race" && races[0]["fixes"][0].is_null() {
+        return expect(!detail.contains('('), &"no fix");
+    }
+    let expected = project.run("gcc -w -O1 case.c -o sequential -lm && ./sequential").ok().stdout;
+    expect(profiled.stdout == expected, &format!("the instrumented output {}", profiled.stdout))?;
+    let fixed = project.run(&format!("parlens fix case.c:{line}"));
+    expect(fixed.status == 0, &fixed.stderr)?;
+    if !project.read("case.c").contains("omp ") {
+        project.run("parlens profile case.c && parlens fix case.c").ok();
+    }
+    let again = project.check("case.c");
+    let settled = !fields(&again["diagnostics"], "code").iter().any(|code| code == "omp-data-race");
+    expect(settled && project.read("case.c").contains("omp "), &format!("{again} in\n{}", project.read("case.c")))?;
+    same_on_threads(&project, &expected)
+}
+
+fn try_all(programs: &str) {
+    let cases: Vec<(&str, &str)> = programs.split("//// ").skip(1).map(|case| case.split_once('\n').unwrap()).collect();
+    let failures: Vec<String> =
+        cases.par_iter().filter_map(|(name, text)| Some(format!("{name}: {}", try_case(text).err()?))).collect();
+    assert!(!cases.is_empty() && failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn reductions() {
+    try_all(include_str!("loops/reductions.c"));
+}
+
+#[test]
+fn private_variables() {
+    try_all(include_str!("loops/private.c"));
+}
+
+#[test]
+fn dependences() {
+    try_all(include_str!("loops/dependences.c"));
+}
+
+#[test]
+fn races() {
+    try_all(include_str!("loops/races.c"));
+}
