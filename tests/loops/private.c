@@ -297,3 +297,7 @@ int main(void) {
     }
     show(to[77] + (d - to));
 }
+//// last_value_of_a_loop_that_may_be_empty
+static int out[N];
+static int fill(int n) { int t = 7; for (int i = 0; i < n; i++) out[i] = t = i; return t; } // expect: proven firstprivate(t) lastprivate(t)
+int main(void) { show(fill(N)); show(fill(0)); }

@@ -261,3 +261,19 @@ int main(void) {
     for (int i = 0; i < N; i++) a[where[i]] += i; // expect: observed
     show(a[21]);
 }
+//// histogram_through_pointers
+static int bins[64];
+static void count(const int *sample) { for (int i = 0; i < N; i++) bins[sample[i]]++; } // expect: observed reduction(+:bins[:64])
+int main(void) {
+    int *view = bins;
+    count(calloc(N, sizeof(int)));
+    show(*view);
+}
+//// histogram_with_an_alias_in_the_same_iteration
+static int bins[N / 4], where[N / 4];
+static void count(int *view) { for (int i = 0; i < N / 4; i++) { bins[where[i]]++; view[i] *= 2; } } // expect: unknown separate allocations
+int main(void) {
+    for (int i = 0; i < N / 4; i++) where[i] = i;
+    count(bins);
+    show(bins[7]);
+}

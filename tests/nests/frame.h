@@ -5,6 +5,9 @@
 static unsigned A[256], B[12][12], C[256], D[256];
 static int X[12];
 
+/* The source must not show which arrays a nest is given. */
+static unsigned *array(char name) { return name == 'A' ? A : name == 'C' ? C : D; }
+
 static void put(unsigned *to, unsigned value) { *to = value; }
 
 static void mix(unsigned *sum, const unsigned *values, int count) {

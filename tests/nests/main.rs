@@ -51,7 +51,7 @@ fn program(cases: &[Case]) -> String {
         let Input { n, m, pointers: [(p, at_p), (q, at_q)], table } = &inputs[0];
         let table = table.map(|value| value.to_string()).join(", ");
         calls += &format!(
-            "{{ static const int x[] = {{{table}}}; reset(x); report(f{seed}({n}, {m}, {p} + {at_p}, {q} + {at_q})); }}\n"
+            "{{ static const int x[] = {{{table}}}; reset(x); report(f{seed}({n}, {m}, array('{p}') + {at_p}, array('{q}') + {at_q})); }}\n"
         );
     }
     format!("{text}int main(void) {{\n{calls}}}\n")

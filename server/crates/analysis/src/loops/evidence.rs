@@ -195,6 +195,12 @@ impl Witness<'_, '_> {
         }
         for question in questions {
             match (&question.doubt, self.unreached(question, evidence)) {
+                _ if question.strict => {
+                    return Err(open(
+                        "and the run did not show them to be separate allocations",
+                        "declare the pointers `restrict`",
+                    ));
+                }
                 (Doubt::RunsOnce, _) if record.empty_executions > 0 => {
                     return Err(open("and in the profiled run it did not", "set the index after the loop"));
                 }

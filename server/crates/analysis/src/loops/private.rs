@@ -99,7 +99,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
             );
             return Err(Some(advice).filter(|_| scalar && !may_dangle));
         }
-        let first = exposed || (live && !always);
+        // After no iteration at all, gcc's `lastprivate` copies back a value that was never set.
+        let first = exposed || (live && !(always && self.trace.always_runs));
         self.share(
             object,
             outer,

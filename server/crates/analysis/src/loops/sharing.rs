@@ -69,6 +69,9 @@ pub(crate) struct Question<'t, 'a> {
     pub claim: String,
     /// The accesses on its two sides. A run answers it only if it reached them.
     pub sides: [Vec<&'t Access<'a>>; 2],
+    /// One side becomes a copy, so even an overlap within one iteration would change the result.
+    /// Only separate allocations rule that out.
+    pub strict: bool,
 }
 
 /// Which dependences between two sites the clauses remove.
@@ -187,7 +190,31 @@ impl<'t, 'a> Classifier<'t, 'a> {
     }
 
     pub fn ask(&mut self, doubt: Doubt, claim: String, sides: [Vec<&'t Access<'a>>; 2]) {
-        self.out.questions.push(Question { doubt, claim, sides });
+        let is_copied = |side: &Vec<&Access>| {
+            let reduced = |access: &Access| {
+                self.out
+                    .shares
+                    .iter()
+                    .any(|share| share.object == access.object && matches!(share.clause, Clause::Reduction(..)))
+                    || self
+                        .out
+                        .accumulators
+                        .iter()
+                        .any(|own| own.occurrences.iter().any(|&expr| std::ptr::eq(expr, access.expr)))
+            };
+            // What every iteration updates conflicts with any alias in the iterations around it.
+            let always = |access: &Access| {
+                access.write
+                    && access.control.variation <= Variation::Inner
+                    && self.trace.atoms.variation(&access.offset) <= Variation::Inner
+            };
+            side.iter().any(|access| {
+                reduced(access) && !side.iter().any(|other| other.offset == access.offset && always(other))
+            })
+        };
+        let strict = matches!(doubt, Doubt::Overlap(first, second) if self.aliasing().may_overlap_in_known_code(first, second))
+            && sides.iter().any(is_copied);
+        self.out.questions.push(Question { doubt, claim, sides, strict });
     }
 
     fn index(&mut self, object: Object) {
