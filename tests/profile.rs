@@ -1,0 +1,177 @@
+//! `parlens profile`: building by the project's own commands, the stored profile, and failures.
+
+mod project;
+
+use project::{Project, clang, fields};
+
+const COPY: &str = "static double twice(double v) { return 2 * v; }\n\
+    void copy(int n, double *to, const double *from) {\n    for (int i = 0; i < n; i++)\n        to[i] = twice(from[i]) + 1;\n}\n";
+const MAIN: &str = "#include <stdio.h>\n#include <stdlib.h>\n#include \"size.h\"\nvoid copy(int, double *, const double *);\n\
+    int main(int argc, char **argv) {\n    double *a = calloc(SIZE + 1, sizeof *a), *b = calloc(SIZE, sizeof *b);\n\
+    copy(SIZE, argc > 1 ? a + 1 : b, a);\n    printf(\"%g\\n\", b[7]);\n    return argc > 2 ? atoi(argv[2]) : 0;\n}\n";
+const PROFILE: &str = "parlens profile main.c copy.c";
+
+fn program() -> Project {
+    Project::new(&[("main.c", MAIN), ("copy.c", COPY), ("size.h", "#define SIZE 50000\n")])
+}
+
+/// Profiles by a build command, and asserts that the tree stays as it was.
+#[track_caller]
+fn assert_profiles(project: &Project, build: &str, run: &str) {
+    let before = project.snapshot();
+    assert_eq!(
+        project.run(&format!("rm -rf .parlens; parlens profile --build '{build}' --run '{run}'")).ok().stdout,
+        "1\n"
+    );
+    assert!(project.snapshot() == before, "the tree changed");
+    assert_eq!(project.verdicts("copy.c"), ["observed"]);
+}
+
+#[test]
+fn make_is_run_in_a_copy_even_when_it_is_up_to_date() {
+    let project = program();
+    let rules = "app: main.o libcopy.a\n\tg++ -o $@ $^\nlibcopy.a: copy.o\n\tar rcs $@ $^\nmain.o: size.h\nsize.h:\n\techo '#define SIZE 5000' > $@\n";
+    project.run("rm size.h").ok();
+    for compiler in ["gcc".into(), project.run("command -v gcc").stdout.trim().to_string(), clang()] {
+        project.write(
+            "Makefile",
+            format!("CC := {compiler}\nCFLAGS = -O2 -Wall -Werror -std=c99 -pedantic-errors -MMD\n{rules}"),
+        );
+        assert_profiles(&project, "make -j2", "./app");
+        assert_eq!(project.run("parlens check main.c").ok().stderr, "", "the generated header is known");
+        project.run("make").ok();
+    }
+}
+
+#[test]
+fn cmake_works_with_a_new_and_with_an_existing_build_folder() {
+    let project = program();
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nadd_library(copy SHARED copy.c)\nadd_executable(app main.c)\ntarget_link_libraries(app copy)\n");
+    assert_profiles(&project, "cmake -S . -B build && cmake --build build", "build/app");
+    project.run("cmake -S . -B build && cmake --build build").ok();
+    assert_profiles(&project, "cmake --build build", "build/app");
+}
+
+#[test]
+fn an_output_outside_the_project_is_put_back() {
+    let project = program();
+    project.run("mkdir ../bin && gcc main.c copy.c -o ../bin/app").ok();
+    assert_profiles(&project, "cc main.c copy.c -o ../bin/app", "../bin/app");
+}
+
+#[test]
+fn the_program_can_come_from_the_settings() {
+    let project = program();
+    project.write("parlens.toml", "[program]\nfiles = [\"main.c\", \"copy.c\"]\nargs = [\"overlap\"]\n");
+    project.run("mkdir sub && cd sub && parlens profile").ok();
+    assert_eq!(project.verdicts(""), ["blocked"]);
+    assert_eq!(project.read(".parlens/.gitignore"), "*\n");
+}
+
+#[test]
+fn runs_merge_and_a_conflict_in_any_of_them_blocks() {
+    let project = program();
+    project.run(&format!("{PROFILE} && CC={} {PROFILE} --full", clang())).ok();
+    let found = &project.check("")["loops"][0];
+    assert_eq!((&found["verdict"], &found["features"]["iterations"]), (&"observed".into(), &100_000.into()));
+    project.run(&format!("{PROFILE} -- overlap && {PROFILE}")).ok();
+    let found = &project.check("")["loops"][0];
+    assert_eq!(found["verdict"], "blocked");
+    let expected = serde_json::json!([{"kind": "RAW", "variable": "from", "distance": 1, "earlier": {"file": "copy.c", "line": 4}, "later": {"file": "copy.c", "line": 4}}]);
+    assert_eq!(found["dependences"], expected);
+}
+
+#[test]
+fn only_an_edit_to_the_loop_or_a_callee_makes_it_stale() {
+    let project = program();
+    project.run(PROFILE).ok();
+    project.edit("copy.c", "void copy", "/* new */\nint unrelated(void) { return 3; }\n\nvoid copy");
+    project.edit("copy.c", "    for", "    n += 0;\n  for");
+    project.edit("main.c", "%g", "%f");
+    assert_eq!(project.verdicts(""), ["observed"]);
+    for (from, to) in [("+ 1;", "+ 2;"), ("2 * v", "3 * v"), ("const double *from", "const float *from")] {
+        project.edit("copy.c", from, to);
+        assert_eq!(project.verdicts(""), ["unknown"], "{to}");
+        assert_eq!(fields(&project.check("")["diagnostics"], "code"), ["stale-profile"]);
+        project.edit("copy.c", to, from);
+    }
+}
+
+#[test]
+fn a_failure_gives_its_cause_and_keeps_the_earlier_profile() {
+    let project = program();
+    project.run(PROFILE).ok();
+    let earlier = project.read(".parlens/profile.json");
+    project.run(&format!("{PROFILE} -- overlap 3")).fails_with(&["status 3", "earlier profile is kept"]);
+    project.run("parlens profile main.c").fails_with(&["does not link", "undefined reference to `copy'"]);
+    project
+        .run("parlens profile --build 'echo no rule >&2; false' --run true")
+        .fails_with(&["build failed", "no rule"]);
+    project.run("parlens profile --build true --run true").fails_with(&["compiled no C file"]);
+    project.run("parlens profile --build 'cc *.c' --run true").fails_with(&["wrote no profile"]);
+    project.edit("main.c", "    return", "    fputs(\"last words\\n\", stderr); abort();\n    return");
+    project.run(PROFILE).fails_with(&["last words", "SIGABRT"]);
+    project.edit("copy.c", "2 * v", "2 * missing");
+    project.run(PROFILE).fails_with(&["copy.c:1:", "missing", "--cflags"]);
+    assert_eq!(project.read(".parlens/profile.json"), earlier);
+}
+
+#[test]
+fn a_torn_or_newer_profile_is_named_and_set_aside() {
+    for (text, cause) in [("{\"format\": 1, \"lo", "damaged"), ("{\"format\": 99}", "format 99")] {
+        let project = program();
+        project.write(".parlens/profile.json", text);
+        assert!(project.run("parlens check").ok().stderr.contains(cause));
+        project.run(PROFILE).ok();
+        assert_eq!(project.read(".parlens/profile.unreadable-1.json"), text);
+        assert_eq!(project.verdicts(""), ["observed"]);
+    }
+}
+
+#[test]
+fn two_commands_at_once_both_count() {
+    let project = program();
+    project.run(&format!("{PROFILE} & {PROFILE}; wait")).ok();
+    assert_eq!(project.check("")["loops"][0]["features"]["executions"], 2);
+}
+
+#[test]
+fn past_the_memory_cap_an_open_loop_stays_unknown() {
+    let project = program();
+    project.edit("main.c", "argc > 1 ? a + 1 : b", "a");
+    assert!(project.run(&format!("{PROFILE} --memory-cap 1")).ok().stderr.contains("memory cap of 1 MiB"));
+    assert!(fields(&project.check("")["loops"], "reason")[0].contains("memory cap"));
+    assert_eq!(project.verdicts(""), ["unknown"]);
+    let stats = project.run(&format!("rm -r .parlens && {PROFILE} --stats")).ok().stdout;
+    assert!(["slowdown:", "peak memory:", "build:", "analysis:"].iter().all(|line| stats.contains(line)), "{stats}");
+    assert_eq!(project.verdicts(""), ["observed"]);
+}
+
+#[test]
+fn a_function_that_cannot_be_instrumented_is_compiled_as_it_is() {
+    let project = program();
+    project.edit("copy.c", "    for", "    int __parlens_operations[1];\n    for");
+    let outcome = project.run(PROFILE).ok();
+    assert!(
+        outcome.stdout == "1\n" && outcome.stderr.contains("`copy` in copy.c could not be instrumented"),
+        "{outcome:?}"
+    );
+    assert_eq!(project.verdicts(""), ["unknown"]);
+}
+
+#[test]
+fn a_conflict_on_any_mpi_rank_blocks() {
+    let project = program();
+    project.edit("main.c", "#include <stdio.h>", "#include <mpi.h>\n#include <stdio.h>");
+    let ranks = "int rank; MPI_Init(&argc, &argv); MPI_Comm_rank(MPI_COMM_WORLD, &rank);\ncopy(SIZE, argc > 1 && rank == 1 ? a + 1 : b, a);\n\
+        for (int i = 0; i < 4; i++) MPI_Bcast(b + i, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);\nMPI_Finalize();";
+    project.edit("main.c", "copy(SIZE, argc > 1 ? a + 1 : b, a);", ranks);
+    for (argument, verdict) in [("", "observed"), ("overlap", "blocked")] {
+        let mpirun = "mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca btl self,vader -np 2";
+        project
+            .run(&format!("parlens profile --build 'mpicc -O2 main.c copy.c -o app' --run '{mpirun} ./app {argument}'"))
+            .ok();
+        assert_eq!(project.verdicts(""), [verdict, "blocked"]);
+    }
+    assert_eq!(project.check("")["loops"][0]["features"]["executions"], 4);
+}
