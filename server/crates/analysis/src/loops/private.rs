@@ -58,11 +58,14 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let (name, scalar) = (variable.name, variable.ty.is_scalar());
         let writes = || accesses.iter().filter(|access| access.write);
         let exposed = accesses.iter().any(|access| !access.write && !access.covered);
-        if writes().any(|write| write.offset.has(ITERATION)) || (scalar && exposed) {
+        if writes().any(|write| write.offset.has(ITERATION))
+            || (scalar && exposed)
+            || (!accesses[0].write && accesses[0].update.is_some())
+        {
             return Err(None);
         }
-        let doubtful = self.doubtful_reads(accesses).ok_or(None)?;
         let move_inside = |why: &str| {
+            accesses[0].write.then_some(())?;
             Some(format!("`{name}` cannot be private, because {why}: if it is scratch space, move it inside the loop"))
         };
         if let Some(access) = accesses.iter().find(|access| !access.lexical) {
@@ -84,6 +87,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
                 "`{name}` is too large for each thread's stack: if it is scratch space, allocate it inside the loop"
             )));
         }
+        let doubtful = self.doubtful_reads(accesses).ok_or(None)?;
         let live = self.is_live(outer.id, !exposed);
         let always = self.trace.always_written.contains(&symbol);
         let same_each_time = writes().all(|write| {
