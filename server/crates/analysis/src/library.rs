@@ -12,6 +12,7 @@ pub(crate) enum HiddenState {
     Other,
     Threads,
     Messages,
+    Transaction,
 }
 
 /// How many bytes a call touches through a pointer argument.
@@ -164,6 +165,7 @@ pub(crate) fn effect(name: &str) -> Option<Effect> {
         | "mtx_unlock"
         | "sem_post" => Effect::Unlock,
         _ if is_built_in(name) => Effect::Atomic,
+        _ if parlens_syntax::Intrinsic::named(name).is_some() => Effect::Hidden(HiddenState::Transaction),
         _ if name.starts_with("pthread_") || name.starts_with("thrd_") => Effect::Hidden(HiddenState::Threads),
         _ if name.starts_with("MPI_") => Effect::Hidden(HiddenState::Messages),
         _ if listed(RANDOM, name) => Effect::Hidden(HiddenState::Random),
@@ -194,6 +196,7 @@ impl HiddenState {
                 Some("use `strtok_r` with a position declared inside the loop"),
             ),
             HiddenState::Other => ("uses state of the library or the system that all iterations share", None),
+            HiddenState::Transaction => ("uses the transaction descriptor of one thread", None),
             HiddenState::Threads => ("starts or waits for other threads", None),
             HiddenState::Messages => {
                 ("communicates through MPI, which reads and writes its buffers in an order that would change", None)

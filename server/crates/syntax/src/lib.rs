@@ -16,7 +16,7 @@ mod unit;
 mod visit;
 
 pub use lex::{Origin, Token, TokenKind};
-pub use preprocess::{Options, Pragma, Problem};
+pub use preprocess::{Intrinsic, Options, Pragma, Problem};
 pub use source::{FileId, Files, Position, SourceFile, Span};
 pub use unit::{TokenRange, Unit};
 pub use ustr::Ustr as Name;

@@ -82,6 +82,10 @@ impl Unit {
         &self.variables[id.0 as usize]
     }
 
+    pub fn record(&self, id: crate::types::RecordId) -> &Record {
+        &self.records[id.0 as usize]
+    }
+
     pub fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
         (0..self.variables.len() as u32).map(VariableId)
     }

@@ -228,7 +228,16 @@ impl Lowering<'_> {
             }
             "call_expression" => {
                 let callee = self.operand(node, "function")?;
-                let arguments = node.field("arguments")?.children().into_iter().map(|a| self.expression(a)).collect();
+                let mut arguments =
+                    node.field("arguments")?.children().into_iter().map(|a| self.expression(a)).collect();
+                if let ExprKind::Function(name) = callee.kind
+                    && let Some(intrinsic) = crate::Intrinsic::named(&name)
+                {
+                    let inside = self.inside(anchor);
+                    let comma = |from| (from..inside.end).find(|&at| self.word(at) == ",").unwrap_or(from);
+                    let ty = intrinsic.lower(&mut arguments, comma, inside);
+                    return Some((ExprKind::Call { callee, arguments }, ty));
+                }
                 let ty = match &callee.ty.target().unwrap_or(&callee.ty).kind {
                     TypeKind::Function(result) => result.decayed(),
                     _ => Type::UNKNOWN,

@@ -97,6 +97,9 @@ impl Preprocessor<'_> {
             if token.kind != TokenKind::Word || token.painted || self.expanded_already {
                 return Some(token);
             }
+            if let Some(intrinsic) = self.intrinsic(token) {
+                return Some(intrinsic);
+            }
             let Some(definition) = self.macros.get(&token.text).cloned() else { return Some(self.built_in(token)) };
             if !self.expand(token, &definition) {
                 return Some(token);

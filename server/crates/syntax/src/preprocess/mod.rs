@@ -5,6 +5,7 @@
 
 mod condition;
 mod expand;
+mod intrinsic;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
@@ -15,6 +16,7 @@ use ustr::{Ustr, UstrMap, UstrSet};
 use crate::lex::{Token, TokenKind, lex};
 use crate::source::{FileId, Files, SourceFile, Span};
 use expand::{Macro, Pending};
+pub use intrinsic::Intrinsic;
 
 const INCLUDE_DEPTH_LIMIT: usize = 200;
 const TOKEN_LIMIT: usize = 12_000_000;
@@ -28,6 +30,8 @@ pub struct Options {
     pub quote_folders: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
     pub system_folders: Vec<PathBuf>,
+    /// The project's own names for the macros of transactional memory.
+    pub intrinsics: Vec<(String, Intrinsic)>,
 }
 
 /// A `#pragma` line or `_Pragma` operator.

@@ -1,0 +1,96 @@
+//! `malloc`, `free` or one of their kin can run in a transaction.
+//!
+//! An abort does not give back a block from `malloc`, so each one leaks it. `free` is worse: the retry
+//! frees the block again, and other transactions may still be reading it.
+//!
+//! ```c
+//! TM_BEGIN();
+//! node = TM_SHARED_READ(head);
+//! TM_SHARED_WRITE(head, TM_SHARED_READ(node->next));
+//! free(node);
+//! TM_END();
+//! ```
+//!
+//! ## Fix
+//!
+//! `malloc` and `free` become `TM_MALLOC` and `TM_FREE`. All the calls of one transaction change
+//! together, since a plain `free` of a block that the abort gives back would free it twice.
+//!
+//! There is no fix for `calloc`, `realloc` or `strdup`, for a callee without barriers of its own, or
+//! where a plain store could keep a pointer to a block that an abort gives back.
+
+use parlens_syntax::Intrinsic;
+
+use super::Rule;
+use crate::findings::Survey;
+use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::transactions::calls::{Hazard, Site, called, causes};
+use crate::transactions::steps::Barrier;
+use crate::transactions::{Transaction, Transactions, text};
+
+pub(super) const RULE: Rule = Rule { code: "tx-raw-allocation", severity: Severity::Warning, source: include_str!("tx_raw_allocation.rs"), check };
+
+fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let (facts, mut found) = (survey.transactions, Vec::new());
+    for transaction in facts.all() {
+        let sites = facts.hazards(transaction, &[Hazard::Allocate, Hazard::Free]);
+        let fix = sites.first().and_then(|_| transactional(facts, transaction, &sites));
+        for site in causes(&sites) {
+            let harm = match facts.hazard(site.body.id, site.expr) {
+                Some(Hazard::Free) => "the retry frees the block again, and other threads may still read it; use `TM_FREE`",
+                _ => "each abort leaks the block; use `TM_MALLOC`",
+            };
+            let name = called(site.expr);
+            let message = format!("`{name}`{} is not undone on abort: {harm}", facts.route(site));
+            let related = facts.trail(site, &format!("calls `{name}`"));
+            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix.clone()));
+        }
+    }
+    found
+}
+
+/// Whether a step stores a pointer where an abort leaves it, outside any block that the attempt made.
+fn keeps_pointer<'a>(facts: &Transactions<'_, 'a>, site: &Site<'a>) -> bool {
+    let Some(access) = site.body.step(site.at).access() else { return false };
+    let local = |id| site.body.unit.variable(id).is_local();
+    let fresh = access.place.root().is_some_and(|id| {
+        let values = site.body.definitions(id);
+        let made_here = |value: &parlens_syntax::ir::Expr| {
+            let open = |(at, step): (usize, crate::transactions::steps::Step)| {
+                step.call().is_some_and(|call| call.anchor == value.without_casts().anchor)
+                    && (!site.chain.is_empty() || site.body.layout.open[at])
+            };
+            facts.allocates(&site.body, value) && site.body.steps().any(open)
+        };
+        local(id) && !values.is_empty() && values.iter().all(|value| value.is_some_and(made_here))
+    });
+    access.write
+        && access.barrier == Barrier::Plain
+        && !access.place.ty.is_arithmetic()
+        && !access.place.container().is_some_and(local)
+        && !fresh
+}
+
+fn transactional<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, sites: &[Site<'a>]) -> Option<Fix> {
+    let survives = facts.survivors(of, false).iter().any(|found| !of.body.unit.variable(found.variable).ty.is_arithmetic());
+    if survives || !facts.sites(of, &|site| keeps_pointer(facts, site)).is_empty() {
+        return None;
+    }
+    let mut edits = Vec::new();
+    for site in sites {
+        let (intrinsic, alias) = match called(site.expr) {
+            "malloc" => (Intrinsic::Malloc, "P_MALLOC"),
+            "free" => (Intrinsic::Free, "P_FREE"),
+            _ => return None,
+        };
+        // A callee with a barrier has the descriptor. Another transaction that calls it might be left half changed.
+        let has_barrier = site.body.steps().any(|step| step.1.access().is_some_and(|one| one.barrier == Barrier::Shared));
+        let only_here = |id| facts.has_only_known_callers(id) && facts.callers(id).len() == 1;
+        let mut callees = site.chain.iter().skip(1).map(|link| link.0).chain([site.body.id]);
+        let in_reach = site.chain.is_empty()
+            || (has_barrier && site.body.id.unit == of.body.id.unit && site.body.layout.regions.is_empty() && callees.all(only_here));
+        let name = text::spelling(of, intrinsic, "").filter(|_| in_reach)?;
+        edits.push(text::rename(site.body.unit, site.expr, alias, &name)?);
+    }
+    text::fix("Use TM_MALLOC and TM_FREE throughout this transaction", edits)
+}

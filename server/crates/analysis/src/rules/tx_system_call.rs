@@ -1,0 +1,52 @@
+//! I/O, a system call, a lock or a wait can run in a transaction.
+//!
+//! An abort undoes only the writes made through barriers. Output is repeated, input is lost, and a lock
+//! stays held. A wait can last for ever, because the transaction may be running alone.
+//!
+//! ```c
+//! TM_BEGIN();
+//! TM_SHARED_WRITE(total, TM_SHARED_READ(total) + n);
+//! printf("%ld\n", TM_SHARED_READ(total));
+//! TM_END();
+//! ```
+//!
+//! Calls are followed through the project's files. `assert`, and a message on a path that can only end
+//! the program, are not reported.
+//!
+//! ## Fix
+//!
+//! Calls of `printf`, `fprintf`, `puts`, `fputs`, `putchar`, `putc`, `fputc` and `fflush` move after the
+//! end, and the values that they print are captured inside. Lines from different threads may then come
+//! in another order than their commits.
+//!
+//! There is no fix for output in a loop or a callee, of a string that is not a literal, or in a
+//! transaction that has several ends or can run inside another.
+
+use super::Rule;
+use crate::findings::Survey;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::transactions::calls::{Hazard, called, causes};
+use crate::transactions::output;
+
+pub(super) const RULE: Rule = Rule { code: "tx-system-call", severity: Severity::Warning, source: include_str!("tx_system_call.rs"), check };
+
+fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let (facts, mut found) = (survey.transactions, Vec::new());
+    for transaction in facts.all() {
+        let sites = facts.hazards(transaction, &[Hazard::InputOutput, Hazard::Lock, Hazard::Wait, Hazard::System]);
+        let fix = sites.first().and_then(|_| output::moved(facts, transaction, &sites));
+        for site in causes(&sites) {
+            let harm = match facts.hazard(site.body.id, site.expr) {
+                Some(Hazard::InputOutput) => "does I/O in a transaction: it is repeated on every abort, and it serialises the threads",
+                Some(Hazard::Lock) => "uses a lock in a transaction: an abort does not undo that, so the retry can deadlock",
+                Some(Hazard::Wait) => "waits in a transaction: that holds up the other threads, and can last for ever",
+                _ => "calls the system in a transaction: it is repeated on every abort, and it lengthens the attempt",
+            };
+            let name = called(site.expr);
+            let message = format!("`{name}`{} {harm}", facts.route(site));
+            let related = facts.trail(site, &format!("calls `{name}`"));
+            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix.clone()));
+        }
+    }
+    found
+}

@@ -1,0 +1,137 @@
+//! Rewrites plain accesses as barriers, keeping all other text as it was written.
+//!
+//! `x += v` becomes a write of a read. An assignment whose value is used is read back, since a write
+//! barrier has no value.
+
+use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
+use parlens_syntax::types::TypeKind;
+use parlens_syntax::{Intrinsic, Node, TokenRange, Unit};
+use rustc_hash::FxHashMap;
+
+use super::data::owner;
+use super::steps::{Access, Barrier};
+use super::{Body, text};
+use crate::diagnostic::Edit;
+
+/// Whether a barrier can take this place: an aligned scalar of at most 8 bytes that has an address.
+pub(crate) fn fits(unit: &Unit, place: &Expr) -> bool {
+    let word = matches!(place.ty.size(&unit.records), Some(1 | 2 | 4 | 8));
+    let scalar = place.ty.is_scalar() && !matches!(place.ty.kind, TypeKind::Complex { .. });
+    let packed = Node::Expr(place).any_expr(&|part| owner(unit, part).is_some_and(|record| record.approximate));
+    let in_register = place.container().is_some_and(|id| {
+        let before = unit.tokens[..unit.variable(id).token as usize].iter().rev();
+        before.take_while(|token| !token.is(";") && !token.is("{")).any(|token| token.is("register"))
+    });
+    word && scalar && !place.ty.qualifiers.atomic && !packed && !in_register
+}
+
+/// Gives the name of an intrinsic with a suffix.
+pub(crate) type Spell<'s> = &'s dyn Fn(Intrinsic, &str) -> Option<String>;
+
+struct Rewriter<'r, 'a> {
+    body: &'r Body<'a>,
+    spell: Spell<'r>,
+    /// The accesses to rewrite, by the anchor of their whole expression.
+    chosen: FxHashMap<u32, (Access<'a>, Barrier)>,
+}
+
+/// The edits that give each access its barrier, or the access that cannot have one.
+pub(crate) fn add<'a>(body: &Body<'a>, accesses: &[(Access<'a>, Barrier)], spell: Spell) -> Result<Vec<Edit>, &'a Expr> {
+    let rewriter = Rewriter { body, spell, chosen: accesses.iter().map(|one| (one.0.whole.anchor, *one)).collect() };
+    let mut outermost = Vec::new();
+    rewriter.outermost(Node::Stmt(&body.function.body), &mut outermost);
+    let edit = |expr: &'a Expr| text::replace(body.unit, expr.tokens, rewriter.rewritten(expr)?);
+    outermost.into_iter().map(|expr| edit(expr).ok_or(expr)).collect()
+}
+
+fn discards(node: Node, expr: &Expr) -> bool {
+    fn ends_in(whole: &Expr, expr: &Expr) -> bool {
+        std::ptr::eq(whole, expr) || matches!(&whole.kind, ExprKind::Comma(_, last) if ends_in(last, expr))
+    }
+    match node {
+        Node::Stmt(stmt) => match &stmt.kind {
+            StmtKind::Expr(whole) => ends_in(whole, expr),
+            StmtKind::Loop(found) => found.step.as_ref().is_some_and(|step| ends_in(step, expr)),
+            _ => false,
+        },
+        Node::Expr(parent) => matches!(&parent.kind, ExprKind::Comma(first, _) if ends_in(first, expr)),
+    }
+}
+
+/// Whether nothing uses an expression's value.
+pub(crate) fn is_discarded(body: &Body, expr: &Expr) -> bool {
+    let yields = |block: &Expr| {
+        matches!(block.kind, ExprKind::Statements(_)) && block.tokens.contains(expr.anchor) && block.ty.is_scalar()
+    };
+    let function = Node::Stmt(&body.function.body);
+    function.any(&|node| discards(node, expr)) && !function.any_expr(&yields)
+}
+
+impl<'a> Rewriter<'_, 'a> {
+    fn outermost(&self, node: Node<'a>, found: &mut Vec<&'a Expr>) {
+        match node {
+            Node::Expr(expr) if self.chosen.get(&expr.anchor).is_some_and(|one| std::ptr::eq(one.0.whole, expr)) => {
+                found.push(expr);
+            }
+            _ => node.children(&mut |child| self.outermost(child, found)),
+        }
+    }
+
+    /// The text of these tokens, with the chosen accesses within `parent` rewritten.
+    fn part(&self, parent: &'a Expr, tokens: TokenRange) -> Option<String> {
+        let unit = self.body.unit;
+        let (span, mut text) = (text::editable(unit, tokens)?, text::written(unit, tokens)?);
+        let mut inner = Vec::new();
+        Node::Expr(parent).children(&mut |child| self.outermost(child, &mut inner));
+        inner.retain(|expr| tokens.contains(expr.anchor));
+        inner.sort_by_key(|expr| std::cmp::Reverse(expr.tokens.start));
+        for expr in inner {
+            let own = text::editable(unit, expr.tokens)?;
+            let bytes = own.start.checked_sub(span.start)? as usize..own.end.checked_sub(span.start)? as usize;
+            text.get(bytes.clone())?;
+            text.replace_range(bytes, &self.rewritten(expr)?);
+        }
+        Some(text)
+    }
+
+    fn rewritten(&self, expr: &'a Expr) -> Option<String> {
+        let (Access { place, .. }, barrier) = *self.chosen.get(&expr.anchor)?;
+        let (unit, suffix) = (self.body.unit, text::suffix(&place.ty));
+        let target = self.part(place, place.tokens).filter(|_| fits(unit, place))?;
+        let read = match barrier {
+            Barrier::Shared => format!("{}({target})", (self.spell)(Intrinsic::Read, suffix)?),
+            _ => format!("({target})"),
+        };
+        if expr.assigned().is_none() {
+            return Some(read);
+        }
+        let operator = unit.token(expr.anchor).text;
+        let operand = || self.part(expr, TokenRange::new(expr.anchor + 1, expr.tokens.end));
+        let (value, undo) = match &expr.kind {
+            ExprKind::Assign { op: None, .. } => (operand()?, ""),
+            ExprKind::Assign { value, .. } => {
+                let bare = value.parenthesized || (value.anchor == value.tokens.start && value.tokens.end == value.anchor + 1);
+                let operand = if bare { operand()? } else { format!("({})", operand()?) };
+                (format!("{read} {} {operand}", operator.strip_suffix('=')?), "")
+            }
+            ExprKind::Step { up: true, prefix, .. } => (format!("{read} + 1"), if *prefix { "" } else { " - 1" }),
+            ExprKind::Step { prefix, .. } => (format!("{read} - 1"), if *prefix { "" } else { " + 1" }),
+            _ => return None,
+        };
+        let intrinsic = if barrier == Barrier::Shared { Intrinsic::Write } else { Intrinsic::LocalWrite };
+        let write = format!("{}({target}, {value})", (self.spell)(intrinsic, suffix)?);
+        let has_effect = |part: &Expr| {
+            part.assigned().is_some()
+                || (matches!(part.kind, ExprKind::Call { .. }) && !matches!(Intrinsic::of(part), Some((Intrinsic::Read, _))))
+        };
+        let repeatable = !Node::Expr(place).any_expr(&has_effect);
+        if is_discarded(self.body, expr) {
+            return (repeatable || operator == "=").then_some(write);
+        }
+        // Stepping back is exact only where the step neither rounded nor narrowed.
+        let exact = undo.is_empty() || (!place.ty.is_floating() && place.ty.size(&unit.records) >= Some(4));
+        // The write must not move the place, as `p->next = q` does to `p->next->next`.
+        let stays = !Node::Expr(place).any_expr(&|part| !std::ptr::eq(part, place) && part.ty == place.ty && part.variable().is_none() && super::steps::is_place(part));
+        (repeatable && exact && stays).then(|| format!("({write}, {read}{undo})"))
+    }
+}

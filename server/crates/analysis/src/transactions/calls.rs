@@ -1,0 +1,256 @@
+//! Follows calls out of a transaction, across files, through recursion and through pointers.
+//!
+//! It also says what a library call does to a transaction that may run again.
+
+use std::rc::Rc;
+
+use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
+use parlens_syntax::{Intrinsic, Node};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::pointers::FunctionPointers;
+use super::steps::Step;
+use super::{Body, Transaction, Transactions};
+use crate::diagnostic::Related;
+use crate::library::{Effect, HiddenState};
+use crate::program::{Callee, FunctionId};
+
+/// What a call does that a transaction cannot undo or must not do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hazard {
+    InputOutput,
+    Lock,
+    Wait,
+    System,
+    Random,
+    Allocate,
+    Free,
+}
+
+const WAITS: &str = "sleep usleep nanosleep clock_nanosleep pause wait waitpid sched_yield poll ppoll select pselect \
+    epoll_wait pthread_join pthread_cond_wait pthread_cond_timedwait pthread_barrier_wait thrd_join thrd_sleep \
+    thrd_yield cnd_wait cnd_timedwait sem_timedwait sigwait parlens_stm_exit parlens_stm_shutdown TM_QUIESCE";
+
+const MORE_INPUT_OUTPUT: &str = "openat creat readv writev sendto sendmsg recvfrom recvmsg accept connect fsync \
+    fdatasync ftruncate syslog vdprintf vscanf vfscanf fwprintf putwchar fputws fputs_unlocked fwrite_unlocked \
+    fputc_unlocked fseeko fsetpos tmpfile mkstemp opendir closedir readdir rmdir warn warnx";
+
+const SYSTEM: &str = "time clock clock_gettime gettimeofday getrusage signal sigaction raise kill alarm atexit fork \
+    setenv putenv unsetenv syscall getpid getppid gettid getuid getcwd chdir chmod stat fstat lstat access mmap munmap \
+    mprotect madvise brk sbrk ioctl fcntl flock pipe dup dup2 socket bind listen execv execvp execl execlp execve \
+    getrandom cnd_signal cnd_broadcast sem_trywait mtx_trylock flockfile funlockfile";
+
+fn listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|entry| entry == name)
+}
+
+/// A step that a transaction can run, and the calls that lead to it.
+#[derive(Clone)]
+pub(crate) struct Site<'a> {
+    /// Each call with its caller, from the transaction's own text on. Empty for a step of that text.
+    pub chain: Vec<(FunctionId, &'a Expr)>,
+    pub body: Rc<Body<'a>>,
+    pub at: usize,
+    pub expr: &'a Expr,
+}
+
+impl<'a> Site<'a> {
+    /// The call or access in the transaction's own text.
+    pub fn origin(&self) -> &'a Expr {
+        self.chain.first().map_or(self.expr, |link| link.1)
+    }
+
+    /// It lies in a callee's own transaction, which answers for it.
+    pub fn is_nested(&self) -> bool {
+        !self.chain.is_empty() && !self.body.layout.closed[self.at]
+    }
+}
+
+impl<'a> Transactions<'_, 'a> {
+    /// Whether a call leaves its function for good while the program, or its result, goes on.
+    pub(super) fn escapes(&self, from: FunctionId, call: &Expr) -> bool {
+        let Some((name, arguments)) = call.direct_call() else { return false };
+        let fails = arguments.first().and_then(Expr::constant) != Some(0);
+        let leaves = name.ends_with("longjmp") || name == "pthread_exit" || (name == "exit" && !fails);
+        leaves && !matches!(self.program.callee(from.unit, name), Callee::Defined(_))
+    }
+
+    pub(super) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
+        let Some((name, _)) = call.direct_call() else { return false };
+        match self.program.callee(from.unit, name) {
+            Callee::Library(Effect::Abort) => true,
+            Callee::Library(Effect::Leave) => !name.ends_with("setjmp"),
+            Callee::Defined(id) if depth < 4 => {
+                let body = &self.program.function(id).body;
+                let StmtKind::Block(items) = &body.kind else { return false };
+                let last = items.last().map(|last| &last.kind);
+                matches!(last, Some(StmtKind::Expr(last)) if Intrinsic::of(last).is_none() && self.never_returns(id, last, depth + 1))
+                    && !Node::Stmt(body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Return(_)))
+            }
+            _ => Intrinsic::named(&name) == Some(Intrinsic::Restart) || listed("err errx", &name),
+        }
+    }
+
+    pub fn hazard(&self, from: FunctionId, call: &Expr) -> Option<Hazard> {
+        let name = call.direct_call()?.0;
+        let effect = match self.program.callee(from.unit, name) {
+            Callee::Defined(_) | Callee::Ambiguous => return None,
+            Callee::Library(effect) => Some(effect),
+            Callee::Unlisted | Callee::Missing => None,
+        };
+        Some(match effect {
+            _ if listed(WAITS, &name) => Hazard::Wait,
+            _ if listed(MORE_INPUT_OUTPUT, &name) => Hazard::InputOutput,
+            _ if listed(SYSTEM, &name) => Hazard::System,
+            _ if listed("strdup strndup asprintf memalign valloc reallocarray", &name) => Hazard::Allocate,
+            _ if name.ends_with("alloca") || listed("pthread_getspecific pthread_equal", &name) => return None,
+            Some(Effect::Hidden(HiddenState::Stream | HiddenState::Messages)) => Hazard::InputOutput,
+            Some(Effect::Hidden(HiddenState::Random)) => Hazard::Random,
+            Some(Effect::Hidden(HiddenState::Threads)) => Hazard::System,
+            Some(Effect::Lock | Effect::Unlock) => Hazard::Lock,
+            Some(Effect::Allocate | Effect::AllocateInto) => Hazard::Allocate,
+            Some(Effect::Free | Effect::Reallocate) => Hazard::Free,
+            _ => return None,
+        })
+    }
+
+    /// The defined functions that an expression can stand for.
+    pub fn functions_in(&self, from: FunctionId, expr: &Expr) -> Vec<FunctionId> {
+        self.pointers.get_or_init(|| FunctionPointers::new(self.program)).values(self.program, from.unit, expr)
+    }
+
+    /// The defined functions that a call can run, a comparison given to `qsort` included.
+    pub fn targets(&self, from: FunctionId, call: &Expr) -> Vec<FunctionId> {
+        let ExprKind::Call { callee, arguments } = &call.kind else { return Vec::new() };
+        match call.direct_call().map(|(name, _)| (name, self.program.callee(from.unit, name))) {
+            Some((_, Callee::Defined(id))) => vec![id],
+            Some((name, _)) if listed("qsort bsearch", &name) => {
+                arguments.last().map(|compare| self.functions_in(from, compare)).unwrap_or_default()
+            }
+            Some(_) => Vec::new(),
+            None => {
+                let mut targets = self.functions_in(from, callee);
+                targets.retain(|&id| self.program.function(id).parameters.len() <= arguments.len());
+                targets
+            }
+        }
+    }
+
+    /// Each call of a function, with its caller.
+    pub fn callers(&self, of: FunctionId) -> &[(FunctionId, &'a Expr)] {
+        let callers = self.callers.get_or_init(|| {
+            let mut callers: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for id in self.program.functions() {
+                Node::Stmt(&self.program.function(id).body).each_expr(&mut |call| {
+                    self.targets(id, call).into_iter().for_each(|to| callers.entry(to).or_default().push((id, call)));
+                });
+            }
+            callers
+        });
+        callers.get(&of).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether two functions can be part of one executable. A folder may hold several.
+    pub fn linked(&self, first: FunctionId, second: FunctionId) -> bool {
+        let programs = self.programs.get_or_init(|| {
+            let mains = self.program.functions().into_iter().filter(|&id| self.program.function(id).name == "main");
+            let reached = |id: FunctionId| self.program.reachable(id.unit, Node::Stmt(&self.program.function(id).body));
+            mains.map(|id| reached(id).into_iter().chain([id]).collect()).collect()
+        });
+        let unplaced = |id| programs.iter().all(|program| !program.contains(&id));
+        first.unit == second.unit
+            || unplaced(first)
+            || unplaced(second)
+            || programs.iter().any(|program| program.contains(&first) && program.contains(&second))
+    }
+
+    /// Every call and access that can run during `call`, nearest first.
+    pub fn below(&self, from: FunctionId, call: &'a Expr, each: &mut dyn FnMut(&Site<'a>)) {
+        let mut waiting = std::collections::VecDeque::from([vec![(from, call)]]);
+        let mut seen = FxHashSet::default();
+        while let Some(chain) = waiting.pop_front() {
+            let Some(&(caller, call)) = chain.last() else { continue };
+            for id in self.targets(caller, call).into_iter().filter(|&id| self.linked(from, id) && seen.insert(id)) {
+                let body = self.body(id);
+                let mut site = Site { chain: chain.clone(), body: body.clone(), at: 0, expr: call };
+                for (at, step) in body.steps().filter(|step| body.survives[step.0]) {
+                    let Some(expr) = step.expr() else { continue };
+                    (site.at, site.expr) = (at, expr);
+                    each(&site);
+                    if step.call().is_some() {
+                        waiting.push_back([&chain[..], &[(id, expr)]].concat());
+                    }
+                }
+            }
+        }
+    }
+
+    /// The calls and accesses that are `wanted`, among all that a transaction can run.
+    pub fn sites(&self, of: Transaction<'_, 'a>, wanted: &dyn Fn(&Site<'a>) -> bool) -> Vec<Site<'a>> {
+        let (mut found, body) = (Vec::new(), self.body(of.body.id));
+        let mut note = |site: &Site<'a>| found.extend(wanted(site).then(|| site.clone()));
+        for (at, step) in of.steps().filter(|step| body.survives[step.0]) {
+            let Some(expr) = step.expr() else { continue };
+            note(&Site { chain: Vec::new(), body: body.clone(), at, expr });
+            if let Step::Call(call) = step {
+                self.below(body.id, call, &mut note);
+            }
+        }
+        found
+    }
+
+    /// The calls with one of these hazards that a transaction answers for.
+    pub fn hazards(&self, of: Transaction<'_, 'a>, kinds: &[Hazard]) -> Vec<Site<'a>> {
+        self.sites(of, &|site| {
+            !site.is_nested() && self.hazard(site.body.id, site.expr).is_some_and(|hazard| kinds.contains(&hazard))
+        })
+    }
+
+    /// Whether a function can be called while a transaction is open.
+    pub fn is_enclosed(&self, id: FunctionId) -> bool {
+        let enclosed = self.enclosed.get_or_init(|| {
+            let called = |body: &Body, all: bool| -> Vec<FunctionId> {
+                let calls = body.steps().filter(|step| all || body.layout.open[step.0]).filter_map(|step| step.1.call());
+                calls.flat_map(|call| self.targets(body.id, call)).collect()
+            };
+            let mut waiting: Vec<_> = self.users.iter().flat_map(|body| called(body, false)).collect();
+            let mut enclosed = FxHashSet::default();
+            while let Some(id) = waiting.pop() {
+                if enclosed.insert(id) {
+                    waiting.extend(called(&self.body(id), true));
+                }
+            }
+            enclosed
+        });
+        enclosed.contains(&id)
+    }
+
+    /// ", reached through `f` → `g`,", or nothing for the transaction's own text.
+    pub fn route(&self, site: &Site) -> String {
+        let callees = site.chain.iter().skip(1).map(|link| link.0).chain([site.body.id]);
+        let names: Vec<String> = callees.map(|id| format!("`{}`", self.program.function(id).name)).collect();
+        if site.chain.is_empty() { String::new() } else { format!(", reached through {},", names.join(" → ")) }
+    }
+
+    /// The call chain below the transaction's own text, as related locations.
+    pub fn trail(&self, site: &Site, last: &str) -> Vec<Related> {
+        let name = |id| self.program.function(id).name;
+        let callees = site.chain.iter().skip(2).map(|link| link.0).chain([site.body.id]);
+        let calls = site.chain.iter().skip(1).zip(callees).map(|(&(caller, call), callee)| {
+            Related::new(self.program.unit(caller.unit), call.tokens, format!("`{}` calls `{}`", name(caller), name(callee)))
+        });
+        let last = Related::new(site.body.unit, site.expr.tokens, format!("`{}` {last}", name(site.body.id)));
+        calls.chain((!site.chain.is_empty()).then_some(last)).collect()
+    }
+}
+
+/// The first of the sites that each call or access of the transaction's own text leads to.
+pub(crate) fn causes<'s, 'a>(sites: &'s [Site<'a>]) -> impl Iterator<Item = &'s Site<'a>> {
+    let mut seen = FxHashSet::default();
+    sites.iter().filter(move |site| seen.insert(site.origin().anchor))
+}
+
+/// The name that a call is made by.
+pub(crate) fn called(call: &Expr) -> &'static str {
+    call.direct_call().map_or("", |call| call.0.as_str())
+}

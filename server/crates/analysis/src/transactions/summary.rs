@@ -1,0 +1,92 @@
+//! Describes each transaction: its extent, what it reads and writes, and what it calls.
+//!
+//! The JSON output lists these, and the editor shows one on hover.
+
+use std::fmt::Write;
+
+use parlens_syntax::Intrinsic;
+use parlens_syntax::ir::ExprKind;
+
+use super::steps::Barrier;
+use super::{Transaction, Transactions};
+use crate::diagnostic::Location;
+
+/// How many names of one kind a description lists.
+const LISTED: usize = 12;
+
+#[derive(Clone, Debug)]
+pub struct TransactionFinding {
+    pub begin: Location,
+    /// In the order of their places. Empty if no path ends it.
+    pub ends: Vec<Location>,
+    pub function: String,
+    pub read_only: bool,
+    /// The places under a shared barrier, with the callee that holds the barrier.
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
+    /// The functions that can run in it, nearest first.
+    pub calls: Vec<String>,
+}
+
+impl TransactionFinding {
+    /// The line of its last end, or of its begin if it has none.
+    pub fn end_line(&self) -> u32 {
+        self.ends.last().unwrap_or(&self.begin).start().line
+    }
+
+    /// Its description, in Markdown.
+    pub fn describe(&self) -> String {
+        let kind = if self.read_only { "Read-only transaction" } else { "Transaction" };
+        let line = self.begin.start().line;
+        let mut text = match self.ends.len() {
+            0 => format!("**{kind}** in `{}`, from line {line}, never ended\n", self.function),
+            _ => format!("**{kind}** in `{}`, lines {line} to {}\n", self.function, self.end_line()),
+        };
+        for (title, names) in [("Reads", &self.reads), ("Writes", &self.writes), ("Calls", &self.calls)] {
+            let listed = if names.is_empty() { "nothing".into() } else { names[..names.len().min(LISTED)].join(", ") };
+            _ = write!(text, "\n- {title}: {listed}");
+            if names.len() > LISTED {
+                _ = write!(text, " and {} more", names.len() - LISTED);
+            }
+        }
+        text
+    }
+}
+
+impl<'a> Transactions<'_, 'a> {
+    pub fn finding(&self, of: Transaction<'_, 'a>) -> Option<TransactionFinding> {
+        let begin = of.begin()?;
+        let (mut reads, mut writes, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sites = self.sites(of, &|site| {
+            site.body.step(site.at).access().is_none_or(|access| access.barrier == Barrier::Shared)
+        });
+        sites.sort_by_key(|site| site.chain.len());
+        for site in sites {
+            let (unit, callee) = (site.body.unit, site.body.function.name);
+            let (names, name): (&mut Vec<String>, _) = match (site.body.step(site.at).access(), &site.expr.kind) {
+                (Some(access), _) => {
+                    let within = if site.chain.is_empty() { String::new() } else { format!(" (in `{callee}`)") };
+                    let name = format!("`{}`{within}", unit.text(access.place.tokens));
+                    (if access.write { &mut writes } else { &mut reads }, name)
+                }
+                (_, ExprKind::Call { callee, .. }) => (&mut calls, format!("`{}`", unit.text(callee.tokens))),
+                _ => continue,
+            };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let ends = of.region.ends.iter().filter_map(|&at| of.body.step(at).call());
+        let mut ends: Vec<Location> = ends.map(|call| of.body.location(call)).collect();
+        ends.sort_by_key(|end| end.bytes.start);
+        Some(TransactionFinding {
+            begin: of.body.location(begin),
+            ends,
+            function: of.body.function.name.to_string(),
+            read_only: of.body.step(of.region.begin).intrinsic() == Some(Intrinsic::BeginReadOnly),
+            reads,
+            writes,
+            calls,
+        })
+    }
+}

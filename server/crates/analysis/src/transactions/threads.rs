@@ -1,0 +1,100 @@
+//! Which code runs beside other threads, and which runs while one thread is alone.
+//!
+//! Code is alone before the first `pthread_create`, after the last `pthread_join`, and outside OpenMP
+//! constructs. A function whose address is taken counts as thread code.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{Expr, Loop, StmtKind};
+
+use super::calls::called;
+use super::steps::Access;
+use super::{Body, Transactions};
+use crate::openmp;
+use crate::program::{FunctionId, Symbol};
+
+/// The loops around a token, outermost first.
+pub(crate) fn loops_around<'a>(body: &Body<'a>, token: u32) -> Vec<&'a Loop> {
+    let mut loops = Vec::new();
+    Node::Stmt(&body.function.body).each_stmt(&mut |stmt| match &stmt.kind {
+        StmtKind::Loop(found) if found.tokens.contains(token) => loops.push(&**found),
+        _ => {}
+    });
+    loops
+}
+
+/// How many OpenMP teams are started around a token.
+pub(crate) fn teams_around(body: &Body, token: u32) -> usize {
+    let constructs = openmp::constructs(body.unit, &body.function.body);
+    constructs.iter().filter(|(directive, stmt)| directive.is("parallel") && stmt.tokens.contains(token)).count()
+}
+
+impl<'a> Transactions<'_, 'a> {
+    /// The calls in a function that lead to a library function.
+    fn calls_reaching(&self, body: &Body<'a>, name: &str) -> Vec<&'a Expr> {
+        let has = |node: Node| node.any_expr(&|expr| called(expr) == name);
+        let reaches = |call: &&'a Expr| {
+            let below = || self.program.reachable(body.id.unit, Node::Expr(call));
+            called(call) == name || below().into_iter().any(|id| has(Node::Stmt(&self.program.function(id).body)))
+        };
+        body.steps().filter_map(|step| step.1.call()).filter(reaches).collect()
+    }
+
+    /// Whether no other thread runs while the code at this token does.
+    pub fn is_alone(&self, body: &Body<'a>, token: u32) -> bool {
+        self.is_alone_within(body, token, 4)
+    }
+
+    fn is_alone_within(&self, body: &Body<'a>, token: u32, reach: u32) -> bool {
+        let widened = |call: &Expr| loops_around(body, call.anchor).first().map_or(call.tokens, |outer| outer.tokens);
+        let creates = self.calls_reaching(body, "pthread_create");
+        let before = creates.iter().all(|call| token < widened(call).start || call.tokens.contains(token) && called(call) != "pthread_create" && widened(call) == call.tokens);
+        let after = self.calls_reaching(body, "pthread_join").last().is_some_and(|join| {
+            widened(join).end <= token && creates.iter().all(|call| call.anchor <= join.anchor)
+        });
+        let called_alone = || {
+            let alone = |&(id, call): &(FunctionId, &Expr)| self.is_alone_within(&self.body(id), call.anchor, reach - 1);
+            reach > 0 && self.has_only_known_callers(body.id) && self.callers(body.id).iter().all(alone)
+        };
+        (before || after) && teams_around(body, token) == 0 && (body.function.name == "main" || called_alone())
+    }
+
+    /// Each access that names a variable with static storage on the way to its place.
+    pub fn accesses_to(&self, symbol: Symbol) -> Vec<(FunctionId, usize, Access<'a>)> {
+        let mut found = Vec::new();
+        for id in self.program.functions() {
+            let names = |variable| self.program.symbol(id.unit, variable) == symbol;
+            if Node::Stmt(&self.program.function(id).body).any_expr(&|expr| expr.variable().is_some_and(names)) {
+                let body = self.body(id);
+                let accesses = body.steps().filter_map(|(at, step)| Some((id, at, step.access()?)));
+                found.extend(accesses.filter(|found| found.2.place.root().is_some_and(names)));
+            }
+        }
+        found
+    }
+
+    /// Whether a variable with static storage keeps its value for as long as several threads run.
+    pub fn is_settled(&self, body: &Body<'a>, id: parlens_syntax::ir::VariableId) -> bool {
+        let (variable, symbol) = (body.unit.variable(id), self.program.symbol(body.id.unit, id));
+        let address = self.program.reach(symbol);
+        let closed = matches!(symbol, Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
+        let lent = address.stored || !address.parameters_of.is_empty() || variable.address_taken;
+        let harmless = |(function, _, access): (FunctionId, usize, Access)| {
+            !access.write || access.place.container().is_none() || self.is_alone(&self.body(function), access.whole.anchor)
+        };
+        // A library call can write an array without any access showing it.
+        let passed = || {
+            self.program.functions().into_iter().any(|function| {
+                let names = |value: &Expr| value.ty.is_array() || value.ty.is_pointer();
+                let owns = |value: &Expr| value.root().is_some_and(|id| self.program.symbol(function.unit, id) == symbol);
+                Node::Stmt(&self.program.function(function).body).any_expr(&|call| {
+                    matches!(&call.kind, parlens_syntax::ir::ExprKind::Call { arguments, .. }
+                        if arguments.iter().any(|value| names(value) && owns(value)))
+                })
+            })
+        };
+        !variable.is_local()
+            && !self.program.is_per_thread(body.id.unit, id)
+            && (variable.ty.innermost_element().qualifiers.constant
+                || (closed && !lent && (variable.ty.is_scalar() || !passed()) && self.accesses_to(symbol).into_iter().all(harmless)))
+    }
+}
