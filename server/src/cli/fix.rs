@@ -48,6 +48,14 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
         .iter()
         .filter(|diagnostic| is_here(&diagnostic.location) && code.is_none_or(|code| code == diagnostic.code));
     let fixes: Vec<&Fix> = diagnostics.filter_map(|diagnostic| diagnostic.fixes.first()).collect();
+    let refactoring = findings.refactorings.iter().find(|found| is_here(&found.location) && code.is_none());
+    if let Some(found) = refactoring.filter(|_| fixes.is_empty()) {
+        return found
+            .outcome
+            .as_ref()
+            .map(|fix| vec![fix])
+            .map_err(|why| anyhow::anyhow!("{}:{line}: {why}", shown(path)));
+    }
     match loops.first() {
         _ if !fixes.is_empty() => Ok(fixes),
         Some(found) => {

@@ -1,6 +1,6 @@
 //! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
 
-use parlens_analysis::{Diagnostic, Findings, Location, LoopFinding};
+use parlens_analysis::{Diagnostic, Findings, Location, LoopFinding, TransactionFinding};
 use parlens_profile::LoopRecord;
 use serde_json::{Value, json};
 
@@ -48,6 +48,18 @@ fn found_loop(found: &LoopFinding) -> Value {
     })
 }
 
+fn transaction(found: &TransactionFinding) -> Value {
+    json!({
+        "file": shown(&found.begin.file.path),
+        "line": found.begin.start().line,
+        "end_line": found.end_line(),
+        "function": found.function,
+        "read_only": found.read_only,
+        "features": null,
+        "target_size": null,
+    })
+}
+
 fn diagnostic(diagnostic: &Diagnostic) -> Value {
     let edit =
         |edit: &parlens_analysis::Edit| placed(&edit.location, json!({ "text": String::from_utf8_lossy(&edit.text) }));
@@ -71,7 +83,7 @@ pub(super) fn report(findings: &Findings) -> Value {
     json!({
         "schema": 1,
         "loops": findings.loops.iter().map(found_loop).collect::<Vec<_>>(),
-        "transactions": [],
+        "transactions": findings.transactions.iter().map(transaction).collect::<Vec<_>>(),
         "diagnostics": findings.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
     })
 }

@@ -59,14 +59,14 @@ fn card(found: &LoopFinding) -> String {
 
 pub(super) fn hover(analysed: &Analysed, position: lsp::Position) -> Option<lsp::Hover> {
     let offset = analysed.encoding.offset(&analysed.file, position);
-    let found = analysed
-        .findings
-        .loops
-        .iter()
-        .rfind(|found| (found.location.bytes.start..=found.location.bytes.end).contains(&offset))?;
-    let contents =
-        lsp::HoverContents::Markup(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value: card(found) });
-    Some(lsp::Hover { contents, range: Some(analysed.encoding.range(&found.location)) })
+    let is_here = |location: &Location| (location.bytes.start..=location.bytes.end).contains(&offset);
+    let of_transaction = analysed.findings.transactions.iter().find_map(|found| {
+        Some((found.ends.iter().chain([&found.begin]).find(|boundary| is_here(boundary))?, found.describe()))
+    });
+    let of_loop = || analysed.findings.loops.iter().rfind(|found| is_here(&found.location));
+    let (location, value) = of_transaction.or_else(|| of_loop().map(|found| (&found.location, card(found))))?;
+    let contents = lsp::HoverContents::Markup(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value });
+    Some(lsp::Hover { contents, range: Some(analysed.encoding.range(location)) })
 }
 
 /// A fix as an edit to this version of the document. `None` if it changes another file.
@@ -111,6 +111,8 @@ pub(super) fn code_actions(
         let fix = found.fix.as_ref().filter(|fix| !offered(fix));
         offers.extend(fix.map(|fix| (fix, None)));
     }
+    let conversion = findings.refactorings.iter().find(|found| is_here(&found.location));
+    offers.extend(conversion.and_then(|found| Some((found.outcome.as_ref().ok()?, None))));
     let action = |(fix, cause): (&Fix, Option<&Diagnostic>)| {
         let kind = if cause.is_some() { lsp::CodeActionKind::QUICKFIX } else { lsp::CodeActionKind::REFACTOR_REWRITE };
         let wanted = params

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use parlens_analysis::Severity;
 use parlens_analysis::rules::{RULES, Rule};
+use parlens_syntax::Intrinsic;
 use serde::Deserialize;
 
 pub(super) const FILE: &str = "parlens.toml";
@@ -25,6 +26,9 @@ fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String
     }
 }
 
+#[derive(Deserialize)]
+struct Names(#[serde(deserialize_with = "words")] Vec<String>);
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -32,6 +36,8 @@ pub struct Config {
     pub cflags: Vec<String>,
     pub program: ProgramConfig,
     severity: BTreeMap<String, String>,
+    /// The project's own names for each macro of transactional memory.
+    transactions: BTreeMap<String, Names>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,11 +90,29 @@ impl Config {
             let known = level == "off" || Severity::ALL.iter().any(|severity| severity.name() == level);
             ensure!(known, "the severity of `{code}` is `{level}`; it must be error, warning, info, hint or off");
         }
+        for (key, names) in &config.transactions {
+            let keys = || Intrinsic::keys().map(|known| known.0);
+            ensure!(
+                keys().any(|known| known == key),
+                "[transactions] has no key `{key}`; did you mean `{}`?",
+                nearest(key, keys())
+            );
+            for name in &names.0 {
+                let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_')
+                    && name.starts_with(|c: char| !c.is_numeric());
+                ensure!(is_word, "`{name}` in [transactions] is not the name of a macro; give the name alone");
+            }
+        }
         ensure!(
             config.program.build.is_some() == config.program.run.is_some(),
             "[program] needs `build` and `run` together"
         );
         Ok(config)
+    }
+
+    pub(super) fn intrinsics(&self) -> Vec<(String, Intrinsic)> {
+        let names = |key| self.transactions.get(key).into_iter().flat_map(|names| &names.0);
+        Intrinsic::keys().flat_map(|(key, intrinsic)| names(key).map(move |name| (name.clone(), intrinsic))).collect()
     }
 
     /// The severity that the project gives a code; `None` if it is switched off.

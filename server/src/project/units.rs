@@ -75,6 +75,7 @@ impl<'a> Reader<'a> {
             };
         let mut options = compiler::options(&flags, &self.project.root, &toolchain);
         options.system_folders.push(BUNDLED.into());
+        options.intrinsics = self.project.config.intrinsics();
         Some(Member { unit: self.overlay.unit(path, options)?, linked_as: built.map(|unit| unit.program.clone()) })
     }
 

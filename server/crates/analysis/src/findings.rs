@@ -14,6 +14,7 @@ use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
 use crate::openmp::{self, Directive};
 use crate::program::{FunctionId, Program};
 use crate::rules;
+use crate::transactions::{self, Refactoring, TransactionFinding, Transactions};
 
 pub struct Request<'r> {
     /// The folder that the profile's paths are relative to.
@@ -48,6 +49,9 @@ pub struct LoopFinding {
 #[derive(Default)]
 pub struct Findings {
     pub loops: Vec<LoopFinding>,
+    pub transactions: Vec<TransactionFinding>,
+    /// The conversions of locks into transactions, and the refusals.
+    pub refactorings: Vec<Refactoring>,
     /// Faults first, and then by share of the run.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -79,6 +83,7 @@ impl Subject<'_, '_> {
 pub(crate) struct Survey<'s, 'a, 'r> {
     pub naming: &'s Naming<'s, 'a>,
     pub subjects: &'s [Subject<'a, 'r>],
+    pub transactions: &'s Transactions<'s, 'a>,
     pub all: bool,
 }
 
@@ -287,7 +292,10 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
     }
     unify(&mut subjects);
     choose(&mut subjects);
-    let mut diagnostics = rules::check(&Survey { naming: &naming, subjects: &subjects, all: request.all });
+    let facts = Transactions::new(program);
+    let mut diagnostics =
+        rules::check(&Survey { naming: &naming, subjects: &subjects, transactions: &facts, all: request.all });
+    transactions::drop_repeats(&mut diagnostics);
     diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
     diagnostics.sort_by(|a, b| {
         let place = |one: &Diagnostic| (one.location.file.path.clone(), one.location.bytes.start);
@@ -304,5 +312,6 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
     loops.sort_by(|a, b| {
         (&a.location.file.path, a.location.bytes.start).cmp(&(&b.location.file.path, b.location.bytes.start))
     });
-    Findings { loops, diagnostics }
+    let (transactions, refactorings) = (facts.findings(request.wanted), facts.refactorings(request.wanted));
+    Findings { loops, transactions, refactorings, diagnostics }
 }

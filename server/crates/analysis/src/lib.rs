@@ -13,8 +13,10 @@ mod loops;
 mod openmp;
 mod program;
 pub mod rules;
+mod transactions;
 
 pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
 pub use findings::{Findings, LoopFinding, Request, analyse};
 pub use loops::{Anchor, Jump, Operand, Verdict, Watch, jumps, operands, watch};
 pub use program::{FunctionId, Member, Program, UnitId};
+pub use transactions::{Refactoring, TransactionFinding};

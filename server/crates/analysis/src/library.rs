@@ -165,7 +165,9 @@ pub(crate) fn effect(name: &str) -> Option<Effect> {
         | "mtx_unlock"
         | "sem_post" => Effect::Unlock,
         _ if is_built_in(name) => Effect::Atomic,
-        _ if parlens_syntax::Intrinsic::named(name).is_some() => Effect::Hidden(HiddenState::Transaction),
+        _ if parlens_syntax::Intrinsic::named(name).is_some() || name.starts_with("parlens_stm_") => {
+            Effect::Hidden(HiddenState::Transaction)
+        }
         _ if name.starts_with("pthread_") || name.starts_with("thrd_") => Effect::Hidden(HiddenState::Threads),
         _ if name.starts_with("MPI_") => Effect::Hidden(HiddenState::Messages),
         _ if listed(RANDOM, name) => Effect::Hidden(HiddenState::Random),

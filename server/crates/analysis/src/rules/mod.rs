@@ -4,9 +4,18 @@ mod blocked_loop;
 mod omp_data_race;
 mod parallel_loop;
 mod stale_profile;
+mod tx_access_outside;
+mod tx_needless_barrier;
+mod tx_plain_access;
+mod tx_raw_allocation;
+mod tx_retry_unsafe_local;
+mod tx_shared_rng;
+mod tx_system_call;
+mod tx_unbalanced;
+mod tx_write_in_read_only;
 mod vector_loop;
 
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, Fix, Location, Related, Severity};
 use crate::findings::{Subject, Survey};
 
 pub struct Rule {
@@ -16,8 +25,22 @@ pub struct Rule {
     check: fn(&Survey) -> Vec<Diagnostic>,
 }
 
-pub const RULES: &[Rule] =
-    &[parallel_loop::RULE, vector_loop::RULE, blocked_loop::RULE, omp_data_race::RULE, stale_profile::RULE];
+pub const RULES: &[Rule] = &[
+    parallel_loop::RULE,
+    vector_loop::RULE,
+    blocked_loop::RULE,
+    omp_data_race::RULE,
+    stale_profile::RULE,
+    tx_system_call::RULE,
+    tx_shared_rng::RULE,
+    tx_raw_allocation::RULE,
+    tx_unbalanced::RULE,
+    tx_retry_unsafe_local::RULE,
+    tx_access_outside::RULE,
+    tx_plain_access::RULE,
+    tx_needless_barrier::RULE,
+    tx_write_in_read_only::RULE,
+];
 
 impl Rule {
     pub fn named(code: &str) -> Option<&'static Rule> {
@@ -29,6 +52,12 @@ impl Rule {
         let comment = self.source.lines().map_while(|line| line.strip_prefix("//!"));
         let text: String = comment.map(|line| format!("{}\n", line.strip_prefix(' ').unwrap_or(line))).collect();
         format!("# {}\n\n{text}\nDefault severity: {}.\n", self.code, self.severity.name())
+    }
+
+    /// A diagnostic whose fix, if it has one, is recommended.
+    fn fault(&self, location: Location, message: String, related: Vec<Related>, fix: Option<Fix>) -> Diagnostic {
+        let (code, severity, recommended) = (self.code, self.severity, fix.is_some());
+        Diagnostic { code, severity, location, message, related, fixes: Vec::from_iter(fix), recommended, share: 0.0 }
     }
 
     /// A diagnostic at a loop's header.

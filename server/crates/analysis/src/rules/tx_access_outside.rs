@@ -18,14 +18,15 @@
 use parlens_syntax::ir::Expr;
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Related, Severity};
+use crate::findings::Survey;
 use crate::program::FunctionId;
 use crate::transactions::calls::called;
 use crate::transactions::steps::{Barrier, ENTRY, EXIT, Step, spread};
 use crate::transactions::{Body, Transactions};
 
-pub(super) const RULE: Rule = Rule { code: "tx-access-outside", severity: Severity::Error, source: include_str!("tx_access_outside.rs"), check };
+pub(super) const RULE: Rule =
+    Rule { code: "tx-access-outside", severity: Severity::Error, source: include_str!("tx_access_outside.rs"), check };
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
@@ -46,7 +47,10 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             } else if let Some(call) = step.call()
                 && let Some(related) = needs_transaction(facts, body.id, call, 0)
             {
-                let message = format!("`{}` uses barriers, but no transaction can be open here, so they protect nothing", called(call));
+                let message = format!(
+                    "`{}` uses barriers, but no transaction can be open here, so they protect nothing",
+                    called(call)
+                );
                 found.push(RULE.fault(body.location(call), message, related, None));
             }
         }
@@ -60,11 +64,19 @@ fn starts_outside<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, depth: u32)
     let outside = |caller: &(FunctionId, &Expr)| depth < 4 && starts_outside(facts, &facts.body(caller.0), depth + 1);
     body.function.flaw.is_none()
         && !facts.is_enclosed(body.id)
-        && (!body.layout.regions.is_empty() || body.function.name == "main" || enters_thread || facts.callers(body.id).iter().any(outside))
+        && (!body.layout.regions.is_empty()
+            || body.function.name == "main"
+            || enters_thread
+            || facts.callers(body.id).iter().any(outside))
 }
 
 /// The way to a barrier, if every path through a callee that transactions also call meets one.
-fn needs_transaction<'a>(facts: &Transactions<'_, 'a>, from: FunctionId, call: &Expr, depth: u32) -> Option<Vec<Related>> {
+fn needs_transaction<'a>(
+    facts: &Transactions<'_, 'a>,
+    from: FunctionId,
+    call: &Expr,
+    depth: u32,
+) -> Option<Vec<Related>> {
     let [id] = facts.targets(from, call)[..] else { return None };
     let body = (depth < 4 && facts.is_enclosed(id) && !called(call).is_empty()).then(|| facts.body(id))?;
     let name = body.function.name;

@@ -26,19 +26,25 @@ use parlens_syntax::ir::Expr;
 use parlens_syntax::{Intrinsic, TokenRange};
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::findings::Survey;
 use crate::transactions::steps::{Access, Barrier, Step};
 use crate::transactions::{Body, Transaction, Transactions, barrier, text};
 
-pub(super) const RULE: Rule = Rule { code: "tx-needless-barrier", severity: Severity::Info, source: include_str!("tx_needless_barrier.rs"), check };
+pub(super) const RULE: Rule = Rule {
+    code: "tx-needless-barrier",
+    severity: Severity::Info,
+    source: include_str!("tx_needless_barrier.rs"),
+    check,
+};
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     for body in facts.users.iter().filter(|body| body.function.flaw.is_none()) {
         for (at, step) in body.steps() {
             let Some(access) = step.access().filter(|access| access.barrier == Barrier::Shared) else { continue };
-            let own = body.layout.regions.iter().find(|region| region.holds(at)).map(|region| Transaction { body, region });
+            let own =
+                body.layout.regions.iter().find(|region| region.holds(at)).map(|region| Transaction { body, region });
             if own.is_none() && !body.layout.regions.is_empty() && !facts.is_enclosed(body.id) {
                 continue;
             }
@@ -69,7 +75,12 @@ fn needs_no_undo<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, acce
     same_each_time && !facts.is_enclosed(of.body.id) && facts.survivors(of, false).is_empty()
 }
 
-fn remove<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, own: Option<Transaction<'_, 'a>>, access: Access<'a>) -> Option<Fix> {
+fn remove<'a>(
+    facts: &Transactions<'_, 'a>,
+    body: &Body<'a>,
+    own: Option<Transaction<'_, 'a>>,
+    access: Access<'a>,
+) -> Option<Fix> {
     let (unit, call) = (body.unit, access.whole);
     let place = text::written(unit, access.place.tokens)?;
     let Some(value) = access.value else {
@@ -78,11 +89,15 @@ fn remove<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, own: Option<Transac
         return text::fix("Remove the barrier", vec![text::replace(unit, call.tokens, plain)?]);
     };
     let assignment: &Expr = Intrinsic::of(call)?.1.first()?;
-    let converts = value.ty.is_arithmetic() && access.place.ty.is_arithmetic() || value.ty.decayed() == access.place.ty.decayed();
+    let converts =
+        value.ty.is_arithmetic() && access.place.ty.is_arithmetic() || value.ty.decayed() == access.place.ty.decayed();
     if converts && barrier::is_discarded(body, call) && own.is_some_and(|own| needs_no_undo(facts, own, access)) {
         let value = text::written(unit, TokenRange::new(assignment.anchor + 1, assignment.tokens.end))?;
         return text::fix("Remove the barrier", vec![text::replace(unit, call.tokens, format!("{place} = {value}"))?]);
     }
     let name = text::spelling_beside(unit, call, Intrinsic::LocalWrite, text::suffix(&access.place.ty))?;
-    text::fix(format!("Replace the barrier with {name}, which only keeps the undo"), vec![text::rename(unit, call, "", &name)?])
+    text::fix(
+        format!("Replace the barrier with {name}, which only keeps the undo"),
+        vec![text::rename(unit, call, "", &name)?],
+    )
 }

@@ -21,8 +21,8 @@
 use parlens_syntax::ir::Expr;
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Related, Severity};
+use crate::findings::Survey;
 use crate::library::Effect;
 use crate::program::{Callee, FunctionId};
 use crate::transactions::calls::Site;
@@ -30,7 +30,8 @@ use crate::transactions::data::{Datum, argument};
 use crate::transactions::steps::{Barrier, Step};
 use crate::transactions::{Transaction, Transactions, barrier, text};
 
-pub(super) const RULE: Rule = Rule { code: "tx-plain-access", severity: Severity::Warning, source: include_str!("tx_plain_access.rs"), check };
+pub(super) const RULE: Rule =
+    Rule { code: "tx-plain-access", severity: Severity::Warning, source: include_str!("tx_plain_access.rs"), check };
 
 /// Data that a barrier writes, with the place of that barrier.
 struct Written {
@@ -60,7 +61,9 @@ fn fault<'w, 'a>(facts: &Transactions<'_, 'a>, written: &'w [Written], site: &Si
     let body = &site.body;
     let writer = |data: Vec<Datum>| {
         let from = site.chain.first().map_or(body.id, |link| link.0);
-        written.iter().find(|one| data.iter().any(|datum| facts.overlap(datum, &one.datum)) && facts.linked(from, one.function))
+        written
+            .iter()
+            .find(|one| data.iter().any(|datum| facts.overlap(datum, &one.datum)) && facts.linked(from, one.function))
     };
     match body.step(site.at) {
         _ if site.is_nested() => None,
@@ -72,7 +75,9 @@ fn fault<'w, 'a>(facts: &Transactions<'_, 'a>, written: &'w [Written], site: &Si
             (writer.is_some() || global).then_some((access.place, changes, writer))
         }
         Step::Call(call) => {
-            let Callee::Library(Effect::Memory(touches)) = facts.program.target(body.id.unit, call)? else { return None };
+            let Callee::Library(Effect::Memory(touches)) = facts.program.target(body.id.unit, call)? else {
+                return None;
+            };
             touches.iter().find_map(|touch| {
                 let pointer = argument(call, touch.argument).filter(|pointer| !facts.seems_to_own(site, pointer))?;
                 Some((pointer, touch.write, Some(writer(facts.pointees(body, pointer))?)))
@@ -98,13 +103,22 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             covered = site.origin().tokens.end;
             let (place, route) = (site.body.unit.text(place.tokens), facts.route(site));
             let message = if changes {
-                format!("`{place}`{route} is written without a barrier: an abort does not undo it, and other threads' writes can be lost")
+                format!(
+                    "`{place}`{route} is written without a barrier: an abort does not undo it, and other threads' writes can be lost"
+                )
             } else {
-                format!("`{place}`{route} is read without a barrier, though transactions write it: the value can be stale or uncommitted")
+                format!(
+                    "`{place}`{route} is read without a barrier, though transactions write it: the value can be stale or uncommitted"
+                )
             };
             let mut related = facts.trail(site, "touches it here");
             related.extend(writer.map(|writer| writer.place.clone()));
-            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, add(transaction, site, &sites)));
+            found.push(RULE.fault(
+                transaction.body.location(site.origin()),
+                message,
+                related,
+                add(transaction, site, &sites),
+            ));
         }
     }
     found
@@ -112,13 +126,19 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
 
 /// Adds the barriers of one access and of those within it.
 fn add<'a>(of: Transaction<'_, 'a>, site: &Site<'a>, all: &[Site<'a>]) -> Option<Fix> {
-    let access = site.body.step(site.at).access().filter(|_| site.chain.is_empty() && !of.body.layout.closed[site.at])?;
+    let access =
+        site.body.step(site.at).access().filter(|_| site.chain.is_empty() && !of.body.layout.closed[site.at])?;
     let within = all.iter().filter(|other| other.chain.is_empty() && site.expr.tokens.contains(other.expr.anchor));
-    let mut accesses: Vec<_> = within.filter_map(|other| Some((of.body.step(other.at).access()?, Barrier::Shared))).collect();
+    let mut accesses: Vec<_> =
+        within.filter_map(|other| Some((of.body.step(other.at).access()?, Barrier::Shared))).collect();
     // A write that gets a barrier makes its data transactional, so reads of it in the value need theirs.
     let same = |other: &Expr| of.body.unit.text(other.tokens) == of.body.unit.text(access.place.tokens);
     let reads = of.steps().filter_map(|step| step.1.access()).filter(|other| other.barrier == Barrier::Plain);
-    accesses.extend(reads.filter(|other| site.expr.tokens.contains(other.whole.anchor) && same(other.place)).map(|other| (other, Barrier::Shared)));
+    accesses.extend(
+        reads
+            .filter(|other| site.expr.tokens.contains(other.whole.anchor) && same(other.place))
+            .map(|other| (other, Barrier::Shared)),
+    );
     let edits = barrier::add(of.body, &accesses, &|intrinsic, suffix| text::spelling(of, intrinsic, suffix)).ok()?;
     text::fix("Add the barrier", edits)
 }

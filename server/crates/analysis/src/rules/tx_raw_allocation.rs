@@ -22,13 +22,18 @@
 use parlens_syntax::Intrinsic;
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::findings::Survey;
 use crate::transactions::calls::{Hazard, Site, called, causes};
 use crate::transactions::steps::Barrier;
 use crate::transactions::{Transaction, Transactions, text};
 
-pub(super) const RULE: Rule = Rule { code: "tx-raw-allocation", severity: Severity::Warning, source: include_str!("tx_raw_allocation.rs"), check };
+pub(super) const RULE: Rule = Rule {
+    code: "tx-raw-allocation",
+    severity: Severity::Warning,
+    source: include_str!("tx_raw_allocation.rs"),
+    check,
+};
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
@@ -37,7 +42,9 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let fix = sites.first().and_then(|_| transactional(facts, transaction, &sites));
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
-                Some(Hazard::Free) => "the retry frees the block again, and other threads may still read it; use `TM_FREE`",
+                Some(Hazard::Free) => {
+                    "the retry frees the block again, and other threads may still read it; use `TM_FREE`"
+                }
                 _ => "each abort leaks the block; use `TM_MALLOC`",
             };
             let name = called(site.expr);
@@ -72,7 +79,8 @@ fn keeps_pointer<'a>(facts: &Transactions<'_, 'a>, site: &Site<'a>) -> bool {
 }
 
 fn transactional<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, sites: &[Site<'a>]) -> Option<Fix> {
-    let survives = facts.survivors(of, false).iter().any(|found| !of.body.unit.variable(found.variable).ty.is_arithmetic());
+    let survives =
+        facts.survivors(of, false).iter().any(|found| !of.body.unit.variable(found.variable).ty.is_arithmetic());
     if survives || !facts.sites(of, &|site| keeps_pointer(facts, site)).is_empty() {
         return None;
     }
@@ -84,11 +92,15 @@ fn transactional<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, site
             _ => return None,
         };
         // A callee with a barrier has the descriptor. Another transaction that calls it might be left half changed.
-        let has_barrier = site.body.steps().any(|step| step.1.access().is_some_and(|one| one.barrier == Barrier::Shared));
+        let has_barrier =
+            site.body.steps().any(|step| step.1.access().is_some_and(|one| one.barrier == Barrier::Shared));
         let only_here = |id| facts.has_only_known_callers(id) && facts.callers(id).len() == 1;
         let mut callees = site.chain.iter().skip(1).map(|link| link.0).chain([site.body.id]);
         let in_reach = site.chain.is_empty()
-            || (has_barrier && site.body.id.unit == of.body.id.unit && site.body.layout.regions.is_empty() && callees.all(only_here));
+            || (has_barrier
+                && site.body.id.unit == of.body.id.unit
+                && site.body.layout.regions.is_empty()
+                && callees.all(only_here));
         let name = text::spelling(of, intrinsic, "").filter(|_| in_reach)?;
         edits.push(text::rename(site.body.unit, site.expr, alias, &name)?);
     }

@@ -22,12 +22,17 @@ use parlens_syntax::Intrinsic;
 use parlens_syntax::ir::VariableId;
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Related, Severity};
 use crate::edit;
+use crate::findings::Survey;
 use crate::transactions::{Transaction, retry, text};
 
-pub(super) const RULE: Rule = Rule { code: "tx-retry-unsafe-local", severity: Severity::Warning, source: include_str!("tx_retry_unsafe_local.rs"), check };
+pub(super) const RULE: Rule = Rule {
+    code: "tx-retry-unsafe-local",
+    severity: Severity::Warning,
+    source: include_str!("tx_retry_unsafe_local.rs"),
+    check,
+};
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
@@ -35,10 +40,17 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let body = transaction.body;
         for survivor in facts.survivors(transaction, false) {
             let name = body.unit.variable(survivor.variable).name;
-            let message = format!("an abort does not undo this change to `{name}`, so the retry starts from the aborted attempt's value");
+            let message = format!(
+                "an abort does not undo this change to `{name}`, so the retry starts from the aborted attempt's value"
+            );
             let read = Related::new(body.unit, survivor.read.tokens, format!("the stale `{name}` is read here"));
             let related = Vec::from_iter((survivor.read.anchor != survivor.write.anchor).then_some(read));
-            found.push(RULE.fault(body.location(survivor.write), message, related, restore(transaction, survivor.variable)));
+            found.push(RULE.fault(
+                body.location(survivor.write),
+                message,
+                related,
+                restore(transaction, survivor.variable),
+            ));
         }
     }
     found
@@ -52,6 +64,7 @@ fn restore(of: Transaction, id: VariableId) -> Option<Fix> {
     let rank = of.body.layout.regions.iter().take_while(|other| other.begin != of.region.begin).count();
     let wish = if rank == 0 { format!("{name}_at_begin") } else { format!("{name}_at_begin_{}", rank + 1) };
     let (saves, restore) = retry::restoration(of.body, id, begin.tokens.start, &wish, &mut Vec::new())?;
-    let edits = vec![edit::lines_before(unit, begin.tokens.start, &saves)?, edit::lines_after(unit, begin.tokens, &[restore])?];
+    let edits =
+        vec![edit::lines_before(unit, begin.tokens.start, &saves)?, edit::lines_after(unit, begin.tokens, &[restore])?];
     text::fix(format!("Restore `{name}` at the start of each attempt"), edits)
 }

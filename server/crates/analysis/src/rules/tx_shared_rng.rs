@@ -16,12 +16,13 @@
 //! `parlens fix` applies this only when it is given the line.
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::findings::Survey;
 use crate::transactions::calls::{Hazard, Site, called, causes};
 use crate::transactions::text;
 
-pub(super) const RULE: Rule = Rule { code: "tx-shared-rng", severity: Severity::Warning, source: include_str!("tx_shared_rng.rs"), check };
+pub(super) const RULE: Rule =
+    Rule { code: "tx-shared-rng", severity: Severity::Warning, source: include_str!("tx_shared_rng.rs"), check };
 
 const GENERATOR: &str = include_str!("../transactions/thread_random.h");
 

@@ -23,12 +23,13 @@
 //! transaction that has several ends or can run inside another.
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::findings::Survey;
 use crate::transactions::calls::{Hazard, called, causes};
 use crate::transactions::output;
 
-pub(super) const RULE: Rule = Rule { code: "tx-system-call", severity: Severity::Warning, source: include_str!("tx_system_call.rs"), check };
+pub(super) const RULE: Rule =
+    Rule { code: "tx-system-call", severity: Severity::Warning, source: include_str!("tx_system_call.rs"), check };
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
@@ -37,8 +38,12 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let fix = sites.first().and_then(|_| output::moved(facts, transaction, &sites));
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
-                Some(Hazard::InputOutput) => "does I/O in a transaction: it is repeated on every abort, and it serialises the threads",
-                Some(Hazard::Lock) => "uses a lock in a transaction: an abort does not undo that, so the retry can deadlock",
+                Some(Hazard::InputOutput) => {
+                    "does I/O in a transaction: it is repeated on every abort, and it serialises the threads"
+                }
+                Some(Hazard::Lock) => {
+                    "uses a lock in a transaction: an abort does not undo that, so the retry can deadlock"
+                }
                 Some(Hazard::Wait) => "waits in a transaction: that holds up the other threads, and can last for ever",
                 _ => "calls the system in a transaction: it is repeated on every abort, and it lengthens the attempt",
             };

@@ -23,15 +23,16 @@ use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Fix, Location, Related, Severity};
 use crate::edit;
+use crate::findings::Survey;
 use crate::transactions::calls::called;
 use crate::transactions::region::{Boundary, Leak};
 use crate::transactions::steps::{EXIT, Step, is_place};
 use crate::transactions::{Transaction, text};
 
-pub(super) const RULE: Rule = Rule { code: "tx-unbalanced", severity: Severity::Error, source: include_str!("tx_unbalanced.rs"), check };
+pub(super) const RULE: Rule =
+    Rule { code: "tx-unbalanced", severity: Severity::Error, source: include_str!("tx_unbalanced.rs"), check };
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
@@ -46,7 +47,9 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         for (at, call) in body.steps().filter_map(|(at, step)| Some((at, step.call()?))) {
             if body.layout.closed[at] && facts.boundary(body.id, call) == Some(Boundary::End) {
                 let when = if body.layout.open[at] { "on some paths" } else { "here" };
-                let message = format!("no transaction is open {when}, so this end stops the program or commits a caller's transaction early");
+                let message = format!(
+                    "no transaction is open {when}, so this end stops the program or commits a caller's transaction early"
+                );
                 found.push(RULE.fault(body.location(call), message, Vec::new(), None));
             }
         }
@@ -56,7 +59,8 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
 
 fn left_open(of: Transaction, leak: Leak) -> Option<Diagnostic> {
     let (body, unit, begin) = (of.body, of.body.unit, of.begin()?);
-    let nested = of.steps().filter(|step| matches!(step.1.intrinsic(), Some(Intrinsic::Begin | Intrinsic::BeginReadOnly)));
+    let nested =
+        of.steps().filter(|step| matches!(step.1.intrinsic(), Some(Intrinsic::Begin | Intrinsic::BeginReadOnly)));
     let second = nested.filter_map(|step| step.1.call()).next().filter(|_| of.region.ends.is_empty());
     let (tokens, what, fix) = match (body.step(leak.step), second) {
         // The function that holds the begin is reported instead.
@@ -65,11 +69,15 @@ fn left_open(of: Transaction, leak: Leak) -> Option<Diagnostic> {
         (Step::Jump(stmt, _), _) => {
             (stmt.tokens, format!("this `{}` leaves", unit.token(stmt.tokens.start).text), end_before(of, leak, stmt))
         }
-        _ if leak.step == EXIT => (TokenRange::single(body.function.tokens.end - 1), "the function returns".into(), None),
+        _ if leak.step == EXIT => {
+            (TokenRange::single(body.function.tokens.end - 1), "the function returns".into(), None)
+        }
         _ if leak.step == of.region.begin => (begin.tokens, "the loop comes back to this begin".into(), None),
         (step, _) => (step.call()?.tokens, format!("`{}` leaves", called(step.call()?)), None),
     };
-    let message = format!("{what} with the transaction still open: its writes are never committed, and an abort jumps back to a begin that is past");
+    let message = format!(
+        "{what} with the transaction still open: its writes are never committed, and an abort jumps back to a begin that is past"
+    );
     let related = vec![Related::new(unit, begin.tokens, "the transaction begins here")];
     Some(RULE.fault(Location::of(unit, tokens), message, related, fix))
 }
@@ -100,5 +108,8 @@ fn end_before(of: Transaction, leak: Leak, jump: &Stmt) -> Option<Fix> {
         }
         _ => vec![end, text::written(unit, jump.tokens)?],
     };
-    text::fix(format!("Add the missing {name}"), vec![text::replace(unit, jump.tokens, text::statements(body, jump, &lines))?])
+    text::fix(
+        format!("Add the missing {name}"),
+        vec![text::replace(unit, jump.tokens, text::statements(body, jump, &lines))?],
+    )
 }

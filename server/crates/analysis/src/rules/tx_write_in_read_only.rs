@@ -16,13 +16,18 @@
 use parlens_syntax::Intrinsic;
 
 use super::Rule;
-use crate::findings::Survey;
 use crate::diagnostic::{Diagnostic, Related, Severity};
+use crate::findings::Survey;
 use crate::transactions::calls::causes;
 use crate::transactions::steps::Barrier;
 use crate::transactions::text;
 
-pub(super) const RULE: Rule = Rule { code: "tx-write-in-read-only", severity: Severity::Warning, source: include_str!("tx_write_in_read_only.rs"), check };
+pub(super) const RULE: Rule = Rule {
+    code: "tx-write-in-read-only",
+    severity: Severity::Warning,
+    source: include_str!("tx_write_in_read_only.rs"),
+    check,
+};
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());

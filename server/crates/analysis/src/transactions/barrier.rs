@@ -36,7 +36,11 @@ struct Rewriter<'r, 'a> {
 }
 
 /// The edits that give each access its barrier, or the access that cannot have one.
-pub(crate) fn add<'a>(body: &Body<'a>, accesses: &[(Access<'a>, Barrier)], spell: Spell) -> Result<Vec<Edit>, &'a Expr> {
+pub(crate) fn add<'a>(
+    body: &Body<'a>,
+    accesses: &[(Access<'a>, Barrier)],
+    spell: Spell,
+) -> Result<Vec<Edit>, &'a Expr> {
     let rewriter = Rewriter { body, spell, chosen: accesses.iter().map(|one| (one.0.whole.anchor, *one)).collect() };
     let mut outermost = Vec::new();
     rewriter.outermost(Node::Stmt(&body.function.body), &mut outermost);
@@ -110,7 +114,8 @@ impl<'a> Rewriter<'_, 'a> {
         let (value, undo) = match &expr.kind {
             ExprKind::Assign { op: None, .. } => (operand()?, ""),
             ExprKind::Assign { value, .. } => {
-                let bare = value.parenthesized || (value.anchor == value.tokens.start && value.tokens.end == value.anchor + 1);
+                let bare =
+                    value.parenthesized || (value.anchor == value.tokens.start && value.tokens.end == value.anchor + 1);
                 let operand = if bare { operand()? } else { format!("({})", operand()?) };
                 (format!("{read} {} {operand}", operator.strip_suffix('=')?), "")
             }
@@ -122,7 +127,8 @@ impl<'a> Rewriter<'_, 'a> {
         let write = format!("{}({target}, {value})", (self.spell)(intrinsic, suffix)?);
         let has_effect = |part: &Expr| {
             part.assigned().is_some()
-                || (matches!(part.kind, ExprKind::Call { .. }) && !matches!(Intrinsic::of(part), Some((Intrinsic::Read, _))))
+                || (matches!(part.kind, ExprKind::Call { .. })
+                    && !matches!(Intrinsic::of(part), Some((Intrinsic::Read, _))))
         };
         let repeatable = !Node::Expr(place).any_expr(&has_effect);
         if is_discarded(self.body, expr) {
@@ -131,7 +137,12 @@ impl<'a> Rewriter<'_, 'a> {
         // Stepping back is exact only where the step neither rounded nor narrowed.
         let exact = undo.is_empty() || (!place.ty.is_floating() && place.ty.size(&unit.records) >= Some(4));
         // The write must not move the place, as `p->next = q` does to `p->next->next`.
-        let stays = !Node::Expr(place).any_expr(&|part| !std::ptr::eq(part, place) && part.ty == place.ty && part.variable().is_none() && super::steps::is_place(part));
+        let stays = !Node::Expr(place).any_expr(&|part| {
+            !std::ptr::eq(part, place)
+                && part.ty == place.ty
+                && part.variable().is_none()
+                && super::steps::is_place(part)
+        });
         (repeatable && exact && stays).then(|| format!("({write}, {read}{undo})"))
     }
 }

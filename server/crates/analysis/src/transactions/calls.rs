@@ -210,7 +210,8 @@ impl<'a> Transactions<'_, 'a> {
     pub fn is_enclosed(&self, id: FunctionId) -> bool {
         let enclosed = self.enclosed.get_or_init(|| {
             let called = |body: &Body, all: bool| -> Vec<FunctionId> {
-                let calls = body.steps().filter(|step| all || body.layout.open[step.0]).filter_map(|step| step.1.call());
+                let calls =
+                    body.steps().filter(|step| all || body.layout.open[step.0]).filter_map(|step| step.1.call());
                 calls.flat_map(|call| self.targets(body.id, call)).collect()
             };
             let mut waiting: Vec<_> = self.users.iter().flat_map(|body| called(body, false)).collect();
@@ -237,7 +238,11 @@ impl<'a> Transactions<'_, 'a> {
         let name = |id| self.program.function(id).name;
         let callees = site.chain.iter().skip(2).map(|link| link.0).chain([site.body.id]);
         let calls = site.chain.iter().skip(1).zip(callees).map(|(&(caller, call), callee)| {
-            Related::new(self.program.unit(caller.unit), call.tokens, format!("`{}` calls `{}`", name(caller), name(callee)))
+            Related::new(
+                self.program.unit(caller.unit),
+                call.tokens,
+                format!("`{}` calls `{}`", name(caller), name(callee)),
+            )
         });
         let last = Related::new(site.body.unit, site.expr.tokens, format!("`{}` {last}", name(site.body.id)));
         calls.chain((!site.chain.is_empty()).then_some(last)).collect()

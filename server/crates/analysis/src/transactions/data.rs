@@ -44,7 +44,11 @@ pub(crate) fn pointer_of(place: &Expr) -> Option<&Expr> {
     match &place.kind {
         ExprKind::Member { base, arrow: false, .. } => pointer_of(base),
         ExprKind::Member { base, .. } | ExprKind::Index { base, .. } | ExprKind::Deref(base) => {
-            if base.ty.is_array() { pointer_of(base) } else { Some(base) }
+            if base.ty.is_array() {
+                pointer_of(base)
+            } else {
+                Some(base)
+            }
         }
         _ => None,
     }
@@ -76,7 +80,11 @@ impl<'a> Transactions<'_, 'a> {
             &ExprKind::Variable(id) => vec![Datum::Variable(symbol(id), None)],
             ExprKind::Member { field, .. } => {
                 let members = owner(body.unit, place).into_iter().flat_map(|record| &record.fields);
-                vec![Datum::Member(members.map(|field| field.name).collect(), field.name, place.container().map(symbol))]
+                vec![Datum::Member(
+                    members.map(|field| field.name).collect(),
+                    field.name,
+                    place.container().map(symbol),
+                )]
             }
             ExprKind::Index { base, index } => match base.variable().filter(|_| base.ty.is_array()) {
                 Some(id) => vec![Datum::Variable(symbol(id), index.constant())],
@@ -158,14 +166,17 @@ impl<'a> Transactions<'_, 'a> {
             &ExprKind::Variable(id) if pointer.ty.is_pointer() && body.unit.variable(id).is_local() => {
                 let passed = |index| {
                     chain.split_last().is_some_and(|(&(caller, call), before)| {
-                        argument(call, index).is_some_and(|value| self.own_pointer(&self.body(caller), before, value, reach))
+                        argument(call, index)
+                            .is_some_and(|value| self.own_pointer(&self.body(caller), before, value, reach))
                     })
                 };
                 // A step along the same structure, as in `p = p->next`, stays with its owner.
                 let values = body.definitions(id).iter().flatten().filter(|value| value.root() != Some(id));
                 !body.unit.variable(id).address_taken
                     && body.parameter(id).is_none_or(passed)
-                    && values.clone().all(|value| self.own_pointer(body, chain, value, reach / values.clone().count() as u32))
+                    && values
+                        .clone()
+                        .all(|value| self.own_pointer(body, chain, value, reach / values.clone().count() as u32))
             }
             ExprKind::Call { .. } => match self.program.target(body.id.unit, pointer) {
                 Some(Callee::Defined(id)) => {

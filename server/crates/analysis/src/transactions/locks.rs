@@ -33,7 +33,8 @@ impl<'a> Transactions<'_, 'a> {
         let mut found = Vec::new();
         for lock in self.locks().into_iter().filter(|lock| lock.places.iter().any(|place| wanted(&place.file.path))) {
             let title = format!("Turn every section of {} into a transaction", lock.name);
-            let outcome = self.convert(&lock).and_then(|edits| text::fix(&title, edits).ok_or_else(|| HIDDEN.to_string()));
+            let outcome =
+                self.convert(&lock).and_then(|edits| text::fix(&title, edits).ok_or_else(|| HIDDEN.to_string()));
             let outcome = outcome.map_err(|why| format!("{} cannot become a transaction: {why}", lock.name));
             let offer = |location| Refactoring { location, title: title.clone(), outcome: outcome.clone() };
             found.extend(lock.places.into_iter().map(offer));
@@ -72,7 +73,13 @@ impl<'a> Transactions<'_, 'a> {
         let (mut edits, mut taken) = (Vec::new(), Vec::new());
         for (section, plan) in lock.sections.iter().zip(&plans) {
             let spell = |intrinsic: Intrinsic, suffix: &str| Some(format!("{}{suffix}", intrinsic.tm_name()));
-            let unfit = |expr: &Expr| format!("`{}` on {} cannot take a barrier", section.body.unit.text(expr.tokens), line_of(&section.body, expr));
+            let unfit = |expr: &Expr| {
+                format!(
+                    "`{}` on {} cannot take a barrier",
+                    section.body.unit.text(expr.tokens),
+                    line_of(&section.body, expr)
+                )
+            };
             let inner = barrier::add(&section.body, plan, &spell).map_err(unfit)?;
             edits.extend(self.boundaries(section, inner, hands_over, &mut taken).ok_or(HIDDEN)?);
         }
@@ -81,7 +88,8 @@ impl<'a> Transactions<'_, 'a> {
             if unit.tokens.iter().any(|token| token.text.starts_with("TM_")) {
                 return Err("the file uses `TM_` names of its own".into());
             }
-            let earliest = lock.sections.iter().min_by_key(|section| section.first_token()).map_or(first, |section| &section.body);
+            let earliest =
+                lock.sections.iter().min_by_key(|section| section.first_token()).map_or(first, |section| &section.body);
             edits.push(text::above(earliest, "#include \"tm.h\"").ok_or(HIDDEN)?);
         } else if !text::defines(unit, "PARLENS_TM_H") {
             return Err("the project has its own tm.h, whose way of giving a thread its descriptor is not known".into());
@@ -103,7 +111,9 @@ impl<'a> Transactions<'_, 'a> {
             let inner = TokenRange::new(within.start + 1, within.end);
             let fault = match site.body.step(site.at) {
                 _ if site.body.is_partial() => Some("is in a function that was not fully understood"),
-                _ if unit.pragmas_within(inner).iter().any(|pragma| pragma.is_openmp()) => Some("stands with an OpenMP directive"),
+                _ if unit.pragmas_within(inner).iter().any(|pragma| pragma.is_openmp()) => {
+                    Some("stands with an OpenMP directive")
+                }
                 Step::Access(access) if access.barrier != Barrier::Plain => Some("is part of a transaction already"),
                 Step::Access(access) if !site.chain.is_empty() => {
                     let scratch = access.place.container().is_some_and(|id| unit.variable(id).is_local());
@@ -122,7 +132,8 @@ impl<'a> Transactions<'_, 'a> {
     }
 
     fn extent(&self, section: &Section<'a>) -> TokenRange {
-        let ends = section.region.ends.iter().filter_map(|&at| section.body.step(at).call()).map(|call| call.tokens.end);
+        let ends =
+            section.region.ends.iter().filter_map(|&at| section.body.step(at).call()).map(|call| call.tokens.end);
         let end = section.critical.map(|found| found.1.tokens.end).or(ends.max());
         TokenRange::new(section.first_token(), end.unwrap_or(section.body.function.tokens.end))
     }
@@ -134,9 +145,20 @@ impl<'a> Transactions<'_, 'a> {
             (Some(Hazard::Wait), _) => Some("waits, which a transaction must not do"),
             (Some(Hazard::Allocate | Hazard::Free), _) if direct && ["malloc", "free"].contains(&called(call)) => None,
             (Some(_), _) => Some("has an effect that an abort cannot undo"),
-            (_, Some(Callee::Defined(_) | Callee::Library(Effect::Pure | Effect::Identity | Effect::Table | Effect::Abort | Effect::ThreadQuery))) => None,
+            (
+                _,
+                Some(
+                    Callee::Defined(_)
+                    | Callee::Library(
+                        Effect::Pure | Effect::Identity | Effect::Table | Effect::Abort | Effect::ThreadQuery,
+                    ),
+                ),
+            ) => None,
             (_, Some(Callee::Library(Effect::Memory(touches)))) => {
-                let literal = |index| argument(call, index).is_some_and(|value| matches!(value.kind, parlens_syntax::ir::ExprKind::String));
+                let literal = |index| {
+                    argument(call, index)
+                        .is_some_and(|value| matches!(value.kind, parlens_syntax::ir::ExprKind::String))
+                };
                 (!touches.iter().all(|touch| literal(touch.argument))).then_some("touches memory without barriers")
             }
             _ => Some("has an effect that is not known"),
@@ -155,15 +177,24 @@ impl<'a> Transactions<'_, 'a> {
             let container = access.place.container();
             let fixed_for_team = container.is_some_and(|id| {
                 let variable = body.unit.variable(id);
-                let inside = |value: Access| value.write && value.place.container() == Some(id) && super::threads::teams_around(body, value.whole.anchor) > 0;
-                variable.is_register() && !body.steps().filter_map(|step| step.1.access()).any(inside) && self.is_shared_by_team(body, id, access.place.anchor) && super::threads::teams_around(body, access.place.anchor) > 0
+                let inside = |value: Access| {
+                    value.write
+                        && value.place.container() == Some(id)
+                        && super::threads::teams_around(body, value.whole.anchor) > 0
+                };
+                variable.is_register()
+                    && !body.steps().filter_map(|step| step.1.access()).any(inside)
+                    && self.is_shared_by_team(body, id, access.place.anchor)
+                    && super::threads::teams_around(body, access.place.anchor) > 0
             });
             if fixed_for_team || container.is_some_and(|id| self.is_settled(body, id)) && !access.write {
                 continue;
             }
             if self.privacy(body, access.place).is_none() {
                 plan.push((access, Barrier::Shared));
-            } else if access.write && !container.is_some_and(|id| body.unit.variable(id).is_register() || of.declares(id)) {
+            } else if access.write
+                && !container.is_some_and(|id| body.unit.variable(id).is_register() || of.declares(id))
+            {
                 plan.push((access, Barrier::Local));
             }
         }
@@ -178,14 +209,24 @@ impl<'a> Transactions<'_, 'a> {
             return Ok(false);
         }
         let symbol = self.program.symbol(section.body.id.unit, id);
-        let locked = |function: FunctionId, at| lock.sections.iter().any(|one| one.body.id == function && one.region.holds(at));
+        let locked =
+            |function: FunctionId, at| lock.sections.iter().any(|one| one.body.id == function && one.region.holds(at));
         for (function, at, other) in self.accesses_to(symbol) {
             let body = self.body(function);
-            let local = matches!(symbol, Symbol::Internal(..)) && body.unit.variable(other.place.root().unwrap_or(id)).is_local();
-            let alone = || if local { !self.is_shared_by_team(&body, id, other.place.anchor) } else { self.is_alone(&body, other.whole.anchor) };
+            let local = matches!(symbol, Symbol::Internal(..))
+                && body.unit.variable(other.place.root().unwrap_or(id)).is_local();
+            let alone = || {
+                if local {
+                    !self.is_shared_by_team(&body, id, other.place.anchor)
+                } else {
+                    self.is_alone(&body, other.whole.anchor)
+                }
+            };
             if pointer_of(other.place).is_none() && !locked(function, at) && !alone() {
                 let (name, line) = (section.body.unit.variable(id).name, line_of(&body, other.whole));
-                return Err(format!("`{name}` is also touched outside the lock on {line}, where it could show an uncommitted value"));
+                return Err(format!(
+                    "`{name}` is also touched outside the lock on {line}, where it could show an uncommitted value"
+                ));
             }
         }
         let address = self.program.reach(symbol);
@@ -195,19 +236,31 @@ impl<'a> Transactions<'_, 'a> {
     /// Whether threads write, outside the lock, a variable that a section reads.
     fn has_plain_sharing(&self, lock: &Lock<'a>) -> bool {
         let accesses = || {
-            lock.sections.iter().flat_map(|one| one.transaction().steps().filter_map(move |step| Some((one, step.1.access()?))))
+            lock.sections
+                .iter()
+                .flat_map(|one| one.transaction().steps().filter_map(move |step| Some((one, step.1.access()?))))
         };
         accesses().any(|(section, read)| {
             let written = |(_, other): (_, Access)| other.write && other.place.container() == read.place.container();
-            read.place.container().is_some_and(|id| !section.body.unit.variable(id).is_local() && !self.is_settled(&section.body, id))
+            read.place
+                .container()
+                .is_some_and(|id| !section.body.unit.variable(id).is_local() && !self.is_settled(&section.body, id))
                 && !accesses().any(written)
         })
     }
 
     /// All the edits of one section, given those that add its barriers.
-    fn boundaries(&self, section: &Section<'a>, mut edits: Vec<Edit>, quiesce: bool, taken: &mut Vec<String>) -> Option<Vec<Edit>> {
+    fn boundaries(
+        &self,
+        section: &Section<'a>,
+        mut edits: Vec<Edit>,
+        quiesce: bool,
+        taken: &mut Vec<String>,
+    ) -> Option<Vec<Edit>> {
         let (of, body, unit, first) = (section.transaction(), &*section.body, section.body.unit, section.first_token());
-        for call in of.steps().filter_map(|step| step.1.call()).filter(|call| ["malloc", "free"].contains(&called(call))) {
+        for call in
+            of.steps().filter_map(|step| step.1.call()).filter(|call| ["malloc", "free"].contains(&called(call)))
+        {
             let name = if called(call) == "free" { "TM_FREE" } else { "TM_MALLOC" };
             let own = text::rename(unit, call, "", name)?;
             let around = |edit: &&mut Edit| edit.location.bytes.contains(&own.location.bytes.start);
@@ -217,9 +270,10 @@ impl<'a> Transactions<'_, 'a> {
             }
         }
         let (mut begin, mut restores) = (Vec::new(), Vec::new());
-        for survivor in self.survivors(of, true).into_iter().filter(|found| unit.variable(found.variable).is_register()) {
+        for survivor in self.survivors(of, true).into_iter().filter(|found| unit.variable(found.variable).is_register())
+        {
             let wish = format!("{}_at_begin", unit.variable(survivor.variable).name);
-let (saves, restore) = retry::restoration(body, survivor.variable, first, &wish, taken)?;
+            let (saves, restore) = retry::restoration(body, survivor.variable, first, &wish, taken)?;
             begin.extend(saves);
             restores.push(restore);
         }
@@ -231,7 +285,11 @@ let (saves, restore) = retry::restoration(body, survivor.variable, first, &wish,
             let opening = [vec!["{".into()], lines(&["TM_THREAD_ENTER();".into()]), lines(&begin)].concat();
             let closing = [lines(&end.iter().map(ToString::to_string).collect::<Vec<_>>()), vec!["}".into()]].concat();
             let last = unit.pragmas_before(first).last().is_some_and(|last| std::ptr::eq(last, pragma));
-            let guarded = unit.file(pragma.span.file).text.get(pragma.span.end as usize..unit.token(first).expansion.start as usize)?.contains(&b'#');
+            let guarded = unit
+                .file(pragma.span.file)
+                .text
+                .get(pragma.span.end as usize..unit.token(first).expansion.start as usize)?
+                .contains(&b'#');
             (pragma.is_directive && last && !guarded).then_some(())?;
             edits.extend([text::remove(unit, pragma.span), edit::lines_before(unit, first, &opening)?]);
             edits.push(edit::lines_after(unit, stmt.tokens, &closing)?);
@@ -240,13 +298,20 @@ let (saves, restore) = retry::restoration(body, survivor.variable, first, &wish,
         let StmtKind::Block(items) = &body.function.body.kind else { return None };
         let has_descriptor = |id| {
             let variable = unit.variable(id);
-            let at_top = items.iter().any(|item| matches!(item.kind, StmtKind::Declare(_)) && item.tokens.contains(variable.token));
+            let at_top = items
+                .iter()
+                .any(|item| matches!(item.kind, StmtKind::Declare(_)) && item.tokens.contains(variable.token));
             variable.name == "parlens_self" && (at_top || body.parameter(id).is_some())
         };
         let lock = text::item_of(body, of.begin()?)?;
         match unit.variable_ids().find(|&id| has_descriptor(id)) {
             Some(id) if unit.variable(id).token > first => return None,
-            Some(_) if Node::Stmt(&body.function.body).any_expr(&|call| called(call) == "parlens_stm_exit" && call.anchor < first) => return None,
+            Some(_)
+                if Node::Stmt(&body.function.body)
+                    .any_expr(&|call| called(call) == "parlens_stm_exit" && call.anchor < first) =>
+            {
+                return None;
+            }
             Some(_) => {}
             None if super::threads::teams_around(body, first) > 0 => return None,
             None => edits.push(edit::lines_before(unit, items.first()?.tokens.start, &["TM_THREAD_ENTER();"])?),

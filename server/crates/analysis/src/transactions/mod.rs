@@ -26,7 +26,7 @@ use parlens_syntax::ir::{Expr, Function, StmtKind, VariableId};
 use parlens_syntax::{Intrinsic, Node, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::diagnostic::Location;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::program::{Callee, FunctionId, Program};
 pub use locks::Refactoring;
 use region::{Boundary, Layout, Region};
@@ -115,6 +115,29 @@ pub(crate) struct Transactions<'p, 'a> {
     enclosed: OnceCell<FxHashSet<FunctionId>>,
 }
 
+/// Keeps one `tx-` diagnostic of each code at a place that a header or a macro makes appear several
+/// times. It keeps its fix only if they all have the same.
+pub(crate) fn drop_repeats(diagnostics: &mut Vec<Diagnostic>) {
+    let edits = |one: &Diagnostic| -> Vec<_> {
+        one.fixes
+            .iter()
+            .flat_map(|fix| &fix.edits)
+            .map(|edit| (edit.location.bytes.clone(), edit.text.clone()))
+            .collect()
+    };
+    let (mut first, mut kept) = (FxHashMap::default(), Vec::<Diagnostic>::new());
+    for one in diagnostics.drain(..) {
+        let key = (one.code, one.location.file.path.clone(), one.location.bytes.clone(), one.message.clone());
+        let at = *first.entry(key).or_insert(kept.len());
+        match kept.get_mut(at).filter(|_| one.code.starts_with("tx-")) {
+            Some(known) if edits(known) != edits(&one) => known.fixes.clear(),
+            Some(_) => {}
+            None => kept.push(one),
+        }
+    }
+    *diagnostics = kept;
+}
+
 fn own_boundary(call: &Expr) -> Option<Boundary> {
     match Intrinsic::of(call)?.0 {
         Intrinsic::Begin | Intrinsic::BeginReadOnly => Some(Boundary::Begin),
@@ -128,7 +151,8 @@ fn wrapped(function: &Function) -> Option<Boundary> {
     let StmtKind::Block(items) = &function.body.kind else { return None };
     let mut count = 0;
     Node::Stmt(&function.body).each_expr(&mut |expr| count += usize::from(own_boundary(expr).is_some()));
-    let mut calls = items.iter().filter_map(|item| if let StmtKind::Expr(call) = &item.kind { Some(call) } else { None });
+    let mut calls =
+        items.iter().filter_map(|item| if let StmtKind::Expr(call) = &item.kind { Some(call) } else { None });
     calls.find_map(own_boundary).filter(|_| count == 1)
 }
 
@@ -190,7 +214,11 @@ impl<'p, 'a> Transactions<'p, 'a> {
             match *step {
                 Step::Declare(id, Some(value)) => definitions.entry(id).or_default().push(Some(value)),
                 Step::Access(access) if access.write => {
-                    access.place.variable().into_iter().for_each(|id| definitions.entry(id).or_default().push(access.value));
+                    access
+                        .place
+                        .variable()
+                        .into_iter()
+                        .for_each(|id| definitions.entry(id).or_default().push(access.value));
                 }
                 _ => {}
             }

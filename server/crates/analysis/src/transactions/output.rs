@@ -58,9 +58,11 @@ impl Move {
         // A new name for each line keeps the fixes of two transactions in one function apart.
         let line = of.body.location(site.expr).start().line;
         for (index, value) in arguments.iter().enumerate() {
-            let written = text::written(unit, value.tokens).or_else(|| value.constant().map(|number| number.to_string()))?;
+            let written =
+                text::written(unit, value.tokens).or_else(|| value.constant().map(|number| number.to_string()))?;
             let unchanged = value.variable().is_some_and(|id| {
-                let writes = |step: Step| step.access().is_some_and(|one| one.write && one.place.variable() == Some(id));
+                let writes =
+                    |step: Step| step.access().is_some_and(|one| one.write && one.place.variable() == Some(id));
                 let variable = unit.variable(id);
                 let standard = ["stdout", "stderr"].contains(&variable.name.as_str());
                 standard || (variable.is_register() && variable.token < begin && !of.steps().any(|step| writes(step.1)))
@@ -78,7 +80,9 @@ impl Move {
             let ty = match value.ty.promoted().spelling() {
                 _ if is_literal_text(value) => "const char *".to_string(),
                 // `long` and `long long` are one type to the analysis, but not to a format check.
-                Some(ty) if ty.ends_with("long") && unit.text(site.expr.tokens).contains("%ll") => format!("{ty} long "),
+                Some(ty) if ty.ends_with("long") && unit.text(site.expr.tokens).contains("%ll") => {
+                    format!("{ty} long ")
+                }
                 Some(ty) => format!("{ty} "),
                 None if address && unit.text(site.expr.tokens).contains("%p") => "const void *".to_string(),
                 None => return None,
@@ -107,7 +111,8 @@ pub(crate) fn moved<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, s
     let (body, unit, region) = (of.body, of.body.unit, of.region);
     let [end] = region.ends[..] else { return None };
     let (first, last) = (text::item_of(body, of.begin()?)?, text::item_of(body, body.step(end).call()?)?);
-    let block = text::block_of(body, first).filter(|&block| text::block_of(body, last).is_some_and(|own| std::ptr::eq(own, block)))?;
+    let block = text::block_of(body, first)
+        .filter(|&block| text::block_of(body, last).is_some_and(|own| std::ptr::eq(own, block)))?;
     let extent = first.tokens.start..last.tokens.end;
     let labelled = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Label(..)) && extent.contains(&stmt.tokens.start);
     let ends_itself = matches!(Intrinsic::of(body.step(end).call()?), Some((Intrinsic::End, _)));

@@ -43,7 +43,8 @@ impl FunctionPointers {
                     }
                 }
                 for function in program.functions_of(unit) {
-                    Node::Stmt(&program.function(function).body).walk(&mut |node| pointers.visit(program, function, node));
+                    Node::Stmt(&program.function(function).body)
+                        .walk(&mut |node| pointers.visit(program, function, node));
                 }
             }
         }
@@ -80,7 +81,8 @@ impl FunctionPointers {
             Node::Stmt(stmt) => match &stmt.kind {
                 StmtKind::Return(Some(value)) => self.flow(program, unit, Slot::Result(function), value),
                 StmtKind::Declare(declarations) => {
-                    for (id, value) in declarations.iter().filter_map(|one| one.variable.zip(one.initializer.as_ref())) {
+                    for (id, value) in declarations.iter().filter_map(|one| one.variable.zip(one.initializer.as_ref()))
+                    {
                         let ty = &program.unit(unit).variable(id).ty;
                         self.initialise(program, unit, program.symbol(unit, id), ty, value);
                     }

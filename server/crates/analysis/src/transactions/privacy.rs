@@ -110,7 +110,9 @@ impl<'a> Transactions<'_, 'a> {
             let source = self.program.unit(unit);
             let values = source.variables.iter().filter_map(|variable| variable.initializer.as_ref()).map(Node::Expr);
             for node in values.chain(source.functions.iter().map(|function| Node::Stmt(&function.body))) {
-                node.each_expr(&mut |expr| count += usize::from(matches!(expr.kind, ExprKind::Function(f) if f == name)));
+                node.each_expr(&mut |expr| {
+                    count += usize::from(matches!(expr.kind, ExprKind::Function(f) if f == name))
+                });
             }
         }
         count
@@ -146,8 +148,11 @@ impl<'a> Transactions<'_, 'a> {
             },
         };
         !Node::Stmt(&body.function.body).any(&|parent| {
-            let mut copied = matches!(parent, Node::Expr(Expr { kind: ExprKind::Statements(_), ty, .. }) if ty.is_pointer());
-            parent.children(&mut |child| copied |= matches!(child, Node::Expr(child) if points(child) && copies(parent, child)));
+            let mut copied =
+                matches!(parent, Node::Expr(Expr { kind: ExprKind::Statements(_), ty, .. }) if ty.is_pointer());
+            parent.children(&mut |child| {
+                copied |= matches!(child, Node::Expr(child) if points(child) && copies(parent, child))
+            });
             copied
         })
     }
@@ -163,7 +168,9 @@ impl<'a> Transactions<'_, 'a> {
             Some(Callee::Defined(id)) if reach > 0 => {
                 let callee = self.body(id);
                 let kept = |&id: &VariableId| self.keeps(&callee, &|expr| expr.variable() == Some(id), reach - 1);
-                !callee.is_partial() && !self.has_team(&callee) && callee.function.parameters.get(index).is_some_and(kept)
+                !callee.is_partial()
+                    && !self.has_team(&callee)
+                    && callee.function.parameters.get(index).is_some_and(kept)
             }
             _ => false,
         }

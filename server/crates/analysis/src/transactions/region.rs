@@ -176,7 +176,8 @@ impl Search<'_, '_> {
         };
         for (guard, known) in self.guards.iter().zip(&mut state.guards) {
             if changed.is_some_and(|id| guard.variables.contains(&id)) {
-                let constant = value.filter(|_| guard.flag == changed).and_then(|value| value.without_casts().constant());
+                let constant =
+                    value.filter(|_| guard.flag == changed).and_then(|value| value.without_casts().constant());
                 *known = constant.map(|value| value != 0);
             }
         }
@@ -190,8 +191,9 @@ impl Search<'_, '_> {
             let mut next = Vec::new();
             if let Some(after) = self.after(state) {
                 for &step in &self.graph.next[state.step] {
-                    next.push(*ids.entry(State { step, ..after }).or_insert_with(|| {
-                        self.states.push(State { step, ..after });
+                    let onward = State { step, ..after };
+                    next.push(*ids.entry(onward).or_insert_with(|| {
+                        self.states.push(onward);
                         self.states.len() - 1
                     }));
                 }
@@ -209,7 +211,8 @@ impl Search<'_, '_> {
         let leading_to = |wanted: &dyn Fn(State) -> bool| {
             spread(&previous, (0..states.len()).filter(|&id| wanted(states[id])), |id| states[id].depth > 0)
         };
-        let (may_commit, may_leak) = (leading_to(&|state| self.commits(state)), leading_to(&|state| self.is_lost(state)));
+        let (may_commit, may_leak) =
+            (leading_to(&|state| self.commits(state)), leading_to(&|state| self.is_lost(state)));
         let count = self.graph.steps.len();
         let mut layout = Layout { regions: Vec::new(), open: vec![false; count], closed: vec![false; count] };
         for state in states {

@@ -3,9 +3,9 @@
 //! A local is at fault if an attempt reads it and then changes it, or if shared data decides whether
 //! an attempt sets it and it is read afterwards.
 
+use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, VariableId};
 use parlens_syntax::types::TypeKind;
-use parlens_syntax::Node;
 use rustc_hash::FxHashSet;
 
 use super::data::{base_of, pointer_of};
@@ -65,7 +65,8 @@ impl<'a> Transactions<'_, 'a> {
         let through = |access: &Access| pointer_of(access.place).is_some_and(|pointer| pointer.variable() == parameter);
         let accesses: Vec<Access> = callee.steps().filter_map(|step| step.1.access()).filter(through).collect();
         let text = |access: &Access| callee.unit.text(access.place.tokens);
-        let updates = |write: &Access| accesses.iter().find(|first| text(first) == text(write)).is_some_and(|first| !first.write);
+        let updates =
+            |write: &Access| accesses.iter().find(|first| text(first) == text(write)).is_some_and(|first| !first.write);
         let lasts = accesses.iter().any(|one| one.write && one.barrier == Barrier::Plain && updates(one));
         Use { reads: lasts, sets: true, lasts }
     }
@@ -73,11 +74,14 @@ impl<'a> Transactions<'_, 'a> {
     fn use_of(&self, body: &Body<'a>, step: Step<'a>, place: &Expr) -> Use {
         match step {
             Step::Declare(id, _) => Use { sets: place.container() == Some(id), ..Use::default() },
-            Step::Access(access) if overlaps(access.place, place) => {
-                Use { reads: !access.write, sets: access.write, lasts: access.write && access.barrier == Barrier::Plain }
-            }
+            Step::Access(access) if overlaps(access.place, place) => Use {
+                reads: !access.write,
+                sets: access.write,
+                lasts: access.write && access.barrier == Barrier::Plain,
+            },
             Step::Call(call @ Expr { kind: ExprKind::Call { arguments, .. }, .. }) => {
-                let index = arguments.iter().position(|argument| lent(argument).is_some_and(|lent| overlaps(lent, place)));
+                let index =
+                    arguments.iter().position(|argument| lent(argument).is_some_and(|lent| overlaps(lent, place)));
                 index.map(|index| self.use_by_callee(body, call, index)).unwrap_or_default()
             }
             _ => Use::default(),
@@ -98,7 +102,9 @@ impl<'a> Transactions<'_, 'a> {
         let mut varying = FxHashSet::default();
         loop {
             let before = varying.len();
-            let varies = |expr, varying: &_| self.varies(of.body, expr, varying) || Node::Expr(expr).any_expr(&|part| shared(part));
+            let varies = |expr, varying: &_| {
+                self.varies(of.body, expr, varying) || Node::Expr(expr).any_expr(&|part| shared(part))
+            };
             let mut decided = false;
             for (_, step) in of.steps() {
                 let (changed, value) = match step {
@@ -134,12 +140,15 @@ impl<'a> Transactions<'_, 'a> {
         for (at, step) in of.steps() {
             let places: Vec<&Expr> = match step {
                 Step::Access(access) if access.write => vec![access.place],
-                Step::Call(Expr { kind: ExprKind::Call { arguments, .. }, .. }) => arguments.iter().filter_map(lent).collect(),
+                Step::Call(Expr { kind: ExprKind::Call { arguments, .. }, .. }) => {
+                    arguments.iter().filter_map(lent).collect()
+                }
                 _ => continue,
             };
             for place in places {
                 let Some((variable, write)) = place.container().zip(step.expr()) else { continue };
-                let own = (body.unit.variable(variable).is_local() && !self.is_shared_by_team(body, variable, place.anchor))
+                let own = (body.unit.variable(variable).is_local()
+                    && !self.is_shared_by_team(body, variable, place.anchor))
                     || self.program.is_per_thread(body.id.unit, variable);
                 if own && self.use_of(body, step, place).lasts && found.iter().all(|known| known.variable != variable) {
                     let read = self.stale_read(of, at, place, &varies, unconverted);
@@ -186,7 +195,13 @@ impl<'a> Transactions<'_, 'a> {
 }
 
 /// The lines before a begin that save a variable, and the line after it that restores the variable.
-pub(crate) fn restoration(body: &Body, id: VariableId, begin: u32, wish: &str, taken: &mut Vec<String>) -> Option<(Vec<String>, String)> {
+pub(crate) fn restoration(
+    body: &Body,
+    id: VariableId,
+    begin: u32,
+    wish: &str,
+    taken: &mut Vec<String>,
+) -> Option<(Vec<String>, String)> {
     let (unit, variable) = (body.unit, body.unit.variable(id));
     let name = variable.name;
     let hides = |other: &parlens_syntax::ir::Variable| {

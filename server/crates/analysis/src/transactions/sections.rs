@@ -30,7 +30,11 @@ impl<'a> Section<'a> {
     }
 
     pub fn first_token(&self) -> u32 {
-        self.critical.map(|found| found.1.tokens).or(self.transaction().begin().map(|call| call.tokens)).unwrap_or_default().start
+        self.critical
+            .map(|found| found.1.tokens)
+            .or(self.transaction().begin().map(|call| call.tokens))
+            .unwrap_or_default()
+            .start
     }
 }
 
@@ -82,18 +86,27 @@ impl<'a> Transactions<'_, 'a> {
         }
         Node::Stmt(&body.function.body).each_expr(&mut |expr| {
             if names(expr) && !accounted.iter().any(|call| call.contains(expr.anchor)) {
-                let waits = body.steps().filter_map(|step| step.1.call()).any(|call| {
-                    call.tokens.contains(expr.anchor) && called(call).starts_with("pthread_cond_")
-                });
-                let how = if waits { "a condition wait uses it" } else { "it is used other than in a paired lock and unlock" };
+                let waits = body
+                    .steps()
+                    .filter_map(|step| step.1.call())
+                    .any(|call| call.tokens.contains(expr.anchor) && called(call).starts_with("pthread_cond_"));
+                let how = if waits {
+                    "a condition wait uses it"
+                } else {
+                    "it is used other than in a paired lock and unlock"
+                };
                 lock.doubt.get_or_insert(format!("{how} on {}", line_of(&body, expr)));
             }
         });
         for region in layout.regions {
             let section = Section { body: body.clone(), region, critical: None };
             let sometimes = section.region.inside.iter().any(|&at| layout.closed[at] && body.step(at).expr().is_some());
-            if let Some(begin) = section.transaction().begin().filter(|_| sometimes || !section.region.leaks.is_empty()) {
-                lock.doubt.get_or_insert(format!("the section on {} is not locked and unlocked on every path", line_of(&body, begin)));
+            if let Some(begin) = section.transaction().begin().filter(|_| sometimes || !section.region.leaks.is_empty())
+            {
+                lock.doubt.get_or_insert(format!(
+                    "the section on {} is not locked and unlocked on every path",
+                    line_of(&body, begin)
+                ));
             }
             lock.sections.push(section);
         }
@@ -109,14 +122,18 @@ impl<'a> Transactions<'_, 'a> {
                 let lock = match self.mutex(id, call) {
                     Some(symbol) => mutexes.entry(symbol).or_default(),
                     None => others.entry(name.clone()).or_insert_with(|| Lock {
-                        doubt: Some("it is not a global or static variable, so its other sections cannot be found".into()),
+                        doubt: Some(
+                            "it is not a global or static variable, so its other sections cannot be found".into(),
+                        ),
                         ..Lock::default()
                     }),
                 };
                 lock.name = name;
                 lock.places.push(Location::of(unit, call.tokens));
             });
-            for (directive, stmt) in openmp::constructs(unit, &function.body).into_iter().filter(|found| found.0.is("critical")) {
+            for (directive, stmt) in
+                openmp::constructs(unit, &function.body).into_iter().filter(|found| found.0.is("critical"))
+            {
                 let label = directive.clause("critical").and_then(<[_]>::first).map(|name| format!("({})", name.text));
                 let name = format!("`omp critical{}`", label.unwrap_or_default());
                 let (lock, body) = (others.entry(name.clone()).or_default(), self.body(id));
@@ -124,8 +141,11 @@ impl<'a> Transactions<'_, 'a> {
                 lock.places.push(Location::of_span(unit, directive.pragma.span));
                 let Some(&(begin, end)) = body.graph.statements.get(&stmt.tokens.start) else { continue };
                 let reached = spread(&body.graph.next, [begin], |at| at != end);
-                let inside: Vec<usize> = (0..reached.len()).filter(|&at| reached[at] && at != begin && at != end).collect();
-                if inside.iter().any(|&at| matches!(body.step(at), Step::Jump(_, to) if to < stmt.tokens.start || to > stmt.tokens.end)) {
+                let inside: Vec<usize> =
+                    (0..reached.len()).filter(|&at| reached[at] && at != begin && at != end).collect();
+                if inside.iter().any(
+                    |&at| matches!(body.step(at), Step::Jump(_, to) if to < stmt.tokens.start || to > stmt.tokens.end),
+                ) {
                     lock.doubt = Some("a jump leaves one of its sections".into());
                 }
                 let region = Region { begin, inside, ends: vec![end], leaks: Vec::new() };
@@ -137,7 +157,8 @@ impl<'a> Transactions<'_, 'a> {
             self.program.functions().into_iter().for_each(|id| self.add_sections(lock, symbol, id));
             let holds = |unit| {
                 let names = |expr: &Expr| expr.variable().is_some_and(|own| self.program.symbol(unit, own) == symbol);
-                let mut values = self.program.unit(unit).variables.iter().filter_map(|variable| variable.initializer.as_ref());
+                let mut values =
+                    self.program.unit(unit).variables.iter().filter_map(|variable| variable.initializer.as_ref());
                 values.any(|value| Node::Expr(value).any_expr(&names))
             };
             if self.program.units().any(holds) {

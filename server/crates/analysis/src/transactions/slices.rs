@@ -42,7 +42,11 @@ fn counted<'a>(body: &Body<'a>, found: &'a Loop) -> Option<(VariableId, &'a Expr
     let id = counter.variable().filter(|&id| found.kind == LoopKind::For && body.unit.variable(id).is_register())?;
     let low = match &found.init.as_ref()?.kind {
         StmtKind::Declare(all) => all.iter().find(|one| one.variable == Some(id))?.initializer.as_ref()?,
-        StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) if target.variable() == Some(id) => value,
+        StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. })
+            if target.variable() == Some(id) =>
+        {
+            value
+        }
         _ => return None,
     };
     let step = found.step.as_ref().filter(|step| step.assigned().and_then(Expr::variable) == Some(id))?;
@@ -71,7 +75,9 @@ impl<'a> Prover<'_, '_, 'a> {
     fn unknown(&self, key: String) -> Poly {
         let mut unknowns = self.unknowns.borrow_mut();
         let at = unknowns.iter().position(|known| *known == key).unwrap_or(unknowns.len());
-        unknowns.extend((at == unknowns.len()).then_some(key));
+        if at == unknowns.len() {
+            unknowns.push(key);
+        }
         Atom(at as u32 + 2).into()
     }
 
@@ -112,28 +118,41 @@ impl<'a> Prover<'_, '_, 'a> {
             ExprKind::AddressOf(element) if boxed => {
                 let ExprKind::Index { base, index } = &element.kind else { return None };
                 let array = base.variable().filter(|&id| is_counter(index) && spawner.unit.variable(id).is_local())?;
-                let mut writes = spawner.steps().filter_map(|step| step.1.access()).filter(|one| one.write && one.place.root() == Some(array));
+                let mut writes = spawner
+                    .steps()
+                    .filter_map(|step| step.1.access())
+                    .filter(|one| one.write && one.place.root() == Some(array));
                 let StmtKind::Block(items) = &around.body.kind else { return None };
                 let (write, None) = (writes.next()?, writes.next()) else { return None };
-                items.iter().any(|item| item.tokens == parlens_syntax::TokenRange::new(write.whole.tokens.start, write.whole.tokens.end + 1))
-                    && write.whole.anchor < call.anchor
+                items.iter().any(|item| {
+                    item.tokens == parlens_syntax::TokenRange::new(write.whole.tokens.start, write.whole.tokens.end + 1)
+                }) && write.whole.anchor < call.anchor
                     && matches!(&write.place.kind, ExprKind::Index { index, .. } if is_counter(index))
                     && write.value.is_some_and(is_counter)
-                    && body.steps().filter_map(|step| step.1.access()).all(|one| !one.write || !matches!(one.place.kind, ExprKind::Deref(_)))
+                    && body
+                        .steps()
+                        .filter_map(|step| step.1.access())
+                        .all(|one| !one.write || !matches!(one.place.kind, ExprKind::Deref(_)))
             }
             _ => !boxed && is_counter(given),
         };
         let once = spawner.function.name == "main"
-            || (facts.is_alone(&spawner, spawner.function.tokens.start) && facts.is_alone(&spawner, spawner.function.tokens.end));
+            || (facts.is_alone(&spawner, spawner.function.tokens.start)
+                && facts.is_alone(&spawner, spawner.function.tokens.end));
         (numbered && once && low.constant()? >= 0).then_some(())?;
-        self.thread(format!("the number that `{}` is started with", body.function.name), self.value(&spawner, high, None, depth))
+        self.thread(
+            format!("the number that `{}` is started with", body.function.name),
+            self.value(&spawner, high, None, depth),
+        )
     }
 
     fn value(&self, body: &Body<'a>, expr: &Expr, counter: Option<VariableId>, depth: u32) -> Option<Poly> {
         let depth = Some(depth + 1).filter(|&depth| depth < DEPTH_LIMIT)?;
         let of = |inner: &Expr| self.value(body, inner, counter, depth);
         let is_argument = |expr: &Expr| {
-            expr.without_casts().variable().is_some_and(|id| body.parameter(id) == Some(0) && body.definitions(id).is_empty())
+            expr.without_casts()
+                .variable()
+                .is_some_and(|id| body.parameter(id) == Some(0) && body.definitions(id).is_empty())
         };
         if expr.ty.is_floating() || expr.ty.size(&body.unit.records) < Some(4) {
             return None;
@@ -153,7 +172,9 @@ impl<'a> Prover<'_, '_, 'a> {
                 "omp_get_thread_num" if self.has_one_team(body, expr.anchor, 0) => {
                     self.thread("`omp_get_thread_num`".into(), Some(self.unknown("omp_get_num_threads".into())))?
                 }
-                "thread_getId" => self.thread("STAMP's `thread_getId`".into(), Some(self.unknown("thread_getNumThread".into())))?,
+                "thread_getId" => {
+                    self.thread("STAMP's `thread_getId`".into(), Some(self.unknown("thread_getNumThread".into())))?
+                }
                 name @ ("omp_get_num_threads" | "thread_getNumThread") => self.unknown(name.into()),
                 _ => return None,
             },
@@ -186,7 +207,8 @@ impl<'a> Prover<'_, '_, 'a> {
             return Some((whole, 1.into()));
         }
         let held = expr.variable().filter(|&id| body.unit.variable(id).ty.size(&body.unit.records) >= Some(4));
-        let held = held.and_then(|id| body.only_value(id).filter(|value| !self.facts.is_shared_by_team(body, id, value.anchor)));
+        let held = held
+            .and_then(|id| body.only_value(id).filter(|value| !self.facts.is_shared_by_team(body, id, value.anchor)));
         let ExprKind::Binary(BinaryOp::Divide, above, below) = &held.unwrap_or(expr).kind else { return None };
         Some((self.value(body, above, None, 0)?, self.value(body, below, None, 0).filter(|below| !below.has(THREAD))?))
     }
@@ -200,23 +222,25 @@ impl<'a> Prover<'_, '_, 'a> {
             let stride = (&fixed.substitute(THREAD, &Poly::from(THREAD).plus(1))? - &fixed).constant()?;
             return block(fixed.clone(), fixed.plus(stride), 1.into()).filter(|_| stride > 0);
         }
-        loops_around(body, index.anchor).into_iter().filter(|found| found.body.tokens.contains(index.anchor)).find_map(|found| {
-            let (counter, low, high, stride) = counted(body, found)?;
-            let offset = &self.value(body, index, Some(counter), 0)? - &COUNTER.into();
-            let (low, divisor) = self.bound(body, low)?;
-            if offset.has(COUNTER) || self.facts.is_shared_by_team(body, counter, index.anchor) {
-                return None;
-            }
-            if let Some(stride) = stride {
-                let stride = self.value(body, stride, None, 0)?;
-                let count = self.numbering.borrow().as_ref()?.1.clone()?;
-                let from_own = low == THREAD.into() && divisor == 1.into() && offset.constant() == Some(0);
-                return (from_own && stride == count).then_some(Slice::Cyclic);
-            }
-            let (high, other) = self.bound(body, high)?;
-            (divisor == other && (divisor == 1.into() || offset.constant() == Some(0))).then_some(())?;
-            block(&low + &offset, &high + &offset, divisor)
-        })
+        loops_around(body, index.anchor).into_iter().filter(|found| found.body.tokens.contains(index.anchor)).find_map(
+            |found| {
+                let (counter, low, high, stride) = counted(body, found)?;
+                let offset = &self.value(body, index, Some(counter), 0)? - &COUNTER.into();
+                let (low, divisor) = self.bound(body, low)?;
+                if offset.has(COUNTER) || self.facts.is_shared_by_team(body, counter, index.anchor) {
+                    return None;
+                }
+                if let Some(stride) = stride {
+                    let stride = self.value(body, stride, None, 0)?;
+                    let count = self.numbering.borrow().as_ref()?.1.clone()?;
+                    let from_own = low == THREAD.into() && divisor == 1.into() && offset.constant() == Some(0);
+                    return (from_own && stride == count).then_some(Slice::Cyclic);
+                }
+                let (high, other) = self.bound(body, high)?;
+                (divisor == other && (divisor == 1.into() || offset.constant() == Some(0))).then_some(())?;
+                block(&low + &offset, &high + &offset, divisor)
+            },
+        )
     }
 }
 
@@ -247,17 +271,25 @@ impl<'a> Transactions<'_, 'a> {
         let mut apart = closed && !variable.is_local() && !address.stored && address.parameters_of.is_empty();
         for (function, _, other) in self.accesses_to(symbol) {
             let user = self.body(function);
-            let names = |expr: &Expr| expr.variable().is_some_and(|id| self.program.symbol(function.unit, id) == symbol);
+            let names =
+                |expr: &Expr| expr.variable().is_some_and(|id| self.program.symbol(function.unit, id) == symbol);
             apart = apart
                 && if names(other.place) {
                     // A pointer must hold a block of its own, for as long as the threads run.
                     let fresh = !other.write || other.value.is_some_and(|value| self.allocates(&user, value));
-                    fresh && variable.initializer.is_none() && self.is_settled(body, array) && self.keeps(&user, &names, 0)
+                    fresh
+                        && variable.initializer.is_none()
+                        && self.is_settled(body, array)
+                        && self.keeps(&user, &names, 0)
                 } else {
-                    first_index(other.place).and_then(|found| prover.slice(&user, found.1)).is_some_and(|own| own == slice)
+                    first_index(other.place)
+                        .and_then(|found| prover.slice(&user, found.1))
+                        .is_some_and(|own| own == slice)
                         || (other.barrier == Barrier::Plain && self.is_alone(&user, other.whole.anchor))
                 };
         }
-        apart.then(|| format!("`{}` is divided among the threads by {numbering}, and the parts do not overlap", variable.name))
+        apart.then(|| {
+            format!("`{}` is divided among the threads by {numbering}, and the parts do not overlap", variable.name)
+        })
     }
 }

@@ -104,7 +104,8 @@ impl<'a> Graph<'a> {
     /// `stops` tells the calls that never return.
     pub fn new(function: &'a Function, stops: &dyn Fn(&'a Expr) -> bool) -> Graph<'a> {
         let graph = Graph { steps: Vec::new(), next: Vec::new(), previous: Vec::new(), statements: Default::default() };
-        let mut builder = Builder { graph, stops, at: ENTRY, labels: FxHashMap::default(), targets: Targets::default() };
+        let mut builder =
+            Builder { graph, stops, at: ENTRY, labels: FxHashMap::default(), targets: Targets::default() };
         builder.detached();
         builder.detached();
         Node::Stmt(&function.body).each_stmt(&mut |stmt| {
@@ -171,7 +172,11 @@ impl<'a> Builder<'a, '_> {
             ExprKind::Unary(UnaryOp::Not, inner) => self.branch(inner, no, yes),
             ExprKind::Binary(op, left, right) if op.is_logical() => {
                 let second = self.detached();
-                if *op == BinaryOp::And { self.branch(left, second, no) } else { self.branch(left, yes, second) }
+                if *op == BinaryOp::And {
+                    self.branch(left, second, no)
+                } else {
+                    self.branch(left, yes, second)
+                }
                 self.at = second;
                 self.branch(right, yes, no);
             }

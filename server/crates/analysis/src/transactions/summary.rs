@@ -3,6 +3,7 @@
 //! The JSON output lists these, and the editor shows one on hover.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use parlens_syntax::Intrinsic;
 use parlens_syntax::ir::ExprKind;
@@ -54,12 +55,21 @@ impl TransactionFinding {
 }
 
 impl<'a> Transactions<'_, 'a> {
-    pub fn finding(&self, of: Transaction<'_, 'a>) -> Option<TransactionFinding> {
+    /// The transactions of the wanted files, in the order of their places.
+    pub fn findings(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<TransactionFinding> {
+        let is_wanted = |of: &Transaction| of.begin().is_some_and(|call| wanted(&of.body.location(call).file.path));
+        let mut found: Vec<_> = self.all().filter(is_wanted).filter_map(|of| self.finding(of)).collect();
+        let place = |one: &TransactionFinding| (one.begin.file.path.clone(), one.begin.bytes.start);
+        found.sort_by_key(place);
+        found.dedup_by_key(|one| place(one));
+        found
+    }
+
+    fn finding(&self, of: Transaction<'_, 'a>) -> Option<TransactionFinding> {
         let begin = of.begin()?;
         let (mut reads, mut writes, mut calls) = (Vec::new(), Vec::new(), Vec::new());
-        let mut sites = self.sites(of, &|site| {
-            site.body.step(site.at).access().is_none_or(|access| access.barrier == Barrier::Shared)
-        });
+        let mut sites = self
+            .sites(of, &|site| site.body.step(site.at).access().is_none_or(|access| access.barrier == Barrier::Shared));
         sites.sort_by_key(|site| site.chain.len());
         for site in sites {
             let (unit, callee) = (site.body.unit, site.body.function.name);

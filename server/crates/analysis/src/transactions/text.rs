@@ -104,7 +104,9 @@ pub(crate) fn line_break(unit: &Unit, token: u32) -> String {
     let file = unit.file(span.file);
     let line = file.line_range(file.line(span.start));
     let end = if file.text[line.end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };
-    end.chars().chain(file.text[line].iter().map(|&byte| char::from(byte)).take_while(|&c| c == ' ' || c == '\t')).collect()
+    end.chars()
+        .chain(file.text[line].iter().map(|&byte| char::from(byte)).take_while(|&c| c == ' ' || c == '\t'))
+        .collect()
 }
 
 /// Several statements as text that can stand where `stmt` does.

@@ -47,12 +47,17 @@ impl<'a> Transactions<'_, 'a> {
     fn is_alone_within(&self, body: &Body<'a>, token: u32, reach: u32) -> bool {
         let widened = |call: &Expr| loops_around(body, call.anchor).first().map_or(call.tokens, |outer| outer.tokens);
         let creates = self.calls_reaching(body, "pthread_create");
-        let before = creates.iter().all(|call| token < widened(call).start || call.tokens.contains(token) && called(call) != "pthread_create" && widened(call) == call.tokens);
-        let after = self.calls_reaching(body, "pthread_join").last().is_some_and(|join| {
-            widened(join).end <= token && creates.iter().all(|call| call.anchor <= join.anchor)
+        let before = creates.iter().all(|call| {
+            token < widened(call).start
+                || call.tokens.contains(token) && called(call) != "pthread_create" && widened(call) == call.tokens
         });
+        let after = self
+            .calls_reaching(body, "pthread_join")
+            .last()
+            .is_some_and(|join| widened(join).end <= token && creates.iter().all(|call| call.anchor <= join.anchor));
         let called_alone = || {
-            let alone = |&(id, call): &(FunctionId, &Expr)| self.is_alone_within(&self.body(id), call.anchor, reach - 1);
+            let alone =
+                |&(id, call): &(FunctionId, &Expr)| self.is_alone_within(&self.body(id), call.anchor, reach - 1);
             reach > 0 && self.has_only_known_callers(body.id) && self.callers(body.id).iter().all(alone)
         };
         (before || after) && teams_around(body, token) == 0 && (body.function.name == "main" || called_alone())
@@ -79,13 +84,16 @@ impl<'a> Transactions<'_, 'a> {
         let closed = matches!(symbol, Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
         let lent = address.stored || !address.parameters_of.is_empty() || variable.address_taken;
         let harmless = |(function, _, access): (FunctionId, usize, Access)| {
-            !access.write || access.place.container().is_none() || self.is_alone(&self.body(function), access.whole.anchor)
+            !access.write
+                || access.place.container().is_none()
+                || self.is_alone(&self.body(function), access.whole.anchor)
         };
         // A library call can write an array without any access showing it.
         let passed = || {
             self.program.functions().into_iter().any(|function| {
                 let names = |value: &Expr| value.ty.is_array() || value.ty.is_pointer();
-                let owns = |value: &Expr| value.root().is_some_and(|id| self.program.symbol(function.unit, id) == symbol);
+                let owns =
+                    |value: &Expr| value.root().is_some_and(|id| self.program.symbol(function.unit, id) == symbol);
                 Node::Stmt(&self.program.function(function).body).any_expr(&|call| {
                     matches!(&call.kind, parlens_syntax::ir::ExprKind::Call { arguments, .. }
                         if arguments.iter().any(|value| names(value) && owns(value)))
@@ -95,6 +103,9 @@ impl<'a> Transactions<'_, 'a> {
         !variable.is_local()
             && !self.program.is_per_thread(body.id.unit, id)
             && (variable.ty.innermost_element().qualifiers.constant
-                || (closed && !lent && (variable.ty.is_scalar() || !passed()) && self.accesses_to(symbol).into_iter().all(harmless)))
+                || (closed
+                    && !lent
+                    && (variable.ty.is_scalar() || !passed())
+                    && self.accesses_to(symbol).into_iter().all(harmless)))
     }
 }

@@ -1,0 +1,44 @@
+#include "threads.h"
+
+static pthread_mutex_t printing, waiting, peeking, calling, leaking, copying;
+static pthread_cond_t ready;
+static long a, b, c, d, e;
+static struct { long x, y; } f, g;
+
+static void bump(void) { d++; }
+
+static void *work(void *number) {
+    pthread_mutex_lock(&printing); // refuse: does I/O
+    a++;
+    pthread_mutex_unlock(&printing);
+    pthread_mutex_lock(&printing);
+    printf("%ld\n", a);
+    pthread_mutex_unlock(&printing);
+
+    pthread_mutex_lock(&waiting); // refuse: a condition wait
+    while (!b) pthread_cond_wait(&ready, &waiting);
+    pthread_mutex_unlock(&waiting);
+
+    if (c > 9) return NULL;
+    pthread_mutex_lock(&peeking); // refuse: outside the lock
+    c++;
+    pthread_mutex_unlock(&peeking);
+
+    pthread_mutex_lock(&calling); // refuse: is in a callee
+    bump();
+    pthread_mutex_unlock(&calling);
+
+    pthread_mutex_lock(&copying); // refuse: cannot take a barrier
+    f = g;
+    pthread_mutex_unlock(&copying);
+
+    pthread_mutex_lock(&leaking); // refuse: on every path
+    if (e++) return NULL;
+    pthread_mutex_unlock(&leaking);
+
+    pthread_mutex_lock(number); // refuse: not a global
+    pthread_mutex_unlock(number);
+    return number;
+}
+
+static void report(void) {}
