@@ -201,6 +201,12 @@ fn shared_data_is_told_from_private() {
 }
 
 #[test]
+fn only_slices_that_cannot_overlap_are_reported() {
+    Case::new(&stored("findings/slices.c")).assert_findings();
+    Case::new(&stored("findings/team_slices.c")).assert_findings();
+}
+
+#[test]
 fn the_call_chain_crosses_files() {
     let case = Case::new(
         "#include \"tm.h\"\nvoid note(void);\nvoid f(TM_ARGDECL_ALONE) {\nTM_BEGIN();\nnote();\nTM_END();\n}\n",

@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <string.h>
 #include "tm.h"
 
@@ -53,4 +54,16 @@ void team(void) {
         TM_SHARED_WRITE(shared, TM_SHARED_READ(shared) + 1);
         TM_END();
     }
+}
+
+long flagged(TM_ARGDECL_ALONE) {
+    long found, value = 0, any, other = 0;
+    TM_BEGIN();
+    found = 0;
+    if (TM_SHARED_READ(table[0])) value = 1, found = 1;
+    any = TM_SHARED_READ(table[1]);
+    if (any) other = 1;
+    assert(table[2] >= 0);
+    TM_END();
+    return (found ? value : 0) + (any ? other : 0);
 }

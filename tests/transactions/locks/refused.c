@@ -1,6 +1,6 @@
 #include "threads.h"
 
-static pthread_mutex_t printing, waiting, peeking, calling, leaking, copying;
+static pthread_mutex_t printing, waiting, peeking, calling, leaking, copying, endless;
 static pthread_cond_t ready;
 static long a, b, c, d, e;
 static struct { long x, y; } f, g;
@@ -41,4 +41,10 @@ static void *work(void *number) {
     return number;
 }
 
-static void report(void) {}
+static void report(void) {
+    for (;;) {
+        pthread_mutex_lock(&endless); // refuse: does I/O
+        puts("again");
+        pthread_mutex_unlock(&endless);
+    }
+}

@@ -26,7 +26,7 @@ use parlens_syntax::ir::Expr;
 use parlens_syntax::{Intrinsic, TokenRange};
 
 use super::Rule;
-use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::diagnostic::{Diagnostic, Edit, Fix, Severity};
 use crate::findings::Survey;
 use crate::transactions::steps::{Access, Barrier, Step};
 use crate::transactions::{Body, Transaction, Transactions, barrier, text};
@@ -58,7 +58,6 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
 
 /// Whether an aborted attempt's plain write could not be told from none at all.
 fn needs_no_undo<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, access: Access) -> bool {
-    let root = access.place.root();
     if access.place.container().is_some_and(|id| of.declares(id)) {
         return true;
     }
@@ -66,13 +65,44 @@ fn needs_no_undo<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, acce
     let same_each_time = of.steps().all(|(_, step)| match step {
         Step::Access(other) if other.write => true,
         Step::Access(other) => other.place.variable().is_some_and(|id| {
-            (Some(id) != root || !access.place.container().is_some_and(|own| own == id))
+            Some(id) != access.place.container()
                 && (of.body.unit.variable(id).is_register() || facts.is_settled(of.body, id))
         }),
         Step::Call(_) | Step::Unreadable => false,
         _ => true,
     });
     same_each_time && !facts.is_enclosed(of.body.id) && facts.survivors(of, false).is_empty()
+}
+
+/// A runtime may hold a barrier's write back until the commit, where a plain read would miss it. So the
+/// writes that a read may follow lose their barriers with it.
+fn writes_before_read<'a>(
+    facts: &Transactions<'_, 'a>,
+    body: &Body<'a>,
+    own: Option<Transaction<'_, 'a>>,
+    read: Access<'a>,
+) -> Option<Vec<Edit>> {
+    let data = facts.data(body, read.place);
+    let writes = |writer: &Body<'a>, step: Step<'a>| {
+        step.access().filter(|one| {
+            one.write
+                && one.barrier == Barrier::Shared
+                && facts.data(writer, one.place).iter().any(|a| data.iter().any(|b| facts.overlap(a, b)))
+        })
+    };
+    let elsewhere = facts
+        .users
+        .iter()
+        .any(|other| other.id != body.id && other.steps().any(|step| writes(other, step.1).is_some()));
+    let calls = own.is_none_or(|own| own.steps().any(|step| step.1.call().is_some())) || facts.is_enclosed(body.id);
+    (!(elsewhere && calls)).then_some(())?;
+    let near = body.steps().filter(|step| own.is_none_or(|own| own.region.holds(step.0) || facts.is_enclosed(body.id)));
+    let rename = |write: Access<'a>| {
+        facts.needless(body, write)?;
+        let name = text::spelling_beside(body.unit, write.whole, Intrinsic::LocalWrite, text::suffix(&write.place.ty))?;
+        text::rename(body.unit, write.whole, "", &name)
+    };
+    near.filter_map(|step| writes(body, step.1)).map(rename).collect()
 }
 
 fn remove<'a>(
@@ -86,7 +116,9 @@ fn remove<'a>(
     let Some(value) = access.value else {
         let bare = !matches!(access.place.kind, parlens_syntax::ir::ExprKind::Deref(_));
         let plain = if bare { place } else { format!("({place})") };
-        return text::fix("Remove the barrier", vec![text::replace(unit, call.tokens, plain)?]);
+        let mut edits = writes_before_read(facts, body, own, access)?;
+        edits.push(text::replace(unit, call.tokens, plain)?);
+        return text::fix("Remove the barrier", edits);
     };
     let assignment: &Expr = Intrinsic::of(call)?.1.first()?;
     let converts =

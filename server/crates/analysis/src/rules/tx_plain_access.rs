@@ -15,19 +15,20 @@
 //!
 //! ## Fix
 //!
-//! The access gets its barrier. There is no fix in a callee, in a macro's argument, or for data that is
-//! not an aligned scalar of at most 8 bytes.
+//! The plain accesses of the transaction get their barriers together. There is no fix in a callee, in a
+//! macro's argument, or for data that is not an aligned scalar of at most 8 bytes.
 
-use parlens_syntax::ir::Expr;
+use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
+use parlens_syntax::{Node, Origin};
 
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Fix, Related, Severity};
 use crate::findings::Survey;
 use crate::library::Effect;
 use crate::program::{Callee, FunctionId};
-use crate::transactions::calls::Site;
+use crate::transactions::calls::{Site, called};
 use crate::transactions::data::{Datum, argument};
-use crate::transactions::steps::{Barrier, Step};
+use crate::transactions::steps::{Access, Barrier, Step};
 use crate::transactions::{Transaction, Transactions, barrier, text};
 
 pub(super) const RULE: Rule =
@@ -69,7 +70,7 @@ fn fault<'w, 'a>(facts: &Transactions<'_, 'a>, written: &'w [Written], site: &Si
         _ if site.is_nested() => None,
         Step::Access(access) if access.barrier == Barrier::Plain && !facts.seems_own(site, access.place) => {
             let writer = writer(facts.data(body, access.place));
-            let indexed = parlens_syntax::Node::Expr(access.place).any_expr(&|part| part.ty.is_array());
+            let indexed = Node::Expr(access.place).any_expr(&|part| part.ty.is_array());
             let changes = access.whole.assigned().is_some();
             let global = changes && access.place.container().is_some() && !indexed;
             (writer.is_some() || global).then_some((access.place, changes, writer))
@@ -91,7 +92,8 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     let written = written(facts);
     for transaction in facts.all() {
-        let mut sites = facts.sites(transaction, &|site| fault(facts, &written, site).is_some());
+        let mut sites = facts.sites(transaction, &|site| fault(facts, &written, site).is_some() && !is_asserted(site));
+        let fix = sites.first().and_then(|_| add_all(facts, transaction, &sites));
         // `x = x + 1` is one cause, reported at the assignment.
         sites.sort_by_key(|site| (site.origin().tokens.start, std::cmp::Reverse(site.origin().tokens.end)));
         let mut covered = 0;
@@ -113,32 +115,55 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             };
             let mut related = facts.trail(site, "touches it here");
             related.extend(writer.map(|writer| writer.place.clone()));
-            found.push(RULE.fault(
-                transaction.body.location(site.origin()),
-                message,
-                related,
-                add(transaction, site, &sites),
-            ));
+            let own = site.body.step(site.at).access().filter(|_| site.chain.is_empty());
+            // A read can have its barrier alone.
+            let alone = || add(transaction, &[own.filter(|_| !changes)?]);
+            let fix = fix.clone().filter(|_| own.is_some()).or_else(alone);
+            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix));
         }
     }
     found
 }
 
-/// Adds the barriers of one access and of those within it.
-fn add<'a>(of: Transaction<'_, 'a>, site: &Site<'a>, all: &[Site<'a>]) -> Option<Fix> {
-    let access =
-        site.body.step(site.at).access().filter(|_| site.chain.is_empty() && !of.body.layout.closed[site.at])?;
-    let within = all.iter().filter(|other| other.chain.is_empty() && site.expr.tokens.contains(other.expr.anchor));
-    let mut accesses: Vec<_> =
-        within.filter_map(|other| Some((of.body.step(other.at).access()?, Barrier::Shared))).collect();
-    // A write that gets a barrier makes its data transactional, so reads of it in the value need theirs.
-    let same = |other: &Expr| of.body.unit.text(other.tokens) == of.body.unit.text(access.place.tokens);
-    let reads = of.steps().filter_map(|step| step.1.access()).filter(|other| other.barrier == Barrier::Plain);
-    accesses.extend(
-        reads
-            .filter(|other| site.expr.tokens.contains(other.whole.anchor) && same(other.place))
-            .map(|other| (other, Barrier::Shared)),
-    );
+/// Whether an access is part of an `assert`, which deserves no warning.
+fn is_asserted(site: &Site) -> bool {
+    let fails = |node: Node| node.any_expr(&|call| called(call).starts_with("__assert"));
+    let tests = |condition: &Expr| condition.tokens.contains(site.expr.anchor);
+    let hidden = |token| site.body.unit.token(token).origin == Origin::MacroBody;
+    Node::Stmt(&site.body.function.body).any(&|node| match node {
+        Node::Stmt(Stmt { kind: StmtKind::If { condition, .. }, tokens }) => {
+            tests(condition) && hidden(tokens.start) && fails(node)
+        }
+        Node::Expr(Expr { kind: ExprKind::Conditional { condition, .. }, .. }) => tests(condition) && fails(node),
+        _ => false,
+    })
+}
+
+/// Adds all the barriers of a transaction's own text. A runtime may hold a write back until the commit,
+/// so a write gets its barrier only together with every other access to its data.
+fn add_all<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, faults: &[Site<'a>]) -> Option<Fix> {
+    let access = |site: &Site<'a>| site.body.step(site.at).access().filter(|one| one.barrier == Barrier::Plain);
+    let mut accesses: Vec<_> = faults.iter().filter(|site| site.chain.is_empty()).filter_map(access).collect();
+    let changed: Vec<Datum> =
+        accesses.iter().filter(|one| one.write).flat_map(|one| facts.data(of.body, one.place)).collect();
+    let others = facts.sites(of, &|site| {
+        access(site).is_some_and(|one| {
+            let data = || facts.data(&site.body, one.place);
+            !changed.is_empty()
+                && !facts.seems_own(site, one.place)
+                && data().iter().any(|a| changed.iter().any(|b| facts.overlap(a, b)))
+        })
+    });
+    others.iter().all(|site| site.chain.is_empty()).then_some(())?;
+    accesses.extend(others.iter().filter_map(access));
+    add(of, &accesses)
+}
+
+fn add<'a>(of: Transaction<'_, 'a>, accesses: &[Access<'a>]) -> Option<Fix> {
+    let chosen =
+        |step: Step| step.access().is_some_and(|one| accesses.iter().any(|other| std::ptr::eq(one.whole, other.whole)));
+    (!accesses.is_empty() && !of.steps().any(|(at, step)| chosen(step) && of.body.layout.closed[at])).then_some(())?;
+    let accesses: Vec<_> = accesses.iter().map(|&access| (access, Barrier::Shared)).collect();
     let edits = barrier::add(of.body, &accesses, &|intrinsic, suffix| text::spelling(of, intrinsic, suffix)).ok()?;
-    text::fix("Add the barrier", edits)
+    text::fix(if edits.len() == 1 { "Add the barrier" } else { "Add the barriers that this transaction lacks" }, edits)
 }

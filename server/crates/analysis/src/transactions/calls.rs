@@ -52,6 +52,8 @@ pub(crate) struct Site<'a> {
     pub body: Rc<Body<'a>>,
     pub at: usize,
     pub expr: &'a Expr,
+    /// The program can only end with a failure from here.
+    pub fatal: bool,
 }
 
 impl<'a> Site<'a> {
@@ -165,35 +167,43 @@ impl<'a> Transactions<'_, 'a> {
     }
 
     /// Every call and access that can run during `call`, nearest first.
-    pub fn below(&self, from: FunctionId, call: &'a Expr, each: &mut dyn FnMut(&Site<'a>)) {
-        let mut waiting = std::collections::VecDeque::from([vec![(from, call)]]);
+    fn below(&self, from: FunctionId, call: &'a Expr, fatal: bool, each: &mut dyn FnMut(&Site<'a>)) {
+        let mut waiting = std::collections::VecDeque::from([(vec![(from, call)], fatal)]);
         let mut seen = FxHashSet::default();
-        while let Some(chain) = waiting.pop_front() {
+        while let Some((chain, fatal)) = waiting.pop_front() {
             let Some(&(caller, call)) = chain.last() else { continue };
-            for id in self.targets(caller, call).into_iter().filter(|&id| self.linked(from, id) && seen.insert(id)) {
+            for id in
+                self.targets(caller, call).into_iter().filter(|&id| self.linked(from, id) && seen.insert((id, fatal)))
+            {
                 let body = self.body(id);
-                let mut site = Site { chain: chain.clone(), body: body.clone(), at: 0, expr: call };
-                for (at, step) in body.steps().filter(|step| body.survives[step.0]) {
+                let mut site = Site { chain: chain.clone(), body: body.clone(), at: 0, expr: call, fatal };
+                for (at, step) in body.steps() {
                     let Some(expr) = step.expr() else { continue };
-                    (site.at, site.expr) = (at, expr);
+                    (site.at, site.expr, site.fatal) = (at, expr, fatal || !body.survives[at]);
                     each(&site);
                     if step.call().is_some() {
-                        waiting.push_back([&chain[..], &[(id, expr)]].concat());
+                        waiting.push_back(([&chain[..], &[(id, expr)]].concat(), site.fatal));
                     }
                 }
             }
         }
     }
 
-    /// The calls and accesses that are `wanted`, among all that a transaction can run.
+    /// The calls and accesses that are `wanted`, among all that a transaction can run and live through.
     pub fn sites(&self, of: Transaction<'_, 'a>, wanted: &dyn Fn(&Site<'a>) -> bool) -> Vec<Site<'a>> {
+        self.all_sites(of, &|site| !site.fatal && wanted(site))
+    }
+
+    /// The same, with those on the way to a failure.
+    pub fn all_sites(&self, of: Transaction<'_, 'a>, wanted: &dyn Fn(&Site<'a>) -> bool) -> Vec<Site<'a>> {
         let (mut found, body) = (Vec::new(), self.body(of.body.id));
         let mut note = |site: &Site<'a>| found.extend(wanted(site).then(|| site.clone()));
-        for (at, step) in of.steps().filter(|step| body.survives[step.0]) {
+        for (at, step) in of.steps() {
             let Some(expr) = step.expr() else { continue };
-            note(&Site { chain: Vec::new(), body: body.clone(), at, expr });
+            let fatal = !body.survives[at];
+            note(&Site { chain: Vec::new(), body: body.clone(), at, expr, fatal });
             if let Step::Call(call) = step {
-                self.below(body.id, call, &mut note);
+                self.below(body.id, call, fatal, &mut note);
             }
         }
         found

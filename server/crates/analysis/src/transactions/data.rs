@@ -3,21 +3,25 @@
 //! A variable is named by its symbol and a member by its struct. The names are evidence for a warning,
 //! not proof: an edit that needs proof asks [`super::privacy`].
 
-use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
+use parlens_syntax::ir::{Expr, ExprKind, StmtKind, VariableId};
 use parlens_syntax::types::{Record, Type, TypeKind};
 use parlens_syntax::{Intrinsic, Name, Node, Unit};
+use rustc_hash::FxHashSet;
 
 use super::calls::Site;
 use super::steps::is_place;
 use super::{Body, Transactions};
 use crate::library::Effect;
-use crate::program::{Callee, Symbol};
+use crate::program::{Callee, FunctionId, Symbol};
 
 /// How many assignments and calls a pointer is followed back through.
 const REACH: u32 = 5;
 
-/// The steps spent on finding a pointer's owner. Alternatives share them.
-const OWNER_REACH: u32 = 48;
+/// How many calls deep the owner of a returned pointer is sought.
+const CHAIN_LIMIT: usize = 12;
+
+/// The pointers already asked about, each with its calls. One that comes up again adds nothing.
+type Asked = FxHashSet<(VariableId, Vec<(FunctionId, u32)>)>;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Datum {
@@ -142,56 +146,60 @@ impl<'a> Transactions<'_, 'a> {
     /// Whether a place seems to belong to the running thread: it lies in a local, or in a block that
     /// this code allocated, or is reached from one. `chain` holds the calls that led to `body`.
     pub fn seems_own(&self, site: &Site<'a>, place: &'a Expr) -> bool {
-        self.own_place(&site.body, &site.chain, place, OWNER_REACH)
+        self.own_place(&site.body, &site.chain, place, &mut Asked::default())
     }
 
     pub fn seems_to_own(&self, site: &Site<'a>, pointer: &'a Expr) -> bool {
-        self.own_pointer(&site.body, &site.chain, pointer, OWNER_REACH)
+        self.own_pointer(&site.body, &site.chain, pointer, &mut Asked::default())
     }
 
-    fn own_place(&self, body: &Body<'a>, chain: &Chain<'a>, place: &'a Expr, reach: u32) -> bool {
+    fn own_place(&self, body: &Body<'a>, chain: &Chain<'a>, place: &'a Expr, asked: &mut Asked) -> bool {
         match (pointer_of(place), place.container()) {
-            (Some(pointer), _) => self.own_pointer(body, chain, pointer, reach),
+            (Some(pointer), _) => self.own_pointer(body, chain, pointer, asked),
             (_, Some(id)) if body.unit.variable(id).is_local() => !self.is_shared_by_team(body, id, place.anchor),
             (_, Some(id)) => self.program.is_per_thread(body.id.unit, id),
             _ => true,
         }
     }
 
-    fn own_pointer(&self, body: &Body<'a>, chain: &Chain<'a>, pointer: &'a Expr, reach: u32) -> bool {
-        let (pointer, Some(reach)) = (base_of(pointer), reach.checked_sub(1)) else { return false };
+    fn own_pointer(&self, body: &Body<'a>, chain: &Chain<'a>, pointer: &'a Expr, asked: &mut Asked) -> bool {
+        let pointer = base_of(pointer);
         match &pointer.kind {
             ExprKind::Int(_) => true,
-            ExprKind::AddressOf(place) => self.own_place(body, chain, place, reach),
+            ExprKind::AddressOf(place) => self.own_place(body, chain, place, asked),
             &ExprKind::Variable(id) if pointer.ty.is_pointer() && body.unit.variable(id).is_local() => {
+                if !asked.insert((id, chain.iter().map(|link| (link.0, link.1.anchor)).collect())) {
+                    return true;
+                }
                 let passed = |index| {
                     chain.split_last().is_some_and(|(&(caller, call), before)| {
                         argument(call, index)
-                            .is_some_and(|value| self.own_pointer(&self.body(caller), before, value, reach))
+                            .is_some_and(|value| self.own_pointer(&self.body(caller), before, value, asked))
                     })
                 };
-                // A step along the same structure, as in `p = p->next`, stays with its owner.
-                let values = body.definitions(id).iter().flatten().filter(|value| value.root() != Some(id));
                 !body.unit.variable(id).address_taken
                     && body.parameter(id).is_none_or(passed)
-                    && values
-                        .clone()
-                        .all(|value| self.own_pointer(body, chain, value, reach / values.clone().count() as u32))
+                    && body.definitions(id).iter().flatten().all(|value| self.own_pointer(body, chain, value, asked))
             }
             ExprKind::Call { .. } => match self.program.target(body.id.unit, pointer) {
-                Some(Callee::Defined(id)) => {
+                Some(Callee::Defined(id))
+                    if chain.iter().any(|link| std::ptr::eq(link.1, pointer)) && id == body.id =>
+                {
+                    true
+                }
+                Some(Callee::Defined(id)) if chain.len() < CHAIN_LIMIT => {
                     let (callee, mut own) = (self.body(id), true);
                     let chain = [chain, &[(body.id, pointer)]].concat();
                     Node::Stmt(&callee.function.body).each_stmt(&mut |stmt| {
                         if let StmtKind::Return(Some(value)) = &stmt.kind {
-                            own = own && self.own_pointer(&callee, &chain, value, reach);
+                            own = own && self.own_pointer(&callee, &chain, value, asked);
                         }
                     });
                     own
                 }
                 _ => self.allocates(body, pointer),
             },
-            _ => is_place(pointer) && self.own_place(body, chain, pointer, reach),
+            _ => is_place(pointer) && self.own_place(body, chain, pointer, asked),
         }
     }
 
@@ -203,7 +211,7 @@ impl<'a> Transactions<'_, 'a> {
     }
 }
 
-type Chain<'a> = [(crate::program::FunctionId, &'a Expr)];
+type Chain<'a> = [(FunctionId, &'a Expr)];
 
 pub(crate) fn argument(call: &Expr, index: usize) -> Option<&Expr> {
     if let ExprKind::Call { arguments, .. } = &call.kind { arguments.get(index) } else { None }

@@ -4,7 +4,7 @@
 //! data over to plain code, `TM_QUIESCE` follows its end.
 
 use parlens_syntax::ir::{Expr, StmtKind};
-use parlens_syntax::{Intrinsic, Node, TokenRange};
+use parlens_syntax::{Intrinsic, Node, Span, TokenRange};
 
 use super::calls::{Hazard, Site, called};
 use super::data::{argument, pointer_of};
@@ -26,6 +26,7 @@ pub struct Refactoring {
     pub outcome: Result<Fix, String>,
 }
 
+const INCLUDE: &str = "#include \"tm.h\"";
 const HIDDEN: &str = "a macro or a directive hides one of its boundaries";
 
 impl<'a> Transactions<'_, 'a> {
@@ -84,16 +85,26 @@ impl<'a> Transactions<'_, 'a> {
             edits.extend(self.boundaries(section, inner, hands_over, &mut taken).ok_or(HIDDEN)?);
         }
         let unit = first.unit;
+        let mut unused = unused_declaration(lock);
         if !text::defines(unit, "TM_BEGIN") {
             if unit.tokens.iter().any(|token| token.text.starts_with("TM_")) {
                 return Err("the file uses `TM_` names of its own".into());
             }
             let earliest =
                 lock.sections.iter().min_by_key(|section| section.first_token()).map_or(first, |section| &section.body);
-            edits.push(text::above(earliest, "#include \"tm.h\"").ok_or(HIDDEN)?);
+            let include = text::above(earliest, INCLUDE).ok_or(HIDDEN)?;
+            match unused
+                .take_if(|span| text::remove(unit, *span).location.bytes.contains(&include.location.bytes.start))
+            {
+                Some(span) if unit.file(span.file).position(span.start).column == 1 => {
+                    edits.push(edit::replacement(unit, span, INCLUDE))
+                }
+                _ => edits.push(include),
+            }
         } else if !text::defines(unit, "PARLENS_TM_H") {
             return Err("the project has its own tm.h, whose way of giving a thread its descriptor is not known".into());
         }
+        edits.extend(unused.map(|span| text::remove(unit, span)));
         Ok(edits)
     }
 
@@ -103,7 +114,7 @@ impl<'a> Transactions<'_, 'a> {
         if self.is_enclosed(body.id) || body.layout.open[section.region.begin] {
             return Err(format!("`{}` can run inside a transaction already", body.function.name));
         }
-        let mut sites = self.sites(section.transaction(), &|_| true);
+        let mut sites = self.all_sites(section.transaction(), &|_| true);
         sites.sort_by_key(|site| self.hazard(site.body.id, site.expr).is_none());
         for site in &sites {
             let unit = site.body.unit;
@@ -323,6 +334,33 @@ impl<'a> Transactions<'_, 'a> {
         }
         Some(edits)
     }
+}
+
+/// The declaration of a static mutex that only its sections name, which would draw a warning.
+fn unused_declaration(lock: &Lock) -> Option<Span> {
+    let section = lock.sections.first()?;
+    let unit = section.body.unit;
+    let variable = unit.variable(argument(section.transaction().begin()?, 0)?.root()?);
+    let mentions =
+        unit.files.iter().map(|file| file.tokens().iter().filter(|token| token.text == variable.name).count());
+    let mut calls: Vec<_> = lock
+        .sections
+        .iter()
+        .flat_map(|one| one.region.ends.iter().chain([&one.region.begin]).map(|at| (one.body.id, at)))
+        .collect();
+    calls.sort_unstable();
+    calls.dedup();
+    let in_headers = mentions
+        .clone()
+        .skip(1)
+        .zip(&unit.files[1..])
+        .any(|(count, file)| count > 0 && file.path.parent() == unit.path().parent());
+    let end = (variable.token..unit.tokens.len() as u32).find(|&at| unit.token(at).is(";"))?;
+    let tokens = TokenRange::new(variable.token.checked_sub(2)?, end + 1);
+    let (written, start) = (unit.text(tokens), format!("static pthread_mutex_t {}", variable.name));
+    let alone = [";", " = PTHREAD_MUTEX_INITIALIZER;"].contains(&written.strip_prefix(&start)?);
+    let span = text::editable(unit, tokens).filter(|span| unit.file(span.file).path == unit.path());
+    span.filter(|_| alone && !in_headers && mentions.take(1).sum::<usize>() == calls.len() + 1)
 }
 
 /// C text with each call of `old` made a call of `new`.

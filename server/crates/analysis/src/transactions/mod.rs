@@ -206,9 +206,15 @@ impl<'p, 'a> Transactions<'p, 'a> {
         let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
         let graph = Graph::new(function, &|call| self.never_returns(id, call, 0));
         let layout = Layout::new(unit, function, &graph, &|call| self.boundary(id, call));
-        let goes_on = |step: Step| matches!(step.intrinsic(), Some(Intrinsic::End | Intrinsic::Restart));
-        let onward = (0..graph.steps.len()).filter(|&at| at == EXIT || goes_on(graph.steps[at]));
-        let survives = spread(&graph.previous, onward, |_| true);
+        let goes_on = |at: usize| {
+            let step = graph.steps[at];
+            at == EXIT
+                || step.intrinsic() == Some(Intrinsic::Restart)
+                || step.call().is_some_and(|call| self.boundary(id, call).is_some())
+                // An endless loop goes on too.
+                || graph.endless.contains(&at)
+        };
+        let survives = spread(&graph.previous, (0..graph.steps.len()).filter(|&at| goes_on(at)), |_| true);
         let mut definitions: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for step in &graph.steps {
             match *step {

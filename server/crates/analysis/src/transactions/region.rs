@@ -89,6 +89,13 @@ fn guard(unit: &Unit, condition: &Expr) -> Option<(Guard, bool)> {
     (!Node::Expr(condition).any_expr(&changes)).then(|| (Guard { text, variables, flag: condition.variable() }, sense))
 }
 
+/// The variable that a step tests against zero, and whether it finds it set.
+pub(crate) fn tested_flag(unit: &Unit, step: Step) -> Option<(VariableId, bool)> {
+    let Step::Assume { condition, holds: Some(holds), .. } = step else { return None };
+    let (guard, sense) = guard(unit, condition)?;
+    Some((guard.flag.filter(|&id| unit.variable(id).is_register())?, holds == sense))
+}
+
 fn add_guards(unit: &Unit, condition: &Expr, guards: &mut Vec<Guard>) {
     match &condition.kind {
         ExprKind::Unary(UnaryOp::Not, inner) => add_guards(unit, inner, guards),
@@ -105,6 +112,8 @@ struct Search<'s, 'a> {
     graph: &'s Graph<'a>,
     boundaries: Vec<Option<Boundary>>,
     guards: Vec<Guard>,
+    /// Each jump that is known to leave a region open, after the region's begin.
+    abandoned: Vec<(usize, usize)>,
     states: Vec<State>,
     next: Vec<Vec<usize>>,
 }
@@ -134,9 +143,24 @@ impl Layout {
             });
         }
         guards.truncate(GUARD_LIMIT);
-        let mut search = Search { unit, graph, boundaries, guards, states: Vec::new(), next: Vec::new() };
+        let mut search =
+            Search { unit, graph, boundaries, guards, abandoned: Vec::new(), states: Vec::new(), next: Vec::new() };
         search.explore();
-        search.layout()
+        let mut layout = search.layout();
+        // A jump that leaks counts as an end from then on, so that it hides no later transaction.
+        loop {
+            let leaks =
+                layout.regions.iter().flat_map(|region| region.leaks.iter().map(|leak| (region.begin, leak.step)));
+            let jumps =
+                leaks.filter(|leak| matches!(graph.steps[leak.1], Step::Jump(..)) && !search.abandoned.contains(leak));
+            let new: Vec<_> = jumps.collect();
+            if new.is_empty() {
+                return layout;
+            }
+            search.abandoned.extend(new);
+            search.explore();
+            layout = search.layout();
+        }
     }
 }
 
@@ -144,7 +168,16 @@ impl Search<'_, '_> {
     /// The region is open, and this step shows that it will never be ended.
     fn is_lost(&self, state: State) -> bool {
         let escapes = self.boundaries[state.step] == Some(Boundary::Escape);
-        state.depth > 0 && (state.step == EXIT || state.step == state.begin || state.depth > DEPTH_LIMIT || escapes)
+        state.depth > 0
+            && (state.step == EXIT
+                || state.step == state.begin
+                || state.depth > DEPTH_LIMIT
+                || escapes
+                || self.is_abandoned(state))
+    }
+
+    fn is_abandoned(&self, state: State) -> bool {
+        self.abandoned.contains(&(state.begin, state.step))
     }
 
     fn commits(&self, state: State) -> bool {
@@ -153,6 +186,7 @@ impl Search<'_, '_> {
 
     fn after(&self, mut state: State) -> Option<State> {
         match self.boundaries[state.step] {
+            _ if self.is_abandoned(state) => (state.begin, state.depth) = (ENTRY, 0),
             _ if self.is_lost(state) => return None,
             Some(Boundary::Begin) if state.depth == 0 => (state.begin, state.depth) = (state.step, 1),
             Some(Boundary::Begin) => state.depth += 1,
@@ -185,6 +219,8 @@ impl Search<'_, '_> {
     }
 
     fn explore(&mut self) {
+        self.states.clear();
+        self.next.clear();
         self.states.push(State { step: ENTRY, begin: ENTRY, depth: 0, guards: [None; GUARD_LIMIT] });
         let mut ids = FxHashMap::default();
         while let Some(&state) = self.states.get(self.next.len()) {

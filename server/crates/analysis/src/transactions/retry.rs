@@ -9,6 +9,7 @@ use parlens_syntax::types::TypeKind;
 use rustc_hash::FxHashSet;
 
 use super::data::{base_of, pointer_of};
+use super::region::tested_flag;
 use super::steps::{Access, Barrier, Step, is_place, spread};
 use super::{Body, Transaction, Transactions, text};
 use crate::edit;
@@ -186,11 +187,36 @@ impl<'a> Transactions<'_, 'a> {
         if is_element || (!cautious && (0..uses.len()).any(blank)) {
             return None;
         }
-        let skips = region.inside.iter().copied().filter(|&at| {
-            matches!(body.step(at), Step::Assume { condition, other, .. } if unset[at] && before_write[other] && varies(condition))
+        let after_write = spread(&graph.next, [write], |at| region.holds(at));
+        // The branches that turn away from the write, for good or for one round of a loop.
+        let mut skips = region.inside.iter().copied().filter(|&at| {
+            let Step::Assume { condition, other, .. } = body.step(at) else { return false };
+            unset[at] && before_write[other] && (!before_write[at] || after_write[at]) && varies(condition)
         });
-        let stale = spread(&graph.next, skips, |at| !uses[at].sets);
-        (0..uses.len()).find(|&at| stale[at] && uses[at].reads).and_then(|at| body.step(at).expr())
+        let unset_at_end =
+            spread(&graph.previous, region.ends.iter().copied(), |at| !uses[at].sets && at != region.begin);
+        let flags: Vec<_> =
+            graph.steps.iter().map(|&step| tested_flag(body.unit, step).filter(|_| !cautious)).collect();
+        let raises = |at: usize, flag| match body.step(at) {
+            Step::Access(write) if write.write && write.place.variable() == Some(flag) => {
+                write.value.and_then(|value| value.without_casts().constant()) != Some(0)
+            }
+            _ => false,
+        };
+        skips.find_map(|skip| {
+            let later = spread(&graph.next, [skip], |at| !uses[at].sets && at != region.begin);
+            // A read behind a flag is safe if the attempt raises the flag only where it sets the variable.
+            let vouches = |flag| {
+                let mut raised = region.inside.iter().copied().filter(|&at| raises(at, flag)).peekable();
+                if flags[skip] == Some((flag, false)) {
+                    return !raised.any(|at| later[at]);
+                }
+                raised.peek().is_some() && !raised.any(|at| unset[at] && unset_at_end[at])
+            };
+            let guarded = |at: usize| flags[at].is_some_and(|(flag, set)| set && vouches(flag));
+            let stale = spread(&graph.next, [skip], |at| !uses[at].sets && !guarded(at));
+            (0..uses.len()).find(|&at| stale[at] && uses[at].reads).and_then(|at| body.step(at).expr())
+        })
     }
 }
 

@@ -15,8 +15,8 @@ use super::threads::{loops_around, teams_around};
 use super::{Body, Transactions};
 use crate::algebra::{Atom, Poly};
 
-const THREAD: Atom = Atom(0);
-const COUNTER: Atom = Atom(1);
+const THREAD: Atom = Atom(1);
+const COUNTER: Atom = Atom(2);
 const DEPTH_LIMIT: u32 = 24;
 
 /// The elements that one thread touches.
@@ -78,7 +78,7 @@ impl<'a> Prover<'_, '_, 'a> {
         if at == unknowns.len() {
             unknowns.push(key);
         }
-        Atom(at as u32 + 2).into()
+        Atom(at as u32 + COUNTER.0 + 1).into()
     }
 
     fn thread(&self, source: String, count: Option<Poly>) -> Option<Poly> {

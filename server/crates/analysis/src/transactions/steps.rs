@@ -49,6 +49,8 @@ pub(crate) struct Graph<'a> {
     pub previous: Vec<Vec<usize>>,
     /// The first step of each statement, by its first token, and the step at its end.
     pub statements: FxHashMap<u32, (usize, usize)>,
+    /// The heads of the loops that no condition ends.
+    pub endless: Vec<usize>,
 }
 
 pub(crate) const ENTRY: usize = 0;
@@ -103,7 +105,13 @@ impl<'a> Step<'a> {
 impl<'a> Graph<'a> {
     /// `stops` tells the calls that never return.
     pub fn new(function: &'a Function, stops: &dyn Fn(&'a Expr) -> bool) -> Graph<'a> {
-        let graph = Graph { steps: Vec::new(), next: Vec::new(), previous: Vec::new(), statements: Default::default() };
+        let graph = Graph {
+            steps: Vec::new(),
+            next: Vec::new(),
+            previous: Vec::new(),
+            statements: Default::default(),
+            endless: Vec::new(),
+        };
         let mut builder =
             Builder { graph, stops, at: ENTRY, labels: FxHashMap::default(), targets: Targets::default() };
         builder.detached();
@@ -348,6 +356,9 @@ impl<'a> Builder<'a, '_> {
         let [head, top, next, after] = [(); 4].map(|()| self.detached());
         self.enter(if found.kind == LoopKind::Do { top } else { head });
         self.at = head;
+        if found.condition.as_ref().is_none_or(|condition| condition.constant().is_some_and(|value| value != 0)) {
+            self.graph.endless.push(head);
+        }
         match &found.condition {
             Some(condition) => self.branch(condition, top, after),
             None => self.enter(top),
