@@ -204,6 +204,7 @@ fn shared_data_is_told_from_private() {
 fn only_slices_that_cannot_overlap_are_reported() {
     Case::new(&stored("findings/slices.c")).assert_findings();
     Case::new(&stored("findings/team_slices.c")).assert_findings();
+    Case::new(&stored("findings/member_slices.c")).assert_findings();
 }
 
 #[test]

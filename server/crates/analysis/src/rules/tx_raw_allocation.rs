@@ -38,14 +38,22 @@ pub(super) const RULE: Rule = Rule {
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     for transaction in facts.all() {
-        let sites = facts.hazards(transaction, &[Hazard::Allocate, Hazard::Free]);
+        let mut sites = facts.hazards(transaction, &[Hazard::Allocate, Hazard::Free]);
+        // A callee that both allocates and frees may only be growing a buffer, so it is the last to be shown.
+        let has = |site: &Site, hazard| {
+            site.body
+                .steps()
+                .filter_map(|step| step.1.call())
+                .any(|call| facts.hazard(site.body.id, call) == Some(hazard))
+        };
+        sites.sort_by_cached_key(|site| has(site, Hazard::Allocate) && has(site, Hazard::Free));
         let fix = sites.first().and_then(|_| transactional(facts, transaction, &sites));
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
                 Some(Hazard::Free) => {
                     "the retry frees the block again, and other threads may still read it; use `TM_FREE`"
                 }
-                _ => "each abort leaks the block; use `TM_MALLOC`",
+                _ => "each abort can leak the block; use `TM_MALLOC`",
             };
             let name = called(site.expr);
             let message = format!("`{name}`{} is not undone on abort: {harm}", facts.route(site));

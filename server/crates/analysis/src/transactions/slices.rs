@@ -5,11 +5,11 @@
 
 use std::cell::RefCell;
 
-use parlens_syntax::Node;
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
+use parlens_syntax::{Name, Node};
 
 use super::calls::called;
-use super::data::argument;
+use super::data::{argument, base_of, pointer_of};
 use super::steps::{Access, Barrier};
 use super::threads::{loops_around, teams_around};
 use super::{Body, Transactions};
@@ -71,6 +71,28 @@ fn first_index(place: &Expr) -> Option<(VariableId, &Expr)> {
     }
 }
 
+fn member_of(place: &Expr) -> Option<Name> {
+    if let ExprKind::Member { field, .. } = &place.kind { Some(field.name) } else { None }
+}
+
+/// Whether an expression is the function's first parameter, or a local copy of it.
+fn is_argument(body: &Body, expr: &Expr) -> bool {
+    let is_parameter = |id| body.parameter(id) == Some(0) && body.definitions(id).is_empty();
+    let copies = |id| body.only_value(id).and_then(|value| value.without_casts().variable()).is_some_and(is_parameter);
+    expr.without_casts().variable().is_some_and(|id| is_parameter(id) || copies(id))
+}
+
+/// Whether other code gets a pointer into what the first parameter points to.
+fn passes_argument_on(body: &Body) -> bool {
+    let is_it = |value: &Expr| is_argument(body, base_of(value));
+    Node::Stmt(&body.function.body).any_expr(&|expr| match &expr.kind {
+        ExprKind::Call { arguments, .. } => arguments.iter().any(is_it),
+        ExprKind::Assign { value, .. } => is_it(value),
+        ExprKind::AddressOf(place) => is_it(place) || pointer_of(place).is_some_and(is_it),
+        _ => false,
+    })
+}
+
 impl<'a> Prover<'_, '_, 'a> {
     fn unknown(&self, key: String) -> Poly {
         let mut unknowns = self.unknowns.borrow_mut();
@@ -102,8 +124,8 @@ impl<'a> Prover<'_, '_, 'a> {
     }
 
     /// The thread's number, if `body` is started once for each value of a counter, which it is given.
-    /// With `boxed`, it is given the address of an element that holds that value.
-    fn started(&self, body: &Body<'a>, boxed: bool, depth: u32) -> Option<Poly> {
+    /// With `boxed`, it is given the address of an element, and reads the value at that place.
+    fn started(&self, body: &Body<'a>, boxed: Option<&Expr>, depth: u32) -> Option<Poly> {
         let facts = self.facts;
         let (spawner, call) = facts.spawn_of(body.id).filter(|_| facts.times_named(body.id) == 1)?;
         let spawner = facts.body(spawner);
@@ -115,26 +137,27 @@ impl<'a> Prover<'_, '_, 'a> {
         };
         let given = argument(call, 3)?;
         let numbered = match &given.without_casts().kind {
-            ExprKind::AddressOf(element) if boxed => {
+            ExprKind::AddressOf(element) => {
                 let ExprKind::Index { base, index } = &element.kind else { return None };
                 let array = base.variable().filter(|&id| is_counter(index) && spawner.unit.variable(id).is_local())?;
-                let mut writes = spawner
-                    .steps()
-                    .filter_map(|step| step.1.access())
-                    .filter(|one| one.write && one.place.root() == Some(array));
+                let wanted = member_of(boxed?);
+                let may_change =
+                    |one: &Access| one.write && (member_of(one.place) == wanted || !one.place.ty.is_scalar());
+                let accesses = spawner.steps().filter_map(|step| step.1.access());
+                let mut writes = accesses.filter(|one| may_change(one) && one.place.root() == Some(array));
                 let StmtKind::Block(items) = &around.body.kind else { return None };
                 let (write, None) = (writes.next()?, writes.next()) else { return None };
-                items.iter().any(|item| {
-                    item.tokens == parlens_syntax::TokenRange::new(write.whole.tokens.start, write.whole.tokens.end + 1)
-                }) && write.whole.anchor < call.anchor
-                    && matches!(&write.place.kind, ExprKind::Index { index, .. } if is_counter(index))
+                let rewrites =
+                    |one: Access| may_change(&one) && pointer_of(one.place).is_some_and(|to| is_argument(body, to));
+                items.iter().any(|item| matches!(&item.kind, StmtKind::Expr(whole) if std::ptr::eq(whole, write.whole)))
+                    && write.whole.anchor < call.anchor
+                    && write.place.ty == boxed?.ty.decayed()
+                    && first_index(write.place).is_some_and(|found| is_counter(found.1))
                     && write.value.is_some_and(is_counter)
-                    && body
-                        .steps()
-                        .filter_map(|step| step.1.access())
-                        .all(|one| !one.write || !matches!(one.place.kind, ExprKind::Deref(_)))
+                    && !body.steps().filter_map(|step| step.1.access()).any(rewrites)
+                    && !passes_argument_on(body)
             }
-            _ => !boxed && is_counter(given),
+            _ => boxed.is_none() && is_counter(given),
         };
         let once = spawner.function.name == "main"
             || (facts.is_alone(&spawner, spawner.function.tokens.start)
@@ -149,18 +172,15 @@ impl<'a> Prover<'_, '_, 'a> {
     fn value(&self, body: &Body<'a>, expr: &Expr, counter: Option<VariableId>, depth: u32) -> Option<Poly> {
         let depth = Some(depth + 1).filter(|&depth| depth < DEPTH_LIMIT)?;
         let of = |inner: &Expr| self.value(body, inner, counter, depth);
-        let is_argument = |expr: &Expr| {
-            expr.without_casts()
-                .variable()
-                .is_some_and(|id| body.parameter(id) == Some(0) && body.definitions(id).is_empty())
-        };
         if expr.ty.is_floating() || expr.ty.size(&body.unit.records) < Some(4) {
             return None;
         }
         let value = match &expr.kind {
             &ExprKind::Int(value) => value.into(),
             ExprKind::Cast(inner) => of(inner)?,
-            ExprKind::Deref(pointer) if is_argument(pointer) => self.started(body, true, depth)?,
+            ExprKind::Deref(base) | ExprKind::Member { base, arrow: true, .. } if is_argument(body, base) => {
+                self.started(body, Some(expr), depth)?
+            }
             ExprKind::Binary(op, left, right) if expr.ty.is_integer() => match (op, of(left)?, of(right)?) {
                 (BinaryOp::Add, left, right) => &left + &right,
                 (BinaryOp::Subtract, left, right) => &left - &right,
@@ -190,7 +210,7 @@ impl<'a> Prover<'_, '_, 'a> {
                     self.value(body, value, None, depth).filter(|_| !shared)?
                 }
                 _ if !body.definitions(id).is_empty() || body.unit.variable(id).address_taken => return None,
-                (Some(0), []) => self.started(body, false, depth)?,
+                (Some(0), []) => self.started(body, None, depth)?,
                 (Some(index), &[(caller, call)]) if self.facts.has_only_known_callers(body.id) => {
                     self.value(&self.facts.body(caller), argument(call, index)?, None, depth)?
                 }
