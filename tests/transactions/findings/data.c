@@ -67,3 +67,13 @@ long flagged(TM_ARGDECL_ALONE) {
     TM_END();
     return (found ? value : 0) + (any ? other : 0);
 }
+
+void through_pointers(TM_ARGDECL_ALONE) {
+    long mine[2], *own = mine, twice = 0, *second = &twice;
+    published = &twice;
+    TM_BEGIN();
+    TM_SHARED_WRITE(own[1], 1); // expect: tx-needless-barrier
+#pragma omp critical // expect: tx-system-call
+    TM_SHARED_WRITE(*second, 1);
+    TM_END();
+}

@@ -23,8 +23,9 @@
 //! transaction that has several ends or can run inside another.
 
 use super::Rule;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::findings::Survey;
+use crate::openmp;
 use crate::transactions::calls::{Hazard, called, causes};
 use crate::transactions::output;
 
@@ -35,6 +36,19 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     for transaction in facts.all() {
         let sites = facts.hazards(transaction, &[Hazard::InputOutput, Hazard::Lock, Hazard::Wait, Hazard::System]);
+        let body = transaction.body;
+        for (directive, stmt) in openmp::constructs(body.unit, &body.function.body) {
+            let inside =
+                body.graph.statements.get(&stmt.tokens.start).is_some_and(|steps| transaction.region.holds(steps.0));
+            if let Some(word) =
+                ["critical", "barrier", "ordered", "taskwait"].into_iter().find(|word| inside && directive.is(word))
+            {
+                let message = format!(
+                    "`omp {word}` waits for other threads in a transaction: an abort does not undo that, so the retry can deadlock"
+                );
+                found.push(RULE.fault(Location::of_span(body.unit, directive.pragma.span), message, Vec::new(), None));
+            }
+        }
         let fix = sites.first().and_then(|_| output::moved(facts, transaction, &sites));
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {

@@ -7,6 +7,7 @@ use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Intrinsic, Node};
 
 use super::data::{argument, base_of, pointer_of};
+use super::retry::lent;
 use super::steps::is_place;
 use super::{Body, Transactions};
 use crate::library::Effect;
@@ -15,6 +16,23 @@ use crate::program::{Callee, FunctionId};
 
 /// How many calls a pointer is followed through.
 const REACH: u32 = 4;
+
+/// How often a function makes a pointer into one of its variables, with `&` or from an array.
+fn addresses_taken(body: &Body, id: VariableId) -> usize {
+    let mut count = 0;
+    Node::Stmt(&body.function.body).walk(&mut |parent| {
+        let selects = matches!(parent, Node::Expr(parent) if is_place(parent));
+        let takes = matches!(parent, Node::Expr(Expr { kind: ExprKind::AddressOf(_), .. }));
+        parent.children(&mut |child| {
+            if let Node::Expr(child) = child
+                && child.container() == Some(id)
+            {
+                count += usize::from(takes || (child.ty.is_array() && !selects));
+            }
+        });
+    });
+    count
+}
 
 impl<'a> Transactions<'_, 'a> {
     /// Whether the threads of an OpenMP construct share a local, where `token` names it.
@@ -87,6 +105,12 @@ impl<'a> Transactions<'_, 'a> {
                 .then(|| format!("every caller points `{}` at data of its own thread", variable.name));
         }
         let values = body.definitions(id);
+        if let Some(local) = body.only_value(id).and_then(lent).and_then(Expr::container) {
+            let own = body.unit.variable(local).is_local() && addresses_taken(body, local) == 1;
+            return (own && self.keeps(body, &|expr| expr.variable() == Some(id), reach)).then(|| {
+                format!("only `{}` has the address of the local `{}`", variable.name, body.unit.variable(local).name)
+            });
+        }
         let fresh = |value: &Option<&Expr>| {
             value.is_some_and(|value| self.allocates(body, value) || value.without_casts().constant() == Some(0))
         };

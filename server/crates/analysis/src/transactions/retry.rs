@@ -48,7 +48,7 @@ fn overlaps(first: &Expr, second: &Expr) -> bool {
 }
 
 /// The place whose address an argument is.
-fn lent(argument: &Expr) -> Option<&Expr> {
+pub(super) fn lent(argument: &Expr) -> Option<&Expr> {
     match &base_of(argument).kind {
         ExprKind::AddressOf(place) => Some(place),
         _ => Some(base_of(argument)).filter(|array| array.ty.is_array()),
