@@ -7,12 +7,18 @@ mod project;
 
 use std::process::ExitCode;
 
+use parlens_runner::usage;
 use parlens_syntax::STACK_BYTES;
 
 fn main() -> ExitCode {
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("error: parlens has a fault of its own; please report it with the file that caused it\n{panic}");
     }));
+    let words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|command| command == usage::COMMAND) {
+        let measured = usage::measure(&words[2..]).inspect_err(|error| eprintln!("error: {error:#}"));
+        return ExitCode::from(if measured.is_ok() { 0 } else { 2 });
+    }
     // Deeply nested C needs a deep stack, on this thread and on those that read files.
     drop(rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global());
     let outcome =

@@ -301,3 +301,7 @@ int main(void) {
 static int out[N];
 static int fill(int n) { int t = 7; for (int i = 0; i < n; i++) out[i] = t = i; return t; } // expect: proven firstprivate(t) lastprivate(t)
 int main(void) { show(fill(N)); show(fill(0)); }
+//// set_in_every_iteration_or_in_none
+static int out[N];
+static void fill(int m) { int t = 7; for (int i = 0; i < N; i++) { for (int j = 0; j < m; j++) t = i + j; out[i] = t; } } // expect: proven firstprivate(t)
+int main(void) { fill(3); show(out[N - 1]); fill(0); show(out[N - 1]); }

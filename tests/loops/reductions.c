@@ -277,3 +277,26 @@ int main(void) {
     count(bins);
     show(bins[7]);
 }
+//// chosen_or_through_a_temporary
+int main(void) {
+    long even = 0, all = 0;
+    for (int i = 0; i < N; i++) { // expect: proven reduction(+:even, all)
+        even = i % 2 ? even : even + i;
+        long next = all + i;
+        all = next;
+    }
+    show(even); show(all);
+}
+//// temporary_that_is_kept
+static long out[N];
+int main(void) {
+    long all = 0;
+    for (int i = 0; i < N; i++) { long next = all + i; all = next; out[i] = next; } // expect: blocked `all`
+    show(out[N - 1]);
+}
+//// sum_that_starts_again
+int main(void) {
+    long s = 0;
+    for (int i = 0; i < N; i++) s = i % 999 ? s + i : 0; // expect: blocked `s`
+    show(s);
+}

@@ -12,6 +12,8 @@ mod instrument;
 mod mirror;
 mod run;
 pub mod shim;
+pub mod usage;
 
 pub use build::{Build, Runtimes, Setting, Target};
-pub use run::{Depth, Usage};
+pub use run::Depth;
+pub use usage::Usage;

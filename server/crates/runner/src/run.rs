@@ -1,18 +1,16 @@
 //! Runs a built program, and turns what its probe wrote into loop records.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use parlens_analysis::Program;
 use parlens_analysis::identity::Naming;
 use parlens_profile::LoopRecord;
-use wait4::Wait4;
 
 use crate::attribute::Attribution;
 use crate::build::Build;
 use crate::exchange::{Parts, Plan};
+use crate::usage::{self, Usage};
 
 /// How closely a run is watched.
 #[derive(Clone, Copy)]
@@ -23,30 +21,13 @@ pub struct Depth {
     pub memory_cap: u64,
 }
 
-/// What a run cost, its child processes included.
-#[derive(Clone, Copy, Debug)]
-pub struct Usage {
-    pub cpu: Duration,
-    pub wall: Duration,
-    pub peak_bytes: u64,
-}
-
 impl Build<'_> {
     /// Runs the program with the user's own input and output, or with none.
     pub fn run(&self, quietly: bool) -> Result<Usage> {
-        let mut command = self.command()?;
-        if quietly {
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        }
-        let start = std::time::Instant::now();
-        let ended = command.spawn().context("cannot start the program")?.wait4()?;
+        let (status, usage) = usage::run(&self.command()?, &self.scratch.join("usage"), quietly)?;
         // A shell reports its child's death by a signal as a status above 128.
-        let signal = ended.status.signal().or(ended
-            .status
-            .code()
-            .filter(|code| (129..160).contains(code))
-            .map(|code| code - 128));
-        match (signal, ended.status.code()) {
+        let signal = status.signal().or(status.code().filter(|code| (129..160).contains(code)).map(|code| code - 128));
+        match (signal, status.code()) {
             (Some(2), _) => bail!("the run was interrupted"),
             (Some(signal), _) => bail!(
                 "the program crashed with {}; anything it printed is above. Check that it runs by itself, for example with -fsanitize=address",
@@ -55,11 +36,7 @@ impl Build<'_> {
             (None, Some(code @ 1..)) => bail!(
                 "the program exited with status {code}; anything it printed is above. Give it the arguments and input with which it succeeds"
             ),
-            _ => Ok(Usage {
-                cpu: ended.rusage.utime + ended.rusage.stime,
-                wall: start.elapsed(),
-                peak_bytes: ended.rusage.maxrss,
-            }),
+            _ => Ok(usage),
         }
     }
 

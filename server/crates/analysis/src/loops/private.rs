@@ -14,6 +14,17 @@ use crate::program::Symbol;
 /// Why a variable cannot be private, with the way out if it nearly can.
 type Refusal = Option<String>;
 
+/// Whether every iteration sets a scalar before it reads it, or else none ever sets it: the same
+/// writes run each time, and all of them before any read that they may miss.
+fn is_set_alike(accesses: &[&Access]) -> bool {
+    let is_exposed = |access: &&Access| !access.write && !access.covered;
+    let (before, after) = accesses.split_at(accesses.iter().position(is_exposed).unwrap_or(accesses.len()));
+    before.iter().all(|access| {
+        !access.write || (access.control.variation <= Variation::Inner && access.expr.variable().is_some())
+    }) && after.iter().all(|access| !access.write)
+        && after.iter().all(|access| !is_exposed(access) || access.control.variation == Variation::Fixed)
+}
+
 impl<'t, 'a> Classifier<'t, 'a> {
     /// Whether one of the loop's pointers may lead to the variable.
     pub(super) fn is_aliased(&self, symbol: Symbol) -> bool {
@@ -59,7 +70,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let writes = || accesses.iter().filter(|access| access.write);
         let exposed = accesses.iter().any(|access| !access.write && !access.covered);
         if writes().any(|write| write.offset.has(ITERATION))
-            || (scalar && exposed)
+            || (scalar && exposed && !is_set_alike(accesses))
             || (!accesses[0].write && accesses[0].update.is_some())
         {
             return Err(None);
@@ -87,7 +98,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
                 "`{name}` is too large for each thread's stack: if it is scratch space, allocate it inside the loop"
             )));
         }
-        let doubtful = self.doubtful_reads(accesses).ok_or(None)?;
+        let doubtful = if scalar { Vec::new() } else { self.doubtful_reads(accesses).ok_or(None)? };
         let live = self.is_live(outer.id, !exposed);
         let always = self.trace.always_written.contains(&symbol);
         let same_each_time = writes().all(|write| {

@@ -25,8 +25,11 @@ const ATOMIC_COST: f64 = 60.0;
 const LEAST_SAVING: f64 = 0.002;
 /// A loop with fewer iterations leaves threads idle, and is collapsed if it can be.
 const FEW_ITERATIONS: f64 = 16.0;
-/// The trip count that is assumed without a profile, for a candidate and for loops within it.
-const ASSUMED_TRIPS: (f64, f64) = (10_000.0, 100.0);
+/// The trip counts that are assumed without a profile: for a candidate that computes with real
+/// numbers, for any other, which is more often housekeeping, and for the loops within either.
+const NUMERIC_TRIPS: f64 = 10_000.0;
+const OTHER_TRIPS: f64 = 500.0;
+const INNER_TRIPS: f64 = 100.0;
 
 /// How much work a loop does, measured or guessed.
 #[derive(Clone, Copy)]
@@ -53,7 +56,7 @@ fn nested_operations(program: &Program, unit: UnitId, node: Node, depth: u32) ->
         _ if depth > 8 => return 0.0,
         Node::Stmt(stmt) => match &stmt.kind {
             StmtKind::Loop(found) => {
-                let trips = literal_trips(program.unit(unit), found).unwrap_or(ASSUMED_TRIPS.1);
+                let trips = literal_trips(program.unit(unit), found).unwrap_or(INNER_TRIPS);
                 return trips
                     * (cost::iteration_operations(found) as f64
                         + nested_operations(program, unit, Node::Stmt(&found.body), depth));
@@ -92,7 +95,9 @@ impl Work {
                 uneven: record.unevenness() > 0.35,
             };
         }
-        let trips = judgement.trip_count.map_or(ASSUMED_TRIPS.0, |count| count as f64);
+        let numeric = Node::Stmt(of.stmt).any_expr(&|expr| expr.ty.is_floating());
+        let trips =
+            judgement.trip_count.map_or(if numeric { NUMERIC_TRIPS } else { OTHER_TRIPS }, |count| count as f64);
         let each = cost::iteration_operations(of.found) as f64
             + nested_operations(program, of.function.unit, Node::Stmt(&of.found.body), 0);
         Work { executions: 1.0, trips, operations: trips * each, run: 0.0, uneven: judgement.triangular }

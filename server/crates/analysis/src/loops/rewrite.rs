@@ -30,7 +30,7 @@ fn surround(program: &Program, of: LoopRef, mut before: Vec<String>, mut after: 
     if !unit.pragmas_before(of.found.tokens.start).is_empty() {
         return None;
     }
-    if !(before.is_empty() && after.is_empty()) && !Node::Stmt(&program.function(of.function).body).any_stmt(&holds) {
+    if before.len() + after.len() > 0 && !Node::Stmt(&program.function(of.function).body).any_stmt(&holds) {
         before.insert(0, "{".into());
         after.push("}".into());
     }

@@ -8,7 +8,7 @@ use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, Vari
 use parlens_syntax::types::{Type, TypeKind};
 
 use super::header::{items, unwrapped};
-use crate::program::{Callee, Program, UnitId};
+use crate::program::{Callee, Program, UnitId, mentions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Operator {
@@ -222,6 +222,12 @@ impl<'a> Matcher<'a, '_> {
                     within(left, operator).or_else(|| within(right, operator).filter(|_| *op != BinaryOp::Subtract));
                 Some((Some(operator), found?))
             }
+            ExprKind::Conditional { yes: Some(yes), no, .. } if self.extremum(expr, &target.ty).is_none() => {
+                let ((first, yes), (second, no)) = (self.fold(yes, target)?, self.fold(no, target)?);
+                let agree = first.zip(second).is_none_or(|(first, second)| first == second);
+                (agree && expr.ty.is_floating() == target.ty.is_floating())
+                    .then(|| (first.or(second), [yes, no].concat()))
+            }
             _ => {
                 let (operator, [first, second]) = self.extremum(expr, &target.ty)?;
                 let found = [(&first, &second), (&second, &first)].into_iter().find_map(|(own, other)| {
@@ -260,6 +266,25 @@ impl<'a> Matcher<'a, '_> {
             }
             _ => simple(Operator::Sum, &target.ty),
         }
+    }
+
+    /// Matches `T next = sum + value; sum = next;` at the start of a block's remaining statements.
+    pub fn through_temporary(&self, rest: &'a [Stmt]) -> Option<Update<'a>> {
+        let [Stmt { kind: StmtKind::Declare(declared), .. }, Stmt { kind: StmtKind::Expr(stored), .. }, later @ ..] =
+            rest
+        else {
+            return None;
+        };
+        let ([declaration], ExprKind::Assign { op: None, target, value }) = (&declared[..], &stored.kind) else {
+            return None;
+        };
+        let temporary =
+            declaration.variable.filter(|&id| value.variable() == Some(id) && value.ty.kind == target.ty.kind)?;
+        let (operator, mut occurrences) =
+            self.fold(declaration.initializer.as_ref()?, target).filter(|_| target.variable().is_some())?;
+        occurrences.push(target);
+        let update = Update { operator: operator?, target, occurrences, atomic_form: false };
+        later.iter().all(|stmt| !mentions(Node::Stmt(stmt), temporary)).then_some(update)
     }
 
     /// Matches `if (value > best) best = value;`, also with further conditions joined by `&&`.

@@ -124,7 +124,7 @@ impl<'a> Program<'a> {
             return if self.function(own).is_weak { Callee::Ambiguous } else { Callee::Defined(own) };
         }
         let visible =
-            |id: &&FunctionId| !self.function(**id).is_static && !(self.has_main(id.unit) && self.has_main(from));
+            |id: &&FunctionId| !(self.function(**id).is_static || (self.has_main(id.unit) && self.has_main(from)));
         let mut candidates: Vec<FunctionId> = all.iter().filter(visible).copied().collect();
         let linked = |id: &FunctionId| {
             let own = &self.members[from.0].linked_as;

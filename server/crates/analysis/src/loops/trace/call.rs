@@ -118,6 +118,8 @@ impl<'a> Tracer<'a, '_> {
         let Some(control) = self.state.as_ref().map(|state| state.control) else {
             return Value::Other(Variation::Fixed);
         };
+        // The caller's own scalars cannot change, and would be copied at each of the callee's branches.
+        let mut waiting = self.state.as_mut().map(|state| state.values.split_off(&Slot::Boundary)).unwrap_or_default();
         self.frames_made += 1;
         let calls = self.frame.calls.iter().copied().chain([self.anchor(call.anchor)]).collect();
         let frame = Frame { id: self.frames_made, function: id, calls, exits: Exits::default(), entry: None, general };
@@ -154,7 +156,8 @@ impl<'a> Tracer<'a, '_> {
         let Some((mut state, value)) = frame.exits.returned.filter(|_| self.budget > 0) else {
             return Value::Other(Variation::Fixed);
         };
-        state.values.retain(|slot, _| !matches!(slot, Slot::Own(own, _) | Slot::Length(own, _) if *own == frame.id));
+        state.values.split_off(&Slot::Boundary);
+        state.values.append(&mut waiting);
         state.control = control;
         self.state = Some(state);
         value

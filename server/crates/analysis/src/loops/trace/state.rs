@@ -15,6 +15,8 @@ use crate::program::Symbol;
 pub(super) enum Slot {
     /// A scalar that outlives the iteration.
     Outer(Symbol),
+    /// Never holds a value; it sorts before all the slots of frames.
+    Boundary,
     /// A scalar of the iteration's own, in this frame.
     Own(u32, VariableId),
     /// The array length that the expression at this token gave, in this frame.
@@ -199,7 +201,7 @@ impl Tracer<'_, '_> {
     fn initial_in(&mut self, slot: Slot) -> Option<Value> {
         match slot {
             Slot::Outer(symbol) => Some(self.initial_value(symbol)),
-            Slot::Own(..) | Slot::Length(..) => None,
+            Slot::Boundary | Slot::Own(..) | Slot::Length(..) => None,
         }
     }
 }

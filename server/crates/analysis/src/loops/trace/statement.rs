@@ -63,7 +63,7 @@ impl<'a> Tracer<'a, '_> {
             StmtKind::Declare(declarations) => {
                 declarations.iter().for_each(|declaration| self.declare(declaration, stmt))
             }
-            StmtKind::Block(items) => items.iter().for_each(|item| self.statement(item)),
+            StmtKind::Block(items) => self.block(items),
             StmtKind::If { condition, yes, no } => {
                 let update = self.matcher().statement(stmt);
                 self.updating(update, None, Node::Stmt(stmt), |this| this.branch(condition, yes, no.as_deref()));
@@ -111,6 +111,15 @@ impl<'a> Tracer<'a, '_> {
             StmtKind::Unreadable(what, _) => {
                 self.obstacle(stmt.tokens, |at| Obstacle::undecided(format!("it runs {what} ({at})")))
             }
+        }
+    }
+
+    fn block(&mut self, mut rest: &'a [Stmt]) {
+        while !rest.is_empty() {
+            let update = self.matcher().through_temporary(rest).filter(|update| !update.operator.branches());
+            let own;
+            (own, rest) = rest.split_at(if update.is_some() { 2 } else { 1 });
+            self.updating(update, None, Node::Stmt(&own[0]), |this| own.iter().for_each(|stmt| this.statement(stmt)));
         }
     }
 
