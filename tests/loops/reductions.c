@@ -167,8 +167,8 @@ int main(void) {
     show(count[3]);
 }
 //// histogram_in_two_dimensions
-static int grid[4][8];
 int main(void) {
+    int grid[4][8] = {0};
     for (int i = 0; i < N; i++) // expect: proven reduction(+:grid[:4][:8])
         grid[i % 4][i % 7]++;
     show(grid[1][2]);
@@ -204,14 +204,14 @@ int main(void) {
 static double m[200][50], sums[50];
 int main(void) {
     for (int i = 0; i < 200; i++) m[i][7] = i;
-    for (int i = 0; i < 200; i++) // expect: proven reduction(+:sums[:50])
+    for (int i = 0; i < 200; i++) // expect: proven reduction(+:sums)
         for (int j = 0; j < 50; j++) sums[j] += m[i][j];
     show(sums[7]);
 }
 //// maximum_per_bin
 static int top[8];
 int main(void) {
-    for (int i = 0; i < N; i++) // expect: proven reduction(max:top[:8])
+    for (int i = 0; i < N; i++) // expect: proven reduction(max:top)
         if (i % 999 > top[i % 8]) top[i % 8] = i % 999;
     show(top[5]);
 }
@@ -263,7 +263,7 @@ int main(void) {
 }
 //// histogram_through_pointers
 static int bins[64];
-static void count(const int *sample) { for (int i = 0; i < N; i++) bins[sample[i]]++; } // expect: observed reduction(+:bins[:64])
+static void count(const int *sample) { for (int i = 0; i < N; i++) bins[sample[i]]++; } // expect: observed reduction(+:bins)
 int main(void) {
     int *view = bins;
     count(calloc(N, sizeof(int)));

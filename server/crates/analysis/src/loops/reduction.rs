@@ -166,7 +166,10 @@ impl<'t, 'a> Classifier<'t, 'a> {
             TypeKind::Array(_, Length::Fixed(length)) => Some(format!("[:{length}]")),
             _ => None,
         });
-        let section = std::iter::once(format!("[:{first}]")).chain(inner).collect();
+        // Given a section of a global array, clang lets the loop's body write to the array itself.
+        // Its bare name means the same, and is compiled correctly.
+        let section =
+            std::iter::once(format!("[:{first}]")).chain(inner).filter(|_| outer.variable.is_local()).collect();
         self.reduce(object, outer, Clause::Reduction(operator, section), bytes, accesses).then_some(())
     }
 
