@@ -129,6 +129,21 @@ fn a_torn_or_newer_profile_is_named_and_set_aside() {
 }
 
 #[test]
+fn only_a_changed_file_is_compiled_again() {
+    let project = program();
+    project.write("logging-cc", "#!/bin/sh\ncase \"$*\" in *-c\\ *) echo >>../log;; esac\nexec gcc \"$@\"\n");
+    let compiled = || {
+        project.run(&format!("chmod +x logging-cc; : >../log; CC=./logging-cc {PROFILE} && wc -l <../log")).ok().stdout
+    };
+    assert_eq!([compiled(), compiled()], ["1\n2\n", "1\n0\n"]);
+    project.edit("copy.c", "+ 1", "+ 2");
+    assert_eq!(compiled(), "2\n1\n");
+    assert_eq!(project.verdicts(""), ["observed"]);
+    project.run("parlens profile --build 'cc *.c' --run 'env -i ./a.out overlap'").ok();
+    assert_eq!(project.verdicts(""), ["blocked"], "a process without our environment reports too");
+}
+
+#[test]
 fn two_commands_at_once_both_count() {
     let project = program();
     project.run(&format!("{PROFILE} & {PROFILE}; wait")).ok();

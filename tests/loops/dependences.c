@@ -313,3 +313,23 @@ int main(void) {
     for (int i = 0; i < N; i++) a[where[i]] = i; // expect: observed
     for (int i = 0; i < N; i++) if (i == 5) { show(a[7]); exit(0); }
 }
+//// stride_computed_just_before
+static double a[1024];
+int main(void) {
+    int half = 1, whole;
+    for (int stage = 0; stage < 5; stage++, half = whole) {
+        whole = 2 * half;
+        for (int i = 0; i < 1024 / whole; i++) // expect: proven
+            for (int k = 0; k < half; k++) a[i * whole + half + k] = a[i * whole + k] + stage;
+    }
+    show(a[31]);
+}
+//// stride_from_a_value_that_has_changed
+static double a[N];
+int main(int argc, char **argv) {
+    int half = argc + 3, whole = 2 * half;
+    half *= 2;
+    for (int i = 0; i < 64; i++) // expect: blocked read after write
+        for (int k = 0; k < half; k++) a[i * whole + half + k] = a[i * whole + k] + 1;
+    show(a[31]);
+}

@@ -271,7 +271,7 @@ int main(void) {
 }
 //// histogram_with_an_alias_in_the_same_iteration
 static int bins[N / 4], where[N / 4];
-static void count(int *view) { for (int i = 0; i < N / 4; i++) { bins[where[i]]++; view[i] *= 2; } } // expect: unknown separate allocations
+static void count(int *view) { for (int i = 0; i < N / 4; i++) { bins[where[i]]++; view[i] *= 2; } } // expect: unknown they did overlap
 int main(void) {
     for (int i = 0; i < N / 4; i++) where[i] = i;
     count(bins);
@@ -300,3 +300,7 @@ int main(void) {
     for (int i = 0; i < N; i++) s = i % 999 ? s + i : 0; // expect: blocked `s`
     show(s);
 }
+//// alias_that_only_the_first_iteration_reads
+static long bins[N], seen[N];
+static void count(const long *view) { for (int i = 0; i < N; i++) { seen[i] = view[i]; bins[i / N] += 1; } } // expect: unknown they did overlap
+int main(void) { count(bins); show(seen[0]); }

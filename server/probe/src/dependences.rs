@@ -26,6 +26,8 @@ pub enum Kind {
     ReadAfterWrite,
     WriteAfterRead,
     WriteAfterWrite,
+    /// Two sites touched one address, in any iterations and in any way.
+    Meeting,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,6 +54,8 @@ pub struct Dependences {
     /// The entry of the outermost live level; what happened before is of no interest.
     floor: Touch,
     depth: usize,
+    /// A mask of the levels that record meetings.
+    meetings: u64,
     levels: [Level; 64],
     /// When each level's latest iterations began, as a ring, and how many there were.
     history: Vec<(Vec<Touch>, usize)>,
@@ -78,6 +82,7 @@ impl Dependences {
             now: 0,
             floor: Touch::MAX,
             depth: 0,
+            meetings: 0,
             levels: [Level::default(); 64],
             history: vec![(Vec::new(), 0); DEPTH_LIMIT],
             recent: Box::new([u64::MAX; 4096]),
@@ -97,7 +102,7 @@ impl Dependences {
     }
 
     /// Starts to watch a loop, and returns its level. `None` if the nest is too deep.
-    pub fn enter(&mut self, id: u32) -> Option<usize> {
+    pub fn enter(&mut self, id: u32, meetings: bool) -> Option<usize> {
         let level = Some(self.depth).filter(|&depth| depth < DEPTH_LIMIT)?;
         self.now += 1 << CLOCK_SHIFT;
         self.levels[level] =
@@ -105,6 +110,7 @@ impl Dependences {
         self.history[level].0.clear();
         self.history[level].1 = 0;
         self.depth += 1;
+        self.meetings |= u64::from(meetings) << level;
         self.floor = self.floor.min(self.now);
         if self.last_entered[id as usize].0 != self.context {
             self.last_entered[id as usize] = (self.context, self.context_within(id));
@@ -146,6 +152,7 @@ impl Dependences {
 
     pub fn leave(&mut self, level: usize) {
         self.depth = level;
+        self.meetings &= (1 << level) - 1;
         self.context = self.levels[level].outer_context;
         if self.floor >= self.levels[level].entry {
             self.floor = Touch::MAX;
@@ -243,8 +250,25 @@ impl Dependences {
         }
     }
 
+    /// Links a site to the last one that touched the cell, so all that touch it end up connected.
+    #[inline(never)]
+    fn meet(&mut self, index: usize, site: u32) {
+        let cell = self.shadow.cells[index];
+        let last = if cell.read >= self.floor { cell.read } else { cell.write };
+        if last >= self.floor && last & SITE_MASK != u64::from(site) {
+            let mut levels = self.meetings & ((2 << self.level_of(last).0) - 1);
+            while levels != 0 {
+                self.note(levels.trailing_zeros() as usize, Kind::Meeting, last, site);
+                levels &= levels - 1;
+            }
+        }
+    }
+
     #[inline(always)]
     fn touch_cell<const READ: bool, const WRITE: bool>(&mut self, index: usize, site: u32) {
+        if self.meetings != 0 {
+            self.meet(index, site);
+        }
         if READ {
             self.read_cell(index, site);
         }

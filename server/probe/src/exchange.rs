@@ -14,6 +14,8 @@ pub struct LoopPlan {
     pub decides: bool,
     /// A mask of the kinds of dependence that settle it.
     pub settled_by: u64,
+    /// Record which sites touch the same address, even within one iteration.
+    pub meetings: bool,
     /// If not empty, an execution is safe when each pair of its addresses is apart.
     pub pairs: Vec<(usize, usize)>,
 }
@@ -38,9 +40,10 @@ impl Plan {
                     plan =
                         Plan { loops: vec![LoopPlan::default(); loops], sites, watch_all: watch_all != 0, memory_cap };
                 }
-                ("loop", &[id, settled_by, ref pairs @ ..]) => {
+                ("loop", &[id, settled_by, meetings, ref pairs @ ..]) => {
                     let pairs = pairs.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
-                    *plan.loops.get_mut(id)? = LoopPlan { decides: true, settled_by: settled_by as u64, pairs };
+                    *plan.loops.get_mut(id)? =
+                        LoopPlan { decides: true, settled_by: settled_by as u64, meetings: meetings != 0, pairs };
                 }
                 _ => return None,
             }

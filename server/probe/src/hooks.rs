@@ -20,6 +20,9 @@ fn with_recorder<T>(act: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
     Some(result)
 }
 
+/// Starts recording into the folder that `PARLENS_RUN` names, or else into `folder`: `mpirun` does
+/// not pass the environment on to other hosts.
+///
 /// # Safety
 /// `folder` is a C string.
 #[unsafe(no_mangle)]
@@ -33,7 +36,7 @@ unsafe extern "C" fn __parlens_start(folder: *const c_char) {
     }
     // SAFETY: the caller's promise.
     let folder = OsStr::from_bytes(unsafe { CStr::from_ptr(folder) }.to_bytes());
-    if let Some(recorder) = Recorder::start(folder.into()) {
+    if let Some(recorder) = Recorder::start(std::env::var_os("PARLENS_RUN").unwrap_or(folder.into()).into()) {
         RECORDER.set(Some(Box::leak(Box::new(recorder))));
         // SAFETY: both take functions that may run at any later time.
         unsafe {

@@ -174,7 +174,7 @@ impl Recorder {
     pub fn enter(&mut self, id: u32, watch: Watch) -> u32 {
         let Some(state) = self.loops.get_mut(id as usize) else { return 0 };
         let now = OPERATIONS.load(Relaxed);
-        let level = if watch == Watch::No { None } else { self.dependences.enter(id) };
+        let level = if watch == Watch::No { None } else { self.dependences.enter(id, state.plan.meetings) };
         if level.is_some() {
             WATCHING.store(1, Relaxed);
         } else if watch == Watch::Whole {

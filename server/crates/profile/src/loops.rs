@@ -83,6 +83,8 @@ pub struct Evidence {
     pub gaps: BTreeSet<String>,
     /// The accesses that ran while the loop was watched.
     pub reached: BTreeSet<Site>,
+    /// Pairs that connect all the sites that touched any one address, if that was recorded.
+    pub meetings: Option<BTreeSet<(Site, Site)>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -151,7 +153,7 @@ impl LoopRecord {
 impl Evidence {
     fn absorb(&mut self, other: Evidence) {
         // Evidence about other pairs answers a question that is no longer asked.
-        if self.apart_pairs != other.apart_pairs {
+        if self.apart_pairs != other.apart_pairs || self.meetings.is_some() != other.meetings.is_some() {
             return;
         }
         self.iterations = self.iterations.saturating_add(other.iterations);
@@ -160,5 +162,8 @@ impl Evidence {
         self.apart = self.apart.saturating_add(other.apart);
         self.gaps.extend(other.gaps);
         self.reached.extend(other.reached);
+        if let Some((own, other)) = self.meetings.as_mut().zip(other.meetings) {
+            own.extend(other);
+        }
     }
 }

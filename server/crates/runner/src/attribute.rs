@@ -35,7 +35,11 @@ pub(crate) struct Attribution<'p, 'a> {
 impl<'p, 'a> Attribution<'p, 'a> {
     pub fn new(naming: Naming<'p, 'a>, manifests: &'p [Manifest]) -> Self {
         let (program, mut functions, mut loops) = (naming.program, BTreeMap::new(), Vec::new());
-        for manifest in manifests {
+        // A file that is compiled twice alike has one object, and one set of numbers.
+        let mut seen = std::collections::HashSet::new();
+        for manifest in manifests.iter().filter(|manifest| {
+            seen.insert((&manifest.source, manifest.functions.first().map(|map| (map.first_site, map.first_loop))))
+        }) {
             let maps: HashMap<&str, &FunctionMap> =
                 manifest.functions.iter().map(|map| (map.name.as_str(), map)).collect();
             let units = program.units().filter(|&unit| program.unit(unit).path() == manifest.source);
@@ -106,6 +110,8 @@ impl<'p, 'a> Attribution<'p, 'a> {
                 distance,
             });
         }
+        let site = |number: u32| Some(self.naming.site(of, self.anchor(number)?));
+        let meetings = measured.meetings.iter().map(|&(first, second)| site(first).zip(site(second)));
         let evidence = numbered.watch.as_ref().map(|watch| Evidence {
             executions: measured.counts.executions,
             iterations: measured.counts.iterations,
@@ -113,11 +119,8 @@ impl<'p, 'a> Attribution<'p, 'a> {
             apart: measured.apart,
             apart_pairs: watch.pair_names.clone(),
             gaps: gaps.into_iter().map(String::from).collect(),
-            reached: measured
-                .reached
-                .iter()
-                .filter_map(|&site| Some(self.naming.site(of, self.anchor(site)?)))
-                .collect(),
+            reached: measured.reached.iter().copied().filter_map(site).collect(),
+            meetings: meetings.collect::<Option<_>>().filter(|_| watch.meetings),
         });
         let line = self.location(Anchor { function: of.function, token: of.found.tokens.start }).start().line;
         LoopRecord {

@@ -81,6 +81,7 @@ impl<'a> Build<'a> {
             tempfile::Builder::new().prefix("parlens-").tempdir().context("cannot make a temporary folder")?;
         let scratch = fs::canonicalize(temporary.path())?;
         ["units", "run", "include"].iter().try_for_each(|name| fs::create_dir(scratch.join(name)))?;
+        crate::cache::Cache::attach(&scratch, setting.root)?;
         fs::write(scratch.join(LIBRARY), setting.runtimes.library)?;
         setting
             .runtimes

@@ -1,23 +1,20 @@
 //! Compiles one C file with instrumentation, and leaves a manifest of what its numbers mean.
 //!
-//! Several processes of a parallel build do this at once; they share only a locked counter file.
+//! Several processes of a parallel build do this at once; they share only the cache.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, ExitStatus, Output};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use parlens_syntax::{SourceFile, Unit, tidy};
 use serde::{Deserialize, Serialize};
 
+use crate::cache::{Cache, Entry, hash};
 use crate::compiler::{Argument, reading_flags};
 use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument};
-
-/// The most sites and loops that the probe can number.
-const LIMITS: [u32; 2] = [1 << 22, 1 << 17];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -40,25 +37,6 @@ pub(crate) struct Compilation<'a> {
     pub flags: &'a [Argument],
     pub source: &'a str,
     pub object: &'a Path,
-}
-
-/// Reserves numbers for sites and loops, and returns the first of each.
-fn reserve(scratch: &Path, wanted: [u32; 2]) -> Result<[u32; 2]> {
-    let mut file = File::options().read(true).write(true).create(true).truncate(false).open(scratch.join("numbers"))?;
-    file.lock()?;
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
-    let first: [u32; 2] = serde_json::from_str(&text).unwrap_or_default();
-    let next = [0, 1].map(|at| first[at].saturating_add(wanted[at]));
-    ensure!(
-        next[0] <= LIMITS[0] && next[1] <= LIMITS[1],
-        "the build has more than {} accesses or {} loops; profile a part of it",
-        LIMITS[0],
-        LIMITS[1]
-    );
-    file.rewind()?;
-    file.write_all(serde_json::to_string(&next)?.as_bytes())?;
-    Ok(first)
 }
 
 /// The files that the line markers of preprocessed text name.
@@ -105,27 +83,70 @@ impl Compilation<'_> {
         if !self.run(|argument| !matches!(argument.flag(), Some("-P" | "-g3" | "-ggdb3")), &more)?.status.success() {
             return self.plain();
         }
-        let unit = Unit::parse_preprocessed(SourceFile::new(&text, fs::read(&text)?));
-        let mut functions = FunctionMap::of(&unit);
+        let (cache, source, object) = (Cache::of(self.scratch)?, fs::read(&text)?, self.folder.join(self.object));
+        let (name, digest) = self.identity(&source, &cache);
+        let inputs = inputs(&source, self.folder);
+        let (entry, output) = match cache.fetch(name, digest, &object) {
+            Some(entry) => (entry, Output { status: ExitStatus::default(), stdout: Vec::new(), stderr: Vec::new() }),
+            None => {
+                let (entry, output) =
+                    self.rewrite(&Unit::parse_preprocessed(SourceFile::new(&text, source)), &cache, digest)?;
+                if !output.status.success() {
+                    return Ok(output);
+                }
+                // Without room for it, the file is only compiled again the next time.
+                drop(cache.keep(name, &entry, &object));
+                (entry, output)
+            }
+        };
+        let manifest = Manifest {
+            source: tidy(&self.folder.join(self.source)),
+            folder: self.folder.into(),
+            compiler: self.compiler.into(),
+            flags: reading_flags(&self.flags.iter().flat_map(Argument::words).collect::<Vec<_>>()),
+            inputs,
+            functions: entry.functions,
+            skipped: entry.skipped,
+        };
+        fs::write(text.with_extension("json"), serde_json::to_vec(&manifest)?)?;
+        Ok(output)
+    }
+
+    /// The name of this compilation in the cache, and a hash of all that decides its object.
+    fn identity(&self, preprocessed: &[u8], cache: &Cache) -> (u64, u64) {
+        let source = self.folder.join(self.source).to_string_lossy().replace(&*self.scratch.to_string_lossy(), "");
+        let flags: Vec<String> =
+            self.flags.iter().filter(|argument| suits_instrumented(argument)).flat_map(Argument::words).collect();
+        let version = |program: &Path| fs::metadata(program).and_then(|about| about.modified()).ok();
+        let tools = (version(self.compiler), std::env::current_exe().ok().and_then(|own| version(&own)));
+        // Line markers name the scratch folder, and put nothing in the object.
+        let code: Vec<&[u8]> = preprocessed
+            .split(|&byte| byte == b'\n')
+            .filter(|line| !line.starts_with(b"# ") && !line.is_empty())
+            .collect();
+        (hash((source, self.compiler, &flags)), hash((code, tools, cache.run_link())))
+    }
+
+    /// Instruments and compiles a unit, leaving out any functions that the compiler then refuses.
+    fn rewrite(&self, unit: &Unit, cache: &Cache, digest: u64) -> Result<(Entry, Output)> {
+        let mut functions = FunctionMap::of(unit);
         let total = functions.last().map_or([0, 0], |last| {
             [last.first_site + last.sites.len() as u32, last.first_loop + last.loops.len() as u32]
         });
-        let [first_site, first_loop] = reserve(self.scratch, total)?;
-        functions.iter_mut().for_each(|map| {
-            (map.first_site, map.first_loop) = (map.first_site + first_site, map.first_loop + first_loop)
-        });
+        let [first_site, first_loop] = cache.reserve(total)?;
+        for map in &mut functions {
+            (map.first_site, map.first_loop) = (map.first_site + first_site, map.first_loop + first_loop);
+        }
         let mut skipped = BTreeSet::new();
         let output = loop {
             fs::write(
-                &text,
-                instrument(&unit, &mut functions, &skipped, self.scratch.join("run").as_os_str().as_bytes()),
+                unit.path(),
+                instrument(unit, &mut functions, &skipped, cache.run_link().as_os_str().as_bytes()),
             )?;
-            let suits = |argument: &Argument| {
-                !argument.is_for_preprocessor()
-                    && argument.flag().is_none_or(|flag| !flag.contains("pedantic") && !flag.starts_with("-g"))
-            };
-            let output =
-                self.run(suits, &["-w".as_ref(), "-c".as_ref(), text.as_ref(), "-o".as_ref(), self.object.as_ref()])?;
+            let output = self.run(
+                suits_instrumented,
+                &["-w".as_ref(), "-c".as_ref(), unit.path().as_ref(), "-o".as_ref(), self.object.as_ref()],
+            )?;
             if output.status.success() {
                 break output;
             }
@@ -137,18 +158,13 @@ impl Compilation<'_> {
                 break plain;
             }
         };
-        let manifest = Manifest {
-            source: tidy(&self.folder.join(self.source)),
-            folder: self.folder.into(),
-            compiler: self.compiler.into(),
-            flags: reading_flags(&self.flags.iter().flat_map(Argument::words).collect::<Vec<_>>()),
-            inputs: inputs(&unit.files[0].text, self.folder),
-            skipped: skipped.iter().filter_map(|&index| Some(functions.get(index)?.name.clone())).collect(),
-            functions,
-        };
-        if output.status.success() {
-            fs::write(text.with_extension("json"), serde_json::to_vec(&manifest)?)?;
-        }
-        Ok(output)
+        let skipped = skipped.iter().filter_map(|&index| Some(functions.get(index)?.name.clone())).collect();
+        Ok((Entry { digest, functions, skipped }, output))
     }
+}
+
+/// Whether a flag still applies to text that is preprocessed and instrumented.
+fn suits_instrumented(argument: &Argument) -> bool {
+    !argument.is_for_preprocessor()
+        && argument.flag().is_none_or(|flag| !flag.contains("pedantic") && !flag.starts_with("-g"))
 }

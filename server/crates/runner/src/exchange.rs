@@ -24,7 +24,7 @@ impl Plan<'_> {
         for (id, watch) in &self.watches {
             let settled_by: u32 = watch.settled_by.iter().map(|&kind| 1 << kind as u32).sum();
             let pairs: String = watch.pairs.iter().map(|(first, second)| format!(" {first} {second}")).collect();
-            text += &format!("loop {id} {settled_by}{pairs}\n");
+            text += &format!("loop {id} {settled_by} {}{pairs}\n", u8::from(watch.meetings));
         }
         Ok(fs::write(folder.join("plan"), text)?)
     }
@@ -47,6 +47,7 @@ pub(crate) struct Measured {
     /// The kind, the earlier and the later site, and the distance or 0.
     pub dependences: Vec<(DependenceKind, u32, u32, u64)>,
     pub reached: Vec<u32>,
+    pub meetings: Vec<(u32, u32)>,
 }
 
 #[derive(Default)]
@@ -80,6 +81,7 @@ impl Parts {
         match (word, &numbers[..]) {
             ("lost", [_]) => measured.gaps.push("a process that ran it ended without writing its profile"),
             ("reached", &[_, site]) => measured.reached.push(site as u32),
+            ("dependence", &[_, 3, first, second, _]) => measured.meetings.push((first as u32, second as u32)),
             ("dependence", &[_, kind @ ..3, earlier, later, distance]) => {
                 measured.dependences.push((DependenceKind::ALL[kind as usize], earlier as u32, later as u32, distance));
             }

@@ -5,6 +5,7 @@
 
 mod attribute;
 mod build;
+mod cache;
 mod compile;
 pub mod compiler;
 mod exchange;

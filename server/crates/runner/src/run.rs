@@ -9,6 +9,7 @@ use parlens_profile::LoopRecord;
 
 use crate::attribute::Attribution;
 use crate::build::Build;
+use crate::cache::Cache;
 use crate::exchange::{Parts, Plan};
 use crate::usage::{self, Usage};
 
@@ -24,7 +25,11 @@ pub struct Depth {
 impl Build<'_> {
     /// Runs the program with the user's own input and output, or with none.
     pub fn run(&self, quietly: bool) -> Result<Usage> {
-        let (status, usage) = usage::run(&self.command()?, &self.scratch.join("usage"), quietly)?;
+        let (status, usage) = usage::run(
+            self.command()?.env("PARLENS_RUN", self.scratch.join("run")),
+            &self.scratch.join("usage"),
+            quietly,
+        )?;
         // A shell reports its child's death by a signal as a status above 128.
         let signal = status.signal().or(status.code().filter(|code| (129..160).contains(code)).map(|code| code - 128));
         match (signal, status.code()) {
@@ -46,6 +51,16 @@ impl Build<'_> {
         progress("finding what the source leaves open");
         let attribution = Attribution::new(Naming::new(program, self.setting.root), &self.manifests);
         let maps = || self.manifests.iter().flat_map(|manifest| &manifest.functions);
+        let mut numbered: Vec<_> = maps()
+            .filter(|map| !map.loops.is_empty())
+            .map(|map| (map.first_loop, map.loops.len() as u32, map.shape))
+            .collect();
+        numbered.sort_unstable();
+        numbered.dedup();
+        ensure!(
+            numbered.windows(2).all(|pair| pair[0].0 + pair[0].1 <= pair[1].0),
+            "the cache in .parlens/cache was changed during the build; remove it, and try again"
+        );
         let plan = Plan {
             loops: maps().map(|map| map.first_loop + map.loops.len() as u32).max().unwrap_or(0),
             sites: maps().map(|map| map.first_site + map.sites.len() as u32).max().unwrap_or(0),
@@ -59,6 +74,8 @@ impl Build<'_> {
         };
         let folder = self.scratch.join("run");
         plan.write(&folder)?;
+        let link = Cache::of(&self.scratch)?.run_link();
+        drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
         progress("running the program");
         let usage = self.run(false)?;
         let parts = Parts::read(&folder)?;

@@ -54,13 +54,6 @@ impl<'a> Aliasing<'_, 'a> {
             || (self.trace.lost.contains(&symbol) && self.pointer(pointee).is_none())
     }
 
-    pub fn may_overlap_in_known_code(&self, first: Object, second: Object) -> bool {
-        match (first.min(second), first.max(second)) {
-            (Object::Variable(symbol), pointee @ Object::Pointee(_)) => self.may_reach(pointee, symbol, true),
-            _ => self.may_overlap(first, second),
-        }
-    }
-
     pub fn may_overlap(&self, first: Object, second: Object) -> bool {
         match (first.min(second), first.max(second)) {
             (Object::Variable(symbol), pointee @ Object::Pointee(_)) => self.may_reach(pointee, symbol, false),

@@ -96,9 +96,7 @@ impl Witness<'_, '_> {
             .questions
             .iter()
             .filter(|question| matches!(question.doubt, Doubt::Overlap(..) | Doubt::Subscripts));
-        let open: Vec<[FxHashSet<Site>; 2]> = open
-            .map(|question| question.sides.each_ref().map(|side| side.iter().map(|access| self.site(access)).collect()))
-            .collect();
+        let open: Vec<_> = open.map(|question| self.sites(question)).collect();
         let counts = |seen: &&CarriedDependence| {
             let (earlier, later) = (&seen.earlier.site, &seen.later.site);
             let needed = Some(if seen.kind == DependenceKind::ReadAfterWrite { &Excuse::All } else { &Excuse::Reuse });
@@ -142,6 +140,19 @@ impl Witness<'_, '_> {
             .flatten()
             .copied()
             .find(|access| !ran(access) && !twins().any(|twin| stands_for(twin, access) && ran(twin)))
+    }
+
+    fn sides_met(&self, question: &Question, evidence: &Evidence) -> bool {
+        let [a, b] = self.sites(question);
+        evidence
+            .meetings
+            .iter()
+            .flatten()
+            .any(|(x, y)| (a.contains(x) && b.contains(y)) || (b.contains(x) && a.contains(y)))
+    }
+
+    fn sites(&self, question: &Question) -> [FxHashSet<Site>; 2] {
+        question.sides.each_ref().map(|side| side.iter().map(|access| self.site(access)).collect())
     }
 
     /// How the runs answered the questions, or why they did not.
@@ -195,11 +206,11 @@ impl Witness<'_, '_> {
         }
         for question in questions {
             match (&question.doubt, self.unreached(question, evidence)) {
-                _ if question.strict => {
-                    return Err(open(
-                        "and the run did not show them to be separate allocations",
-                        "declare the pointers `restrict`",
-                    ));
+                _ if question.strict && evidence.meetings.is_none() => {
+                    return Err(open("which the profile did not check", "run `parlens profile` again"));
+                }
+                _ if question.strict && self.sides_met(question, evidence) => {
+                    return Err(open("and in the profiled run they did overlap", "give each its own memory"));
                 }
                 (Doubt::RunsOnce, _) if record.empty_executions > 0 => {
                     return Err(open("and in the profiled run it did not", "set the index after the loop"));

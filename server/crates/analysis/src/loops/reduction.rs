@@ -152,11 +152,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let row = outer.variable.ty.target()?;
         let bytes = row.size(records)?.checked_mul(length).filter(|&bytes| bytes > 0 && bytes <= self.stack_left())?;
         (row.innermost_element().kind == element.kind).then_some(())?;
-        let has_alias = self
-            .objects
-            .keys()
-            .any(|&other| other != object && self.aliasing().may_overlap_in_known_code(object, other));
-        if bytes > CHEAP_COPY && (has_alias || self.leaves_to_profile(conflicts)) {
+        if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
             return None;
         }
         let first = length_name(self.unit(), outer.variable.token)

@@ -69,8 +69,8 @@ pub(crate) struct Question<'t, 'a> {
     pub claim: String,
     /// The accesses on its two sides. A run answers it only if it reached them.
     pub sides: [Vec<&'t Access<'a>>; 2],
-    /// One side becomes a copy, so even an overlap within one iteration would change the result.
-    /// Only separate allocations rule that out.
+    /// One side is copied or made atomic. Even an overlap within one iteration then matters, and the
+    /// dependences that the remedy removes can hide one between iterations.
     pub strict: bool,
 }
 
@@ -91,6 +91,7 @@ pub(crate) struct Sharing<'t, 'a> {
     pub obstacles: Vec<Obstacle>,
     pub questions: Vec<Question<'t, 'a>>,
     pub excused: FxHashMap<Anchor, Excuse>,
+    remedied: FxHashSet<Object>,
     /// The dependences that a profile can see and the clauses remove.
     pub tolerates: Option<Excuse>,
     /// A profile could show that some atomics or array reductions are needless.
@@ -172,6 +173,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
             .any(|access| self.outer(access.object).is_none_or(|(_, outer)| !outer.variable.is_register()));
         self.out.tolerates = self.out.tolerates.max(Some(excuse).filter(|_| hooked));
         for access in accesses {
+            self.out.remedied.insert(access.object);
             let known = self.out.excused.entry(access.anchor).or_insert(excuse);
             *known = excuse.max(*known);
         }
@@ -190,30 +192,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
     }
 
     pub fn ask(&mut self, doubt: Doubt, claim: String, sides: [Vec<&'t Access<'a>>; 2]) {
-        let is_copied = |side: &Vec<&Access>| {
-            let reduced = |access: &Access| {
-                self.out
-                    .shares
-                    .iter()
-                    .any(|share| share.object == access.object && matches!(share.clause, Clause::Reduction(..)))
-                    || self
-                        .out
-                        .accumulators
-                        .iter()
-                        .any(|own| own.occurrences.iter().any(|&expr| std::ptr::eq(expr, access.expr)))
-            };
-            // What every iteration updates conflicts with any alias in the iterations around it.
-            let always = |access: &Access| {
-                access.write
-                    && access.control.variation <= Variation::Inner
-                    && self.trace.atoms.variation(&access.offset) <= Variation::Inner
-            };
-            side.iter().any(|access| {
-                reduced(access) && !side.iter().any(|other| other.offset == access.offset && always(other))
-            })
-        };
-        let strict = matches!(doubt, Doubt::Overlap(first, second) if self.aliasing().may_overlap_in_known_code(first, second))
-            && sides.iter().any(is_copied);
+        let remedied = |access: &&Access| self.out.remedied.contains(&access.object);
+        let strict = matches!(doubt, Doubt::Overlap(..)) && sides.iter().flatten().any(remedied);
         self.out.questions.push(Question { doubt, claim, sides, strict });
     }
 

@@ -92,6 +92,8 @@ pub(super) fn pair_names(unit: &Unit, pairs: &[[Operand; 2]]) -> BTreeSet<(Strin
 pub struct Watch {
     /// The kinds of dependence of which one is enough to block it.
     pub settled_by: Vec<DependenceKind>,
+    /// It must be known which sites touch the same address, even within one iteration.
+    pub meetings: bool,
     /// Positions in [`operands`]. If there are any, an execution is safe when each pair is apart.
     pub pairs: Vec<(usize, usize)>,
     pub pair_names: BTreeSet<(String, String)>,
@@ -125,6 +127,7 @@ pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
     let all = operands(unit, of.stmt);
     let position = |operand: Operand| all.iter().position(|known| *known == operand).unwrap_or(usize::MAX);
     Some(Watch {
+        meetings: sharing.questions.iter().any(|question| question.strict),
         settled_by,
         pair_names: pair_names(unit, &pairs),
         pairs: pairs.iter().map(|&[a, b]| (position(a), position(b))).collect(),

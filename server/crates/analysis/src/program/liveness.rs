@@ -154,6 +154,29 @@ impl<'a> Program<'a> {
         (read.anchor >= after.tokens.end && !written_between).then_some(read.tokens.start)
     }
 
+    /// Whether a register variable may change between the evaluation of `since` and the loop's entry.
+    pub(crate) fn changes_between(&self, function: FunctionId, since: &Expr, entered: &Loop, id: VariableId) -> bool {
+        let graph = self.flow(function);
+        let (mut seen, mut waiting) =
+            (vec![false; graph.nodes.len()], Vec::from_iter(graph.ends(entered).map(|ends| ends.before)));
+        while let Some(at) = waiting.pop() {
+            let (node, expr) = (graph.node(at), evaluated(graph.node(at).action));
+            let changes = match node.action {
+                _ if std::mem::replace(&mut seen[at.0], true) => continue,
+                Action::Declare(declaration) if declaration.variable == Some(id) => true,
+                Action::Unreadable(stmt) => mentions(Node::Stmt(stmt), id),
+                _ => at == FlowGraph::ENTRY || expr.is_some_and(|expr| assigns(Node::Expr(expr), id)),
+            };
+            if changes {
+                return true;
+            }
+            if !expr.is_some_and(|expr| expr.tokens.contains(since.anchor)) {
+                waiting.extend(&node.predecessors);
+            }
+        }
+        self.may_resume(function)
+    }
+
     /// The expression whose value a register variable surely holds when the loop is entered.
     pub(crate) fn definition_before(&self, function: FunctionId, entered: &Loop, id: VariableId) -> Option<&'a Expr> {
         let graph = self.flow(function);

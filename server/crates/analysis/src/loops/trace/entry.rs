@@ -110,8 +110,12 @@ impl<'a> Tracer<'a, '_> {
                     || variable.ty.qualifiers.constant
                     || (variable.storage == Storage::Static && !variable.address_taken);
                 let settled = hidden && variable.ty.is_scalar() && self.program.assignments(symbol) == 0;
+                let unchanged = || {
+                    let scalar = variable.is_register() && !variable.ty.qualifiers.volatile;
+                    scalar && !self.program.changes_between(self.function, expr, self.traced, id)
+                };
                 let threaded = self.per_thread.is_some_and(|per_thread| per_thread(id));
-                (settled && !threaded).then(|| self.entry_value(symbol, id))
+                ((settled || unchanged()) && !threaded).then(|| self.entry_value(symbol, id))
             }
             ExprKind::AddressOf(operand) => match &operand.kind {
                 &ExprKind::Variable(id) if !self.program.is_per_thread(self.function.unit, id) => {

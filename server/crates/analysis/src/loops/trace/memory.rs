@@ -193,7 +193,7 @@ impl<'a> Tracer<'a, '_> {
             };
             covered = !write
                 && self.known_written.contains_key(&object)
-                && (all_written() || state.covers(symbol, &offset, &end, &self.out.atoms));
+                && (all_written() || state.covers_within(symbol, &offset, &end, &bounds, &self.out.atoms));
             if write && region.whole.is_none() && !offset.has(ITERATION) {
                 state.cover(symbol, offset.clone(), end.clone());
             }

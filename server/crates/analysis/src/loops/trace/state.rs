@@ -63,10 +63,17 @@ impl Default for State {
 
 impl State {
     pub fn covers(&self, symbol: Symbol, start: &Poly, end: &Poly, atoms: &Atoms) -> bool {
+        self.covers_within(symbol, start, end, &[], atoms)
+    }
+
+    /// Whether the bytes are written, given also that none of `bounds` is negative.
+    pub fn covers_within(&self, symbol: Symbol, start: &Poly, end: &Poly, bounds: &[Poly], atoms: &Atoms) -> bool {
+        let mut facts = self.facts.clone();
+        bounds.iter().for_each(|bound| facts.add(bound.clone()));
         self.covered.iter().rev().filter(|cover| cover.symbol == symbol).take(32).any(|cover| {
             let margins = [start - &cover.start, &cover.end - end];
             margins.iter().all(|margin| margin.constant().is_none_or(|margin| margin >= 0))
-                && margins.iter().all(|margin| atoms.proves(margin, &self.facts))
+                && margins.iter().all(|margin| atoms.proves(margin, &facts))
         })
     }
 
@@ -88,17 +95,28 @@ impl State {
             let least = if at_most(start, &cover.start)? { start } else { &cover.start };
             Some((least.clone(), if at_most(&cover.end, end)? { end } else { &cover.end }.clone()))
         };
+        let mut parts = Vec::new();
         while let Some((index, range)) =
             self.covered.iter().enumerate().rev().find_map(|(index, cover)| {
                 Some((index, (cover.symbol == symbol).then(|| joined(cover, &start, &end))??))
             })
         {
-            self.covered.remove(index);
+            // A part of known length says more than a whole that may be empty.
+            let is_sure = |start: &Poly, end: &Poly| (end - start).constant().is_some();
+            let old = self.covered.remove(index);
+            if !is_sure(&range.0, &range.1) {
+                parts.extend(
+                    [old, Rc::new(Cover { symbol, start, end })]
+                        .into_iter()
+                        .filter(|part| is_sure(&part.start, &part.end)),
+                );
+            }
             (start, end) = range;
         }
-        let cover = Cover { symbol, start, end };
-        if self.covered.len() < 400 && !self.covered.iter().any(|known| **known == cover) {
-            self.covered.push(Rc::new(cover));
+        for cover in parts.into_iter().chain([Rc::new(Cover { symbol, start, end })]) {
+            if self.covered.len() < 400 && !self.covered.contains(&cover) {
+                self.covered.push(cover);
+            }
         }
     }
 }
