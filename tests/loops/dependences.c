@@ -333,3 +333,10 @@ int main(int argc, char **argv) {
         for (int k = 0; k < half; k++) a[i * whole + half + k] = a[i * whole + k] + 1;
     show(a[31]);
 }
+//// unusual_headers
+static int out[N];
+int main(void) { for (short i = 3000; (i) >= (1 ? 2 : 3); i = (i - 2)) out[i] = i; show(out[64]); } // expect: proven
+//// negative_step_subtracted
+enum place { FIRST, LAST = 3000 };
+static int out[N];
+int main(void) { for (register enum place i = FIRST; i <= LAST; i -= -2) out[i] = i; show(out[64]); } // expect: proven

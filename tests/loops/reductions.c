@@ -304,3 +304,20 @@ int main(void) {
 static long bins[N], seen[N];
 static void count(const long *view) { for (int i = 0; i < N; i++) { seen[i] = view[i]; bins[i / N] += 1; } } // expect: unknown they did overlap
 int main(void) { count(bins); show(seen[0]); }
+//// unusual_types
+int main(void) {
+    _Bool any = 0, all = 1;
+    long double wide = 0;
+    __int128 huge = 0;
+    unsigned char low = 255, wraps = 0;
+    for (int i = 0; i < N; i++) { // expect: proven reduction(|:any) reduction(&:all) reduction(+:wide, huge, wraps) reduction(min:low)
+        unsigned char v = i % 200 + 9;
+        any |= i & 2;
+        all &= i >= 0;
+        wide += i;
+        huge += i;
+        wraps += v;
+        if (v < low) low = v;
+    }
+    show(any); show(all); show(wide); show(huge); show(low); show(wraps);
+}

@@ -213,3 +213,15 @@ pub(crate) fn lex(source: &[u8]) -> Vec<Token> {
     }
     tokens
 }
+
+/// The tokens' text, with one space wherever the source had any.
+pub(crate) fn spell(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        if !text.is_empty() && (token.follows_space || token.starts_line) {
+            text.push(' ');
+        }
+        text.push_str(&token.text);
+    }
+    text
+}

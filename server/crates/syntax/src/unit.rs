@@ -149,13 +149,6 @@ impl Unit {
         } else {
             self.slice(range)
         };
-        let mut text = String::new();
-        for token in tokens {
-            if !text.is_empty() && (token.follows_space || token.starts_line) {
-                text.push(' ');
-            }
-            text.push_str(&token.text);
-        }
-        text
+        crate::lex::spell(tokens)
     }
 }

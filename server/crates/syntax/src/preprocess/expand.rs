@@ -5,7 +5,7 @@
 use ustr::Ustr;
 
 use super::Preprocessor;
-use crate::lex::{Origin, Token, TokenKind, lex};
+use crate::lex::{Origin, Token, TokenKind, lex, spell};
 use crate::source::Span;
 
 const ARGUMENT_DEPTH_LIMIT: usize = 1_000;
@@ -42,18 +42,6 @@ impl Macro {
     fn parameter(&self, token: &Token) -> Option<usize> {
         self.parameters.as_ref()?.iter().position(|&name| name == token.text)
     }
-}
-
-/// The tokens' text, with one space wherever the source had any.
-pub(super) fn spell(tokens: &[Token]) -> String {
-    let mut text = String::new();
-    for token in tokens {
-        if !text.is_empty() && (token.follows_space || token.starts_line) {
-            text.push(' ');
-        }
-        text.push_str(&token.text);
-    }
-    text
 }
 
 fn quote(text: &str) -> Ustr {

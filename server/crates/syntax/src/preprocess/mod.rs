@@ -255,7 +255,7 @@ impl<'a> Preprocessor<'a> {
                 self.skip_groups()
             }
             "endif" => drop(self.open.last_mut()?.conditionals.pop()),
-            "error" => self.problem(span, format!("#error {}", expand::spell(rest))),
+            "error" => self.problem(span, format!("#error {}", crate::lex::spell(rest))),
             _ => {}
         }
         None
@@ -314,7 +314,7 @@ impl<'a> Preprocessor<'a> {
         let literal = |tokens: &[Token]| match tokens {
             [name, ..] if name.kind == TokenKind::String => Some((unquote(&name.text).to_string(), true)),
             [open, rest @ ..] if open.is("<") => {
-                Some((expand::spell(&rest[..rest.iter().position(|token| token.is(">"))?]), false))
+                Some((crate::lex::spell(&rest[..rest.iter().position(|token| token.is(">"))?]), false))
             }
             _ => None,
         };

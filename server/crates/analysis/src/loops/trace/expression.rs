@@ -92,7 +92,7 @@ impl<'a> Tracer<'a, '_> {
             | ExprKind::Deref(_)
             | ExprKind::String => {
                 if expr.ty.is_array() {
-                    return Value::Pointer(self.region(expr).address);
+                    return Value::Pointer(self.decayed(expr));
                 }
                 let place = self.place(expr);
                 self.load(&place, expr)

@@ -5,7 +5,7 @@ use parlens_syntax::types::{Length, Type, TypeKind};
 
 use super::arithmetic::range_facts;
 use super::state::Slot;
-use super::value::{Address, Meaning, Object, Value, Variation};
+use super::value::{Address, Meaning, Object, Row, Value, Variation};
 use super::{Access, ITERATION, Outer, Protection, Tracer};
 use crate::algebra::Poly;
 use crate::loops::obstacle::Obstacle;
@@ -119,6 +119,15 @@ impl<'a> Tracer<'a, '_> {
         })
     }
 
+    /// The pointer that an array stands for.
+    pub(super) fn decayed(&mut self, array: &'a Expr) -> Address {
+        let Region { mut address, slab, overflows, .. } = self.region(array);
+        if let Some((slab, bytes)) = slab.filter(|_| !overflows).zip(array.ty.size(&self.unit().records)) {
+            address.row = Some(Row { start: address.offset.clone(), bytes: bytes.into(), slab }.into());
+        }
+        address
+    }
+
     /// `&expr`, which may point just past the end of a row.
     pub(super) fn address_of(&mut self, expr: &'a Expr) -> Address {
         let ExprKind::Index { base, index } = &expr.kind else { return self.region(expr).address };
@@ -171,7 +180,7 @@ impl<'a> Tracer<'a, '_> {
     /// Lists an access of `size` bytes. `token` names its site.
     pub(super) fn record(&mut self, region: &Region, size: Poly, write: bool, expr: &'a Expr, token: u32) {
         let anchor = self.anchor(token);
-        let Address { object, offset, lexical, within, bounds } = region.address.clone();
+        let Address { object, offset, lexical, within, bounds, row } = region.address.clone();
         let Some(state) = &mut self.state else { return };
         if matches!(object, Object::Fresh | Object::Constant) {
             self.out.fresh_sites.insert(anchor);
@@ -179,6 +188,13 @@ impl<'a> Tracer<'a, '_> {
         }
         let size = region.whole.clone().unwrap_or(size);
         let end = &offset + &size;
+        let holds = |row: &&std::rc::Rc<Row>| {
+            (&offset - &row.start)
+                .constant()
+                .zip(size.constant())
+                .is_some_and(|(at, size)| at >= 0 && at + size <= row.bytes)
+        };
+        let slab = region.slab.clone().or_else(|| Some(row.as_ref().filter(holds)?.slab.clone()));
         let mut covered = false;
         if let Object::Variable(symbol) = object {
             let size = self
@@ -223,7 +239,7 @@ impl<'a> Tracer<'a, '_> {
             facts: state.facts.clone(),
             bounds,
             overflows: region.overflows,
-            slab: region.slab.clone(),
+            slab,
             expr,
             anchor,
             calls: self.frame.calls.clone(),

@@ -48,11 +48,20 @@ pub(crate) struct Address {
     pub within: Option<(i128, i128)>,
     /// What C promises of the subscripts that gave it, if it is used.
     pub bounds: Vec<Poly>,
+    pub row: Option<Rc<Row>>,
+}
+
+/// The inner array that a pointer was made from, and the slab that holds it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Row {
+    pub start: Poly,
+    pub bytes: i128,
+    pub slab: Poly,
 }
 
 impl Address {
     pub fn start_of(object: Object) -> Address {
-        Address { object, offset: Poly::default(), lexical: false, within: None, bounds: Vec::new() }
+        Address { object, offset: Poly::default(), lexical: false, within: None, bounds: Vec::new(), row: None }
     }
 }
 
