@@ -336,7 +336,7 @@ int main(int argc, char **argv) {
 //// unusual_headers
 static int out[N];
 int main(void) { for (short i = 3000; (i) >= (1 ? 2 : 3); i = (i - 2)) out[i] = i; show(out[64]); } // expect: proven
-//// negative_step_subtracted
+//// enumeration_as_index
 enum place { FIRST, LAST = 3000 };
 static int out[N];
-int main(void) { for (register enum place i = FIRST; i <= LAST; i -= -2) out[i] = i; show(out[64]); } // expect: proven
+int main(void) { for (register enum place i = FIRST; i <= LAST; i -= -2) out[i] = i; show(out[64]); } // expect: unknown is an enumeration

@@ -23,6 +23,8 @@ pub struct Qualifiers {
     pub volatile: bool,
     pub restrict: bool,
     pub atomic: bool,
+    /// It was declared as an enumeration. Like a qualifier, this is no part of a value's type.
+    pub enumerated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +90,8 @@ pub struct Field {
 }
 
 impl Qualifiers {
-    const NONE: Qualifiers = Qualifiers { constant: false, volatile: false, restrict: false, atomic: false };
+    const NONE: Qualifiers =
+        Qualifiers { constant: false, volatile: false, restrict: false, atomic: false, enumerated: false };
 
     /// Adds the qualifier that `word` spells, if it spells one.
     pub(crate) fn add(&mut self, word: &str) -> bool {
@@ -139,6 +142,7 @@ impl Type {
         self.qualifiers.volatile |= more.volatile;
         self.qualifiers.restrict |= more.restrict;
         self.qualifiers.atomic |= more.atomic;
+        self.qualifiers.enumerated |= more.enumerated;
         self
     }
 

@@ -94,6 +94,10 @@ impl<'a> Header<'a> {
             let obstacle = no_form(&format!("its index `{name}` is not an integer or a pointer"));
             return Err(obstacle.way_out("count with an integer, and compute the value from it"));
         }
+        if variable.ty.qualifiers.enumerated {
+            let why = format!("its index `{name}` is an enumeration, on which gcc 12 crashes in an OpenMP loop");
+            return Err(Obstacle::undecided(why).way_out("declare the index as `int`"));
+        }
         let step = found.step.as_ref().and_then(Stride::of).filter(|step| step.0 == index);
         let (_, step) =
             step.ok_or_else(|| no_form(&format!("its step must add a fixed amount to `{name}` and do nothing else")))?;

@@ -57,7 +57,7 @@ impl Lowering<'_> {
             let value = TokenRange::new(name.end + 1, association.end);
             if self.word(name.start) == "default" {
                 default = Some(value);
-            } else if self.type_name(name).ty == wanted {
+            } else if self.type_name(name).ty.kind == wanted.kind {
                 matches.push(value);
             }
         }

@@ -116,7 +116,8 @@ impl Lowering<'_> {
         let body = (*at < all.end && self.word(*at) == "{").then(|| self.inside(*at));
         *at = body.map_or(*at, |body| body.end + 1);
         if keyword == "enum" {
-            return self.enumeration(tag, body, self.has_attribute(all, &["packed"]));
+            let ty = self.enumeration(tag, body, self.has_attribute(all, &["packed"]));
+            return ty.qualified(Qualifiers { enumerated: true, ..Qualifiers::default() });
         }
         let declares = body.is_some() || (self.word(*at) == ";" && all.end - all.start == 2);
         let visible = self.scopes.iter().rev().take(if declares { 1 } else { usize::MAX });

@@ -69,7 +69,8 @@ impl State {
     /// Whether the bytes are written, given also that none of `bounds` is negative.
     pub fn covers_within(&self, symbol: Symbol, start: &Poly, end: &Poly, bounds: &[Poly], atoms: &Atoms) -> bool {
         let mut facts = self.facts.clone();
-        bounds.iter().for_each(|bound| facts.add(bound.clone()));
+        // No access starts before its variable does.
+        bounds.iter().chain([start]).for_each(|bound| facts.add(bound.clone()));
         self.covered.iter().rev().filter(|cover| cover.symbol == symbol).take(32).any(|cover| {
             let margins = [start - &cover.start, &cover.end - end];
             margins.iter().all(|margin| margin.constant().is_none_or(|margin| margin >= 0))
