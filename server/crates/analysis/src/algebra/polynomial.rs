@@ -115,6 +115,15 @@ impl Poly {
         exact.then(|| Poly(self.terms().map(|(monomial, coefficient)| (monomial, coefficient / divisor)).collect()))
     }
 
+    /// With each coefficient reduced modulo `period`, unless that is 0.
+    pub fn modulo(&self, period: i128) -> Poly {
+        Poly::collect(
+            self.terms().map(|(monomial, coefficient)| {
+                (monomial, coefficient.checked_rem_euclid(period).unwrap_or(coefficient))
+            }),
+        )
+    }
+
     /// The product, unless it grows too large.
     pub fn times(&self, other: &Poly) -> Option<Poly> {
         let pairs = self.terms().flat_map(|a| other.terms().map(move |b| (a, b)));

@@ -5,7 +5,7 @@ use parlens_syntax::types::{Length, Type, TypeKind};
 
 use super::arithmetic::range_facts;
 use super::state::Slot;
-use super::value::{Address, Meaning, Object, Row, Value, Variation};
+use super::value::{Address, Meaning, Object, Row, Slab, Value, Variation};
 use super::{Access, ITERATION, Outer, Protection, Tracer};
 use crate::algebra::Poly;
 use crate::loops::obstacle::Obstacle;
@@ -16,7 +16,7 @@ use crate::program::Symbol;
 pub(super) struct Region {
     pub address: Address,
     overflows: bool,
-    slab: Option<Poly>,
+    slab: Option<Slab>,
     /// A bit-field stands for the whole struct around it, whose size this is.
     whole: Option<Poly>,
 }
@@ -146,6 +146,7 @@ impl<'a> Tracer<'a, '_> {
         let value = self.value(index);
         let value = self.convert(value, &index.ty, &Type::int(8, !index.ty.is_unsigned()));
         let index = self.integer(value);
+        let mut period = 0;
         // The length of a whole variable says nothing about dependences, and a last member of
         // length 1 is an old way to write a flexible array.
         if let TypeKind::Array(_, length) = &base.ty.kind
@@ -159,20 +160,21 @@ impl<'a> Tracer<'a, '_> {
             };
             match limits {
                 Some(limits) if !limits.iter().any(|limit| broken(limit) && !self.proves(limit)) => {
+                    period = base.ty.size(&self.unit().records).map_or(0, i128::from);
                     region.address.bounds.extend(limits.into_iter().filter(|limit| limit.constant().is_none()));
                 }
                 limits => (region.slab, region.overflows) = (None, region.overflows || limits.is_some()),
             }
         }
-        let steady = self.out.atoms.variation(&region.address.offset) == Variation::Fixed;
+        let outer = region.address.offset.clone();
         let moved = self.advanced(Value::Pointer(region.address), &index, &base.ty);
         region.address = self.pointer(moved);
         let (slope, rest) = index.split(ITERATION);
-        if steady
-            && slope.constant().is_some_and(|slope| slope != 0)
-            && self.out.atoms.variation(&rest) == Variation::Fixed
-        {
-            region.slab = Some(region.address.offset.clone());
+        // Within its bounds, a subscript picks the same place in whichever row the outer ones pick.
+        let row = outer.modulo(period);
+        let steady = [&row, &rest].iter().all(|poly| self.out.atoms.variation(poly) == Variation::Fixed);
+        if steady && region.slab.is_none() && slope.constant().is_some_and(|slope| slope != 0) {
+            region.slab = Some(Slab { start: &row + &(&region.address.offset - &outer), period });
         }
         region
     }

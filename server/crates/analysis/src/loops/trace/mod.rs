@@ -70,8 +70,7 @@ pub(crate) struct Access<'a> {
     pub bounds: Vec<Poly>,
     /// A subscript evidently leaves its row.
     pub overflows: bool,
-    /// The start of a stretch of memory that holds the access, and that is another in each iteration.
-    pub slab: Option<Poly>,
+    pub slab: Option<value::Slab>,
     /// The lvalue, or the pointer that a library function was given.
     pub expr: &'a Expr,
     pub anchor: Anchor,

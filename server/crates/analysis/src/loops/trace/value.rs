@@ -56,7 +56,15 @@ pub(crate) struct Address {
 pub(crate) struct Row {
     pub start: Poly,
     pub bytes: i128,
-    pub slab: Poly,
+    pub slab: Slab,
+}
+
+/// Memory that is another in each iteration: a stretch at `start`, and again every `period` bytes
+/// unless that is 0. Two accesses within the same slab never conflict.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Slab {
+    pub start: Poly,
+    pub period: i128,
 }
 
 impl Address {
