@@ -1,11 +1,11 @@
 //! `parlens fix` applies fixes: the recommended ones of a file, or the one at a line.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use parlens_analysis::{Edit, Findings, Fix, Location};
+use parlens_analysis::{Findings, Fix, Location, Patch};
+use parlens_syntax::SourceFile;
 
 use super::shown;
 use crate::project::{absolute, rule_named, write_atomically};
@@ -65,26 +65,30 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
     }
 }
 
-/// Adds a fix's edits to those of its file, unless they collide with some.
-fn combine<'f>(edits: &mut Vec<&'f Edit>, fix: &'f Fix) -> bool {
-    let collides = |a: &Edit, b: &Edit| {
-        a.location.bytes.start < b.location.bytes.end && b.location.bytes.start < a.location.bytes.end
+/// The patch as a unified diff.
+pub(super) fn diff(patch: &Patch) -> String {
+    let of_file = |(file, new): (&SourceFile, Vec<u8>)| {
+        let (old, new, name) = (String::from_utf8_lossy(&file.text), String::from_utf8_lossy(&new), shown(&file.path));
+        let lines = similar::TextDiff::from_lines(&*old, &*new);
+        lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
     };
-    let same = |a: &Edit, b: &Edit| a.location.bytes == b.location.bytes && a.text == b.text;
-    let new: Vec<&Edit> = fix.edits.iter().filter(|edit| !edits.iter().any(|known| same(known, edit))).collect();
-    let fits = !new.iter().any(|edit| edits.iter().any(|known| collides(known, edit)));
-    edits.extend(new.into_iter().filter(|_| fits));
-    fits
+    patch.files().into_iter().map(of_file).collect()
 }
 
-fn edited(original: &[u8], mut edits: Vec<&Edit>) -> Vec<u8> {
-    edits.sort_by_key(|edit| (edit.location.bytes.start, edit.location.bytes.end));
-    let (mut text, mut copied) = (Vec::new(), 0);
-    for edit in edits {
-        text.extend(original[copied..edit.location.bytes.start].iter().chain(&edit.text));
-        copied = edit.location.bytes.end;
+/// Writes the patch, unless one of its files is no longer as it was analysed.
+pub(super) fn apply(patch: &Patch) -> Result<()> {
+    let files = patch.files();
+    for (file, _) in &files {
+        ensure!(
+            std::fs::read(&file.path).is_ok_and(|now| now == file.text),
+            "{} is generated, or changed while it was being checked; it was left as it is",
+            shown(&file.path)
+        );
     }
-    [&text[..], &original[copied..]].concat()
+    files.iter().try_for_each(|(file, new)| {
+        write_atomically(&file.path, new)
+            .with_context(|| format!("cannot write {}; it was left as it is", shown(&file.path)))
+    })
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -108,37 +112,13 @@ pub fn run(args: &Args) -> Result<()> {
             fixes.extend(diagnostic.fixes.first());
         }
     }
-    let mut files: BTreeMap<&Path, Vec<&Edit>> = BTreeMap::new();
+    let mut patch = Patch::default();
     for (fix, first) in fixes.iter().filter_map(|fix| Some((fix, &fix.edits.first()?.location))) {
-        let done = if combine(files.entry(&first.file.path).or_default(), fix) {
-            ""
-        } else {
-            " (left for a second run, because it overlaps another fix)"
-        };
+        let done = if patch.add(fix) { "" } else { " (left for a second run, because it overlaps another fix)" };
         eprintln!("{}:{}: {}{done}", shown(&first.file.path), first.start().line, fix.title);
     }
-    if files.is_empty() {
+    if patch.is_empty() {
         eprintln!("Nothing to fix.");
     }
-    for (path, edits) in files {
-        let original = &edits[0].location.file.text;
-        let (new, name) = (edited(original, edits), shown(path));
-        if args.diff {
-            let (old, new) = (String::from_utf8_lossy(original), String::from_utf8_lossy(&new));
-            write!(
-                std::io::stdout(),
-                "{}",
-                similar::TextDiff::from_lines(&*old, &*new)
-                    .unified_diff()
-                    .header(&format!("a/{name}"), &format!("b/{name}"))
-            )?;
-        } else {
-            ensure!(
-                std::fs::read(path).is_ok_and(|now| now == *original),
-                "{name} is generated, or changed while it was being checked; it was left as it is"
-            );
-            write_atomically(path, &new).with_context(|| format!("cannot write {name}; it was left as it is"))?;
-        }
-    }
-    Ok(())
+    if args.diff { Ok(write!(std::io::stdout(), "{}", diff(&patch))?) } else { apply(&patch) }
 }

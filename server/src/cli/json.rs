@@ -45,6 +45,7 @@ fn found_loop(found: &LoopFinding) -> Value {
         "reason": found.reason,
         "features": found.measured.as_ref().map(features),
         "dependences": found.measured.as_ref().map(dependences),
+        "timing": found.timing.as_ref().map(|timing| json!({ "fate": timing.fate, "speed_up": timing.speed_up, "fault": timing.fault })),
     })
 }
 

@@ -5,9 +5,11 @@ mod explain;
 mod fix;
 mod json;
 mod profile;
+mod report;
 mod runtime;
 mod sarif;
 mod text;
+mod tune;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -16,6 +18,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "parlens", version, after_help = EXAMPLES)]
 enum Command {
+    Tune(tune::Options),
+    Report(report::Args),
     Check(check::Args),
     Fix(fix::Args),
     Profile(profile::Args),
@@ -30,6 +34,8 @@ enum Command {
 }
 
 const EXAMPLES: &str = "Examples:
+  parlens tune md.c -- 1000                    find the edits that make md.c faster, and measure them
+  parlens report                               write a page that shows where the time goes
   parlens profile md.c -- 1000                 build md.c, run it with an argument, and record its loops
   parlens profile --build make --run ./md      the same through the project's own commands
   parlens check                                report on every C file below this folder
@@ -46,6 +52,8 @@ pub fn run() -> Result<u8> {
     }
     match Command::parse() {
         Command::Check(args) => return check::run(&args),
+        Command::Tune(options) => tune::run(&options),
+        Command::Report(args) => report::run(&args),
         Command::Fix(args) => fix::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Explain(args) => explain::run(&args),

@@ -19,7 +19,7 @@ use crate::project::{Project, Sources, absolute};
 pub struct Args {
     /// The program's C files; without these or --build, the program in parlens.toml
     #[arg(conflicts_with = "build")]
-    files: Vec<PathBuf>,
+    pub(super) files: Vec<PathBuf>,
     /// Compiler and linker flags for those files, in one quoted string
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "build")]
     cflags: Vec<String>,
@@ -31,13 +31,13 @@ pub struct Args {
     run: Option<String>,
     /// Watch every access of every loop, not only what the source leaves open
     #[arg(long)]
-    full: bool,
+    pub(super) full: bool,
     /// Also build and run the plain program, and print what profiling cost
     #[arg(long)]
-    stats: bool,
+    pub(super) stats: bool,
     /// The most memory that the profiler may use in each process
     #[arg(long, value_name = "MIB", default_value_t = 8192, value_parser = clap::value_parser!(u64).range(1..1 << 26))]
-    memory_cap: u64,
+    pub(super) memory_cap: u64,
     /// The program's arguments
     #[arg(last = true, conflicts_with = "build")]
     arguments: Vec<String>,
@@ -45,10 +45,10 @@ pub struct Args {
 
 /// Shows each step: as a spinner on a terminal, and as a line elsewhere.
 #[derive(Default)]
-struct Progress(Mutex<Option<ProgressBar>>);
+pub(super) struct Progress(Mutex<Option<ProgressBar>>);
 
 impl Progress {
-    fn show(&self, step: &str) {
+    pub(super) fn show(&self, step: &str) {
         self.clear();
         let bar = ProgressBar::new_spinner().with_style(
             ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
@@ -62,7 +62,7 @@ impl Progress {
         }
     }
 
-    fn clear(&self) {
+    pub(super) fn clear(&self) {
         if let Some(bar) = self.0.lock().ok().and_then(|mut current| current.take()) {
             bar.finish_and_clear();
         }
@@ -70,7 +70,7 @@ impl Progress {
 }
 
 /// What to build and run, and in which folder.
-fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
+pub(super) fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
     let (given, configured) = (super::split_flags(&args.cflags)?, &project.config.program);
     let arguments = if args.arguments.is_empty() && args.files.is_empty() {
         configured.args.clone()

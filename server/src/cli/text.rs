@@ -86,6 +86,13 @@ fn summary(findings: &Findings, all: bool) -> String {
         if total == 1 { "" } else { "s" },
         verdicts.join(", ")
     );
+    for (found, timing) in findings.loops.iter().filter_map(|found| Some((found, found.timing.as_ref()?))) {
+        if timing.is_adverse() || found.already_parallel {
+            let state = if found.already_parallel { "is parallel" } else { "is not recommended" };
+            summary +=
+                &format!("\n{}:{} {state}: {timing}.", shown(&found.location.file.path), found.location.start().line);
+        }
+    }
     if recommended > 0 {
         summary += "\nRun `parlens fix` to add the pragmas, and build with -fopenmp.";
     }

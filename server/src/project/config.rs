@@ -48,6 +48,8 @@ pub struct ProgramConfig {
     pub args: Vec<String>,
     pub build: Option<String>,
     pub run: Option<String>,
+    /// Files that the program writes, and that `tune` compares.
+    pub outputs: Vec<PathBuf>,
 }
 
 fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> &'a str {

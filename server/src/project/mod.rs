@@ -13,7 +13,7 @@ mod units;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::Profile;
+use parlens_profile::{Profile, Timings};
 
 pub use config::rule_named;
 pub use selection::{Selection, ensure_c};
@@ -25,6 +25,7 @@ pub struct Project {
     pub root: PathBuf,
     pub config: config::Config,
     pub profile: Option<Profile>,
+    pub timings: Timings,
     database: flags::Database,
     /// What the user should know about files that could not be used.
     pub notes: Vec<String>,
@@ -58,16 +59,20 @@ impl Project {
             notes.push(format!("{error:#}; it is not used, and the next `parlens profile` sets it aside"));
             None
         });
+        let timings = store::read_timings(root).unwrap_or_else(|error| {
+            notes.push(format!("{error:#}; they are not used, and the next `parlens tune` sets them aside"));
+            Timings::default()
+        });
         let database = flags::Database::read(root).unwrap_or_else(|error| {
             notes.push(format!("{error:#}; it is not used"));
             flags::Database::default()
         });
-        Ok(Project { root: root.into(), config: config::Config::read(root)?, profile, database, notes })
+        Ok(Project { root: root.into(), config: config::Config::read(root)?, profile, timings, database, notes })
     }
 
     /// The files whose change calls for opening the project again.
     pub fn inputs(root: &Path) -> Vec<PathBuf> {
-        let own = [root.join(config::FILE), store::path(root), root.join(flags::FLAGS_FILE)];
+        let own = [root.join(config::FILE), store::path(root), store::timings_path(root), root.join(flags::FLAGS_FILE)];
         own.into_iter().chain(flags::DATABASES.iter().map(|name| root.join(name))).collect()
     }
 }

@@ -68,6 +68,11 @@ impl Selection {
         Selection { named: vec![path.into()], files: vec![path.into()] }
     }
 
+    /// The files of one build, with the project's headers that they include.
+    pub fn of_program(root: &Path, files: Vec<PathBuf>) -> Selection {
+        Selection { named: [root.into()].into_iter().chain(files.clone()).collect(), files }
+    }
+
     /// The path whose project is opened.
     pub fn anchor(&self) -> &Path {
         &self.named[0]

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::{FormatError, Profile};
+use parlens_profile::{FormatError, Profile, Timings};
 
 use super::Project;
 
@@ -23,6 +23,45 @@ pub(super) fn read(root: &Path) -> Result<Option<Profile>> {
         bytes => bytes.map_err(anyhow::Error::from).and_then(|bytes| Ok(Profile::decode(&bytes)?)),
     };
     profile.map(Some).with_context(|| format!("cannot read the profile {}", path.display()))
+}
+
+pub(super) fn timings_path(root: &Path) -> PathBuf {
+    root.join(FOLDER).join("timings.json")
+}
+
+pub(super) fn read_timings(root: &Path) -> Result<Timings> {
+    let path = timings_path(root);
+    let timings = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Timings::default()),
+        bytes => bytes.map_err(anyhow::Error::from).and_then(|bytes| Ok(Timings::decode(&bytes)?)),
+    };
+    timings.with_context(|| format!("cannot read the timings {}", path.display()))
+}
+
+/// Replaces a stored file by what `update` makes of it. One that cannot be decoded is set aside, with a note.
+fn revise<T: Default>(
+    path: &Path,
+    read: impl FnOnce() -> Result<T>,
+    update: impl FnOnce(T) -> serde_json::Result<Vec<u8>>,
+) -> Result<Vec<String>> {
+    let (folder, mut notes) = (path.parent().unwrap_or(path), Vec::new());
+    fs::create_dir_all(folder)?;
+    // Another command may have stored a run since this project was opened.
+    let lock = File::create(folder.join("lock"))?;
+    lock.lock()?;
+    fs::write(folder.join(".gitignore"), "*\n")?;
+    let stored = match read() {
+        Err(error) if error.is::<FormatError>() => {
+            let names = (1..).map(|number| path.with_extension(format!("unreadable-{number}.json")));
+            let aside = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
+            fs::rename(path, &aside)?;
+            notes.push(format!("{error:#}; it is now {}", aside.display()));
+            T::default()
+        }
+        stored => stored?,
+    };
+    write_atomically(path, &update(stored)?)?;
+    Ok(notes)
 }
 
 /// Replaces a file whole or not at all. It keeps its mode, and a link keeps pointing to it.
@@ -44,27 +83,21 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> std::io::Result<()> {
 impl Project {
     /// Merges a run into the stored profile. Gives its path, and notes for the user.
     pub fn store(&self, run: Profile) -> Result<(PathBuf, Vec<String>)> {
-        let (folder, path, mut notes) = (self.root.join(FOLDER), path(&self.root), Vec::new());
-        let store = |notes: &mut Vec<String>| -> Result<()> {
-            fs::create_dir_all(&folder)?;
-            // Another command may have stored a run since this project was opened.
-            let lock = File::create(folder.join("lock"))?;
-            lock.lock()?;
-            fs::write(folder.join(".gitignore"), "*\n")?;
-            let mut profile = match read(&self.root) {
-                Err(error) if error.is::<FormatError>() => {
-                    let names = (1..).map(|number| folder.join(format!("profile.unreadable-{number}.json")));
-                    let aside = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
-                    fs::rename(&path, &aside)?;
-                    notes.push(format!("{error:#}; it is now {}", aside.display()));
-                    Profile::default()
-                }
-                stored => stored?.unwrap_or_default(),
-            };
+        let (path, stored) = (path(&self.root), || Ok(read(&self.root)?.unwrap_or_default()));
+        let notes = revise(&path, stored, |mut profile: Profile| {
             profile.merge(run);
-            Ok(write_atomically(&path, &profile.encode()?)?)
+            profile.encode()
+        });
+        Ok((path, notes.with_context(|| format!("cannot store the profile in {}", self.root.join(FOLDER).display()))?))
+    }
+
+    /// Stores the timings of the program that is made of `files`. Gives notes for the user.
+    pub fn store_timings(&self, newer: Timings, files: &[PathBuf]) -> Result<Vec<String>> {
+        let update = |mut timings: Timings| {
+            timings.merge(newer, files);
+            timings.encode()
         };
-        store(&mut notes).with_context(|| format!("cannot store the profile in {}", folder.display()))?;
-        Ok((path, notes))
+        revise(&timings_path(&self.root), || read_timings(&self.root), update)
+            .with_context(|| format!("cannot store the timings in {}", self.root.join(FOLDER).display()))
     }
 }

@@ -200,6 +200,7 @@ impl Project {
         let request = Request {
             root: &self.root,
             profile: self.profile.as_ref(),
+            timings: &self.timings.loops,
             wanted: &|path| query.selection.holds(path),
             all: query.all,
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use parlens_profile::{LoopRecord, Profile};
+use parlens_profile::{Fate, LoopRecord, LoopTiming, Profile};
 use parlens_syntax::{Node, TokenRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +13,7 @@ use crate::loops::recommend::{self, Work};
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
 use crate::openmp::{self, Directive};
 use crate::program::{FunctionId, Program};
+use crate::prospect::Prospect;
 use crate::rules;
 use crate::transactions::{self, Refactoring, TransactionFinding, Transactions};
 
@@ -20,6 +21,8 @@ pub struct Request<'r> {
     /// The folder that the profile's paths are relative to.
     pub root: &'r Path,
     pub profile: Option<&'r Profile>,
+    /// What `parlens tune` measured.
+    pub timings: &'r [LoopTiming],
     /// Whether findings are wanted for a file. The other files are context.
     pub wanted: &'r dyn Fn(&Path) -> bool,
     /// Explain every loop that is not parallel, not only the hot ones.
@@ -44,6 +47,35 @@ pub struct LoopFinding {
     /// The share of the profiled run that threads are expected to save.
     pub score: Option<f64>,
     pub measured: Option<LoopRecord>,
+    /// What there is to try, if it is safe and a profiled run reached it.
+    pub prospect: Option<Prospect>,
+    /// What its pragma did when it was tried.
+    pub timing: Option<LoopTiming>,
+    /// The line on which its body ends.
+    pub end_line: u32,
+    scope: Scope,
+}
+
+/// The code that can run during an iteration.
+#[derive(Clone, Debug)]
+struct Scope {
+    function: FunctionId,
+    tokens: TokenRange,
+    callees: FxHashSet<FunctionId>,
+}
+
+impl LoopFinding {
+    /// Whether `other` can run during an iteration of this loop.
+    pub fn encloses(&self, other: &LoopFinding) -> bool {
+        let (own, inner) = (&self.scope, &other.scope);
+        own.callees.contains(&inner.function)
+            || (own.function == inner.function && own.tokens != inner.tokens && own.tokens.contains(inner.tokens.start))
+    }
+
+    /// Its share of the profiled run, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        self.measured.as_ref().map_or(0.0, LoopRecord::share)
+    }
 }
 
 #[derive(Default)]
@@ -62,16 +94,13 @@ pub(crate) struct Subject<'a, 'r> {
     pub profiled: Profiled<'r>,
     pub judgement: Judgement,
     pub finding: LoopFinding,
-    callees: FxHashSet<FunctionId>,
     gain: Option<f64>,
 }
 
 impl Subject<'_, '_> {
     /// Whether `other` can run during an iteration of this loop.
     pub fn encloses(&self, other: &Subject) -> bool {
-        let (own, inner) = (self.of.found.tokens, other.of.found.tokens);
-        self.callees.contains(&other.of.function)
-            || (self.of.function == other.of.function && own != inner && own.contains(inner.start))
+        self.finding.encloses(&other.finding)
     }
 
     pub fn share(&self) -> f64 {
@@ -176,15 +205,16 @@ fn subject<'a, 'r>(
         already_parallel,
         score: profiled.record().map(|_| 0.0),
         measured: profiled.record().cloned(),
+        prospect: None,
+        timing: None,
+        end_line: Location::of(unit, of.found.tokens).end().line,
+        scope: Scope {
+            function: of.function,
+            tokens: of.found.tokens,
+            callees: program.reachable(of.function.unit, Node::Stmt(of.stmt)),
+        },
     };
-    Subject {
-        of,
-        profiled,
-        judgement,
-        finding,
-        callees: program.reachable(of.function.unit, Node::Stmt(of.stmt)),
-        gain: None,
-    }
+    Subject { of, profiled, judgement, finding, gain: None }
 }
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
@@ -216,6 +246,27 @@ fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<(
     own.finding.pragma = Some(pragma);
     own.finding.reason += &parallel.caveats();
     own.finding.score = own.finding.score.map(|_| work.saving(own.gain.unwrap_or(0.0)));
+    let (unit, saving) = (program.unit(own.of.function.unit), own.gain.and(own.finding.score));
+    own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
+        .and_then(|record| Prospect::of(unit, own.of.found.tokens.start, &parallel, record, trips, saving));
+    Some(())
+}
+
+/// Lets a measurement overrule the estimate of a loop's gain and schedule, though never its verdict.
+fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
+    let finding = &mut subject.finding;
+    let timing = timings.iter().find(|timing| finding.measured.as_ref().is_some_and(|own| own.key == timing.key))?;
+    if !finding.already_parallel {
+        // With other clauses it is another edit than the one that was measured.
+        let variant = finding.prospect.as_ref()?.variants.iter().find(|variant| variant.pragma == timing.pragma)?;
+        if timing.is_adverse() {
+            (subject.gain, finding.score) = (None, Some(0.0));
+        } else if timing.fate == Fate::Kept {
+            (finding.pragma, finding.fix) = (Some(variant.pragma.clone()), Some(variant.fix.clone()));
+        }
+    }
+    finding.reason += &format!("; {timing}");
+    finding.timing = Some(timing.clone());
     Some(())
 }
 
@@ -232,8 +283,14 @@ fn unify(subjects: &mut Vec<Subject>) {
                     *known = subject;
                 } else if known.finding.pragma.is_some() && known.finding.pragma != subject.finding.pragma {
                     let reason = "it is compiled more than once, and needs different clauses each time".into();
-                    known.finding =
-                        LoopFinding { verdict: Verdict::Unknown, reason, pragma: None, fix: None, ..subject.finding };
+                    known.finding = LoopFinding {
+                        verdict: Verdict::Unknown,
+                        reason,
+                        pragma: None,
+                        fix: None,
+                        prospect: None,
+                        ..subject.finding
+                    };
                     (known.gain, known.judgement.parallel) = (None, None);
                 }
             }
@@ -247,8 +304,9 @@ fn choose(subjects: &mut [Subject]) {
     let mut candidates: Vec<usize> = (0..subjects.len())
         .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())
         .collect();
-    // A measured gain outranks any guess.
-    let rank = |at: usize| (subjects[at].profiled.record().is_some(), subjects[at].gain);
+    // A timed gain outranks a counted one, and that outranks any guess.
+    let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
+    let rank = |at: usize| (kept(at), subjects[at].profiled.record().is_some(), subjects[at].gain);
     candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     let mut chosen: Vec<usize> = Vec::new();
     for at in candidates {
@@ -291,6 +349,7 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
         (first..subjects.len()).for_each(|at| _ = plan(program, &mut subjects[at..]));
     }
     unify(&mut subjects);
+    subjects.iter_mut().for_each(|subject| _ = heed(subject, request.timings));
     choose(&mut subjects);
     let facts = Transactions::new(program);
     let mut diagnostics =

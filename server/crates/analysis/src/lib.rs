@@ -11,12 +11,16 @@ pub mod identity;
 mod library;
 mod loops;
 mod openmp;
+mod patch;
 mod program;
+mod prospect;
 pub mod rules;
 mod transactions;
 
 pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
 pub use findings::{Findings, LoopFinding, Request, analyse};
 pub use loops::{Anchor, Jump, Operand, Verdict, Watch, jumps, operands, watch};
+pub use patch::Patch;
 pub use program::{FunctionId, Member, Program, UnitId};
+pub use prospect::{Prospect, Variant, speed_up};
 pub use transactions::{Refactoring, TransactionFinding};

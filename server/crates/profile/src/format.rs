@@ -1,4 +1,4 @@
-//! The stored form of a profile: JSON with a format number.
+//! The stored form of a profile and of timings: JSON with a format number.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub enum FormatError {
 impl std::fmt::Display for FormatError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            FormatError::Newer(found) => write!(f, "it has format {found}, and this parlens reads up to {FORMAT}"),
+            FormatError::Newer(found) => write!(f, "it has format {found}, which needs a newer parlens"),
             FormatError::Damaged(cause) => write!(f, "it is damaged ({cause})"),
         }
     }
@@ -34,15 +34,23 @@ struct Stored<T> {
 #[derive(Deserialize)]
 struct Nothing {}
 
+pub(crate) fn encode(content: &impl Serialize, format: u32) -> serde_json::Result<Vec<u8>> {
+    serde_json::to_vec(&Stored { format, content })
+}
+
+pub(crate) fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8], known: u32) -> Result<T, FormatError> {
+    match serde_json::from_slice::<Stored<Nothing>>(bytes).map_err(FormatError::Damaged)?.format {
+        newer if newer > known => Err(FormatError::Newer(newer)),
+        _ => serde_json::from_slice(bytes).map_err(FormatError::Damaged),
+    }
+}
+
 impl Profile {
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
-        serde_json::to_vec(&Stored { format: FORMAT, content: self })
+        encode(self, FORMAT)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Profile, FormatError> {
-        match serde_json::from_slice::<Stored<Nothing>>(bytes).map_err(FormatError::Damaged)?.format {
-            ..=FORMAT => serde_json::from_slice(bytes).map_err(FormatError::Damaged),
-            newer => Err(FormatError::Newer(newer)),
-        }
+        decode(bytes, FORMAT)
     }
 }

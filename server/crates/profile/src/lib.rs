@@ -6,10 +6,12 @@
 mod build;
 mod format;
 mod loops;
+mod timings;
 
 pub use build::{CompiledUnit, Toolchain};
 pub use format::{FORMAT, FormatError};
 pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, LoopKey, LoopRecord, Site};
+pub use timings::{Fate, LoopTiming, ProgramTiming, SpeedUp, Timings, TransactionCounts};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

@@ -6,16 +6,29 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
+use parlens_analysis::Patch;
 use parlens_profile::{CompiledUnit, Profile};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::compile::{Compilation, Manifest};
 use crate::compiler::{self, Argument};
+use crate::measure::process::{Ending, Supervision};
+use crate::measure::written::Inventory;
 use crate::mirror::{self, Mirror};
 use crate::shim::{self, LIBRARY, SYSTEM_LIBRARIES};
+use crate::usage::Usage;
+
+/// One date for all isolated builds, so that `__DATE__` and `__TIME__` do not tell them apart.
+static BUILD_DATE: LazyLock<String> = LazyLock::new(|| {
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
+    std::env::var("SOURCE_DATE_EPOCH").unwrap_or_else(|_| now())
+});
 
 /// How to build and run the program.
 #[derive(Clone, Debug)]
@@ -50,6 +63,23 @@ pub struct Setting<'a> {
     pub progress: &'a (dyn Fn(&str) + Sync),
 }
 
+/// What a program needs to run many times in a copy of the project, away from the terminal.
+#[derive(Clone, Copy)]
+pub struct Isolation<'a> {
+    /// The file that each run gets as its standard input.
+    pub input: &'a Path,
+    /// Set when the user asks to stop.
+    pub interrupt: &'a AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Recipe<'p> {
+    Plain,
+    Instrumented,
+    /// With these edits, and OpenMP switched on.
+    Edited(&'p Patch<'p>),
+}
+
 /// A built program. Its files go when it is dropped.
 pub struct Build<'a> {
     pub(crate) setting: &'a Setting<'a>,
@@ -57,6 +87,8 @@ pub struct Build<'a> {
     pub(crate) scratch: PathBuf,
     mirror: Option<Mirror>,
     instrumented: bool,
+    isolation: Option<Isolation<'a>>,
+    inventory: Mutex<Inventory>,
     pub(crate) manifests: Vec<Manifest>,
 }
 
@@ -77,6 +109,23 @@ fn words_of(output: &Output) -> String {
 impl<'a> Build<'a> {
     /// Builds the program with the probe, or just as it is.
     pub fn new(setting: &'a Setting<'a>, instrumented: bool) -> Result<Build<'a>> {
+        Build::make(setting, None, if instrumented { Recipe::Instrumented } else { Recipe::Plain })
+    }
+
+    /// Builds a program that also runs in a copy of the project, so that what it writes stays there.
+    pub fn isolated(setting: &'a Setting<'a>, isolation: Isolation<'a>, recipe: Recipe) -> Result<Build<'a>> {
+        let mut build = Build::make(setting, Some(isolation), recipe)?;
+        ensure!(
+            !build.scratch.join("kept").exists(),
+            "the build writes outside the project {}, where its variants would overwrite each other; put a parlens.toml in a folder that holds its outputs too",
+            setting.root.display()
+        );
+        build.inventory = Inventory::of(&build.scratch.join(mirror::BASE)).into();
+        Ok(build)
+    }
+
+    fn make(setting: &'a Setting<'a>, isolation: Option<Isolation<'a>>, recipe: Recipe) -> Result<Build<'a>> {
+        let instrumented = matches!(recipe, Recipe::Instrumented);
         let temporary =
             tempfile::Builder::new().prefix("parlens-").tempdir().context("cannot make a temporary folder")?;
         let scratch = fs::canonicalize(temporary.path())?;
@@ -87,10 +136,30 @@ impl<'a> Build<'a> {
             .headers
             .iter()
             .try_for_each(|(name, text)| fs::write(scratch.join("include").join(name), text))?;
-        let mut build =
-            Build { setting, _scratch: temporary, scratch, mirror: None, instrumented, manifests: Vec::new() };
+        let mut build = Build {
+            setting,
+            _scratch: temporary,
+            scratch,
+            mirror: None,
+            instrumented,
+            isolation,
+            inventory: Mutex::default(),
+            manifests: Vec::new(),
+        };
+        if isolation.is_some() || matches!(setting.target, Target::Commands { .. }) {
+            build.announce("copying the project");
+            build.mirror = Some(Mirror::create(&build.scratch, setting.root, build.uses_shims())?);
+        }
+        let mut added = Vec::new();
+        if let (Recipe::Edited(patch), Some(mirror)) = (recipe, &build.mirror) {
+            patch.files().iter().try_for_each(|(file, text)| mirror.replace(&file.path, text))?;
+            added.push("-fopenmp".to_string());
+        }
+        if isolation.is_some() && !instrumented {
+            shim::only_add(&build.scratch, &added)?;
+        }
         match setting.target {
-            Target::Files { files, flags, .. } => build.listed(files, flags)?,
+            Target::Files { files, flags, .. } => build.listed(files, &[&flags[..], &added].concat())?,
             Target::Commands { build: command, .. } => build.by_command(command)?,
         }
         for entry in fs::read_dir(build.scratch.join("units"))?.flatten() {
@@ -106,14 +175,71 @@ impl<'a> Build<'a> {
         Ok(build)
     }
 
-    fn outside(&self, path: &Path) -> PathBuf {
+    fn uses_shims(&self) -> bool {
+        matches!(self.setting.target, Target::Commands { .. }) && (self.instrumented || self.isolation.is_some())
+    }
+
+    /// Isolated builds come in numbers, and their caller says what each is for.
+    fn announce(&self, step: &str) {
+        if self.isolation.is_none() {
+            (self.setting.progress)(step);
+        }
+    }
+
+    pub(crate) fn inside(&self, path: &Path) -> PathBuf {
+        self.mirror.as_ref().map_or_else(|| path.into(), |mirror| mirror.inside(path))
+    }
+
+    /// A flag or an argument, with its paths into the project pointed at the copy.
+    fn redirected(&self, word: &str) -> String {
+        let redirect = |mirror: &Mirror| String::from_utf8_lossy(&mirror.redirect(word.as_bytes())).into_owned();
+        self.mirror.as_ref().map_or_else(|| word.into(), redirect)
+    }
+
+    /// Takes the scratch folder's name out of a run's output, since each build has another.
+    pub(crate) fn forget_place(&self, output: &mut Vec<u8>) {
+        let name = regex::escape(&self.scratch.to_string_lossy());
+        if let Ok(place) = regex::bytes::Regex::new(&format!("{name}(?:/{})?", mirror::BASE))
+            && place.is_match(output)
+        {
+            *output = place.replace_all(output, b"").into_owned();
+        }
+    }
+
+    /// The files that the last run wrote in the copy, by their places in the project. The copy is put back.
+    pub(crate) fn written(&self) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+        let mut inventory = self.inventory.lock().unwrap_or_else(PoisonError::into_inner);
+        inventory.collect(&self.scratch.join(mirror::BASE), |path| self.outside(path))
+    }
+
+    /// Runs an isolated program once, without showing its output. `None` if it is not isolated.
+    pub(crate) fn run_supervised(&self) -> Option<Result<Usage>> {
+        let (interrupt, log) = (self.isolation?.interrupt, Path::new("/dev/null"));
+        let supervision = Supervision { interrupt, limit: Duration::MAX, stutter: None, logs: [log, log] };
+        Some(self.command().and_then(|mut command| supervision.run(&mut command)).and_then(|(ending, wall)| {
+            let succeeded = matches!(ending, Ending::Exited(status) if status.success());
+            ensure!(succeeded, "the program failed under the profiler; `parlens profile` shows what it prints");
+            Ok(Usage { cpu: Duration::ZERO, wall, peak_bytes: 0 })
+        }))
+    }
+
+    pub(crate) fn outside(&self, path: &Path) -> PathBuf {
         self.mirror.as_ref().map_or_else(|| path.into(), |mirror| mirror.outside(path))
     }
 
     fn listed(&self, files: &[PathBuf], flags: &[String]) -> Result<()> {
-        let (compiler, folder, scratch) = (compiler::default_compiler()?, self.setting.folder, &self.scratch);
+        let (compiler, folder, scratch) =
+            (compiler::default_compiler()?, &self.inside(self.setting.folder), &self.scratch);
+        let flags: &[String] = &flags.iter().map(|flag| self.redirected(flag)).collect::<Vec<_>>();
+        // A file is named as the user named it, unless that name would not lead into the copy.
+        let place = |file: &PathBuf| match &self.mirror {
+            Some(mirror) if file.is_absolute() || !self.setting.folder.starts_with(self.setting.root) => {
+                mirror.inside(&parlens_syntax::tidy(&self.setting.folder.join(file)))
+            }
+            _ => file.clone(),
+        };
         let include = ["-idirafter".into(), scratch.join("include").to_string_lossy().into_owned()];
-        let mut sources: Vec<String> = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+        let mut sources: Vec<String> = files.iter().map(|file| place(file).to_string_lossy().into_owned()).collect();
         let mut all = Argument::parse(&[&["-O2".into()], flags, &include].concat());
         all.retain(|argument| {
             sources.extend(
@@ -123,11 +249,20 @@ impl<'a> Build<'a> {
         });
         let compiling: Vec<Argument> = all.iter().filter(|argument| argument.flag().is_some()).cloned().collect();
         let compile = |(index, source): (usize, &String)| {
-            (self.setting.progress)(&format!("compiling {source}"));
+            self.announce(&format!("compiling {source}"));
             let object = scratch.join(format!("{index}.o"));
             let compilation =
                 Compilation { scratch, compiler: &compiler, folder, flags: &compiling, source, object: &object };
-            let output = if self.instrumented { compilation.instrumented() } else { compilation.plain() }?;
+            let output = match (self.instrumented, self.isolation) {
+                (true, _) => compilation.instrumented()?,
+                (false, None) => compilation.plain()?,
+                (false, Some(_)) => {
+                    let mut command = Command::new(&compiler);
+                    command.current_dir(folder).env("SOURCE_DATE_EPOCH", &*BUILD_DATE);
+                    command.args(compiling.iter().flat_map(Argument::words)).args(["-c", "-x", "c", source, "-o"]);
+                    command.arg(&object).output().with_context(|| format!("cannot run {}", compiler.display()))?
+                }
+            };
             ensure!(
                 output.status.success(),
                 "{source} does not compile:\n{}\nMend it, or pass the flags that it needs with --cflags.",
@@ -161,7 +296,7 @@ impl<'a> Build<'a> {
         self.scratch.join("include").join(name.unwrap_or("program".as_ref())).with_extension("")
     }
 
-    fn shell(&self, line: &str) -> Result<Command> {
+    pub(crate) fn shell(&self, line: &str) -> Result<Command> {
         let mirror = self.mirror.as_ref().context("the project has not been copied")?;
         let folder = mirror.inside(self.setting.folder);
         let mut command = Command::new("sh");
@@ -170,7 +305,10 @@ impl<'a> Build<'a> {
             .arg(OsString::from_vec(mirror.redirect(line.as_bytes())))
             .current_dir(&folder)
             .env("PWD", folder);
-        if self.instrumented {
+        if self.isolation.is_some() {
+            command.env("SOURCE_DATE_EPOCH", &*BUILD_DATE);
+        }
+        if self.uses_shims() {
             let path = std::env::var_os("PATH").unwrap_or_default();
             let searched = std::iter::once(self.scratch.join("bin")).chain(std::env::split_paths(&path));
             // A cache must not hand instrumented objects to a later, ordinary build.
@@ -182,12 +320,9 @@ impl<'a> Build<'a> {
         Ok(command)
     }
 
-    fn by_command(&mut self, line: &str) -> Result<()> {
-        (self.setting.progress)("copying the project");
+    fn by_command(&self, line: &str) -> Result<()> {
         shim::install(&self.scratch)?;
-        let mirror = Mirror::create(&self.scratch, self.setting.root, self.instrumented)?;
-        self.mirror = Some(mirror);
-        (self.setting.progress)(&format!("building with `{line}`"));
+        self.announce(&format!("building with `{line}`"));
         let output = self.shell(line)?.stdin(Stdio::null()).output().context("cannot run sh")?;
         if !output.status.success() {
             let words = self.mirror.iter().fold(words_of(&output), |words, mirror| mirror.outside_text(&words));
@@ -202,14 +337,21 @@ impl<'a> Build<'a> {
 
     /// The command that runs the program.
     pub(crate) fn command(&self) -> Result<Command> {
-        match self.setting.target {
-            Target::Commands { run, .. } => self.shell(run),
+        let mut command = match self.setting.target {
+            Target::Commands { run, .. } => self.shell(run)?,
             Target::Files { arguments, .. } => {
-                let mut command = Command::new(self.executable());
-                command.args(arguments).current_dir(self.setting.folder);
-                Ok(command)
+                let (mut command, folder) = (Command::new(self.executable()), self.inside(self.setting.folder));
+                command
+                    .args(arguments.iter().map(|word| self.redirected(word)))
+                    .current_dir(&folder)
+                    .env("PWD", folder);
+                command
             }
+        };
+        if let Some(isolation) = self.isolation {
+            command.stdin(fs::File::open(isolation.input)?);
         }
+        Ok(command)
     }
 
     /// The functions that could not be instrumented, with their files.

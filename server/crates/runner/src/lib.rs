@@ -9,11 +9,12 @@ mod compile;
 pub mod compiler;
 mod exchange;
 mod instrument;
+pub mod measure;
 mod mirror;
 mod run;
 pub mod shim;
 pub mod usage;
 
-pub use build::{Build, Runtimes, Setting, Target};
+pub use build::{Build, Isolation, Recipe, Runtimes, Setting, Target};
 pub use run::Depth;
 pub use usage::Usage;

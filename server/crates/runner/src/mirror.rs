@@ -16,6 +16,8 @@ use crate::shim;
 
 /// A larger project is probably a home folder that happens to be a repository.
 const SIZE_LIMIT: u64 = 8 << 30;
+/// The folder, within the scratch folder, that stands for `/`.
+pub(crate) const BASE: &str = "tree";
 const BUILD_TEXT: [&str; 9] = ["mk", "make", "cmake", "ninja", "sh", "def", "txt", "inc", "rsp"];
 
 pub(crate) struct Mirror {
@@ -39,7 +41,7 @@ impl Mirror {
         let paths = Regex::new(&format!(
             r#"(?m)(^|[^\w./+-]|-[IL])(?:({root_text})([^\w.+-]|$)|((?:/[\w.+-]+)+/{compiler})([^\w./+-]|$))"#
         ))?;
-        let mirror = Mirror { scratch: scratch.into(), root: root.into(), base: scratch.join("tree"), paths, shims };
+        let mirror = Mirror { scratch: scratch.into(), root: root.into(), base: scratch.join(BASE), paths, shims };
         fs::create_dir_all(mirror.inside(root))?;
         for entry in root.ancestors().skip(1).filter_map(|ancestor| fs::read_dir(ancestor).ok()).flatten().flatten() {
             if !root.starts_with(entry.path()) && entry.path() != scratch {
@@ -49,7 +51,7 @@ impl Mirror {
         let mut size = 0;
         mirror
             .copy(root, &mut size)
-            .with_context(|| format!("cannot copy the project {} for an instrumented build", root.display()))?;
+            .with_context(|| format!("cannot copy the project {} to build it", root.display()))?;
         Ok(mirror)
     }
 
@@ -63,6 +65,21 @@ impl Mirror {
 
     pub fn outside_text(&self, text: &str) -> String {
         text.replace(&*self.base.to_string_lossy(), "")
+    }
+
+    /// Gives a file other text in the copy. Links on the way are replaced first, so none is written through.
+    pub fn replace(&self, path: &Path, text: &[u8]) -> Result<()> {
+        let real = fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))?;
+        let folders: Vec<&Path> = real.ancestors().skip(1).collect();
+        for folder in folders.into_iter().rev().filter(|folder| self.inside(folder).is_symlink()) {
+            fs::remove_file(self.inside(folder))?;
+            fs::create_dir(self.inside(folder))?;
+            for entry in fs::read_dir(folder)?.flatten() {
+                symlink(entry.path(), self.inside(&entry.path()))?;
+            }
+        }
+        fs::remove_file(self.inside(&real))?;
+        Ok(fs::write(self.inside(&real), text)?)
     }
 
     /// Points the paths in a command or a build file at the copy and the shims.

@@ -60,7 +60,7 @@ impl Build<'_> {
         let folder = self.scratch.join("run");
         plan.write(&folder)?;
         progress("running the program");
-        let usage = self.run(false)?;
+        let usage = self.run_supervised().unwrap_or_else(|| self.run(false))?;
         let parts = Parts::read(&folder)?;
         ensure!(
             parts.processes > 0,

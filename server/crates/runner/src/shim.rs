@@ -1,7 +1,8 @@
 //! Stands in for the compiler during the project's own build.
 //!
 //! Scripts named like the compilers come first in `PATH`, and call `parlens __compile`. That
-//! instruments each C file, and adds the probe to each link.
+//! instruments each C file, and adds the probe to each link; or, for a build that is to be timed,
+//! it only adds flags.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -20,6 +21,8 @@ use crate::mirror;
 pub const COMMAND: &str = "__compile";
 pub(crate) const LIBRARY: &str = "libparlens.a";
 pub(crate) const SYSTEM_LIBRARIES: [&str; 3] = ["-lpthread", "-lm", "-ldl"];
+/// The file whose presence turns instrumentation off, and which lists the flags to add.
+const ADDED_FLAGS: &str = "added-flags";
 /// The names that gcc and clang go by.
 pub(crate) const NAME_PATTERN: &str =
     r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
@@ -49,6 +52,11 @@ pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Makes the scripts pass every compilation on as it is, with these flags added.
+pub(crate) fn only_add(scratch: &Path, flags: &[String]) -> Result<()> {
+    Ok(fs::write(scratch.join(ADDED_FLAGS), flags.join("\n"))?)
+}
+
 fn expand_response_files(words: &[String]) -> Vec<String> {
     let listed = |word: &String| shlex::split(&fs::read_to_string(word.strip_prefix('@')?).ok()?);
     words.iter().flat_map(|word| listed(word).unwrap_or_else(|| vec![word.clone()])).collect()
@@ -66,6 +74,14 @@ pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
     let has =
         |flags: &[&str]| arguments.iter().any(|argument| argument.flag().is_some_and(|flag| flags.contains(&flag)));
     let inputs = || arguments.iter().filter(|argument| argument.flag().is_none());
+    if let Ok(added) = fs::read_to_string(scratch.join(ADDED_FLAGS)) {
+        for output in arguments.iter().filter_map(|argument| argument.value_of("-o")) {
+            mirror::protect(scratch, &folder.join(output))?;
+        }
+        // Without an input the compiler is only being asked something, and a flag would make it link.
+        let added = added.lines().filter(|_| inputs().next().is_some());
+        return forward(compiler, words.iter().map(String::as_str).chain(added));
+    }
     // A compiler cache or driver may call a compiler again, and configuration probes need no profile.
     let is_probe = |text: &str| {
         ["CMakeScratch", "CMakeTmp", "CompilerId", "conftest", "CompilerABI", "meson-private"]

@@ -16,7 +16,7 @@ use crate::identity::LoopRef;
 use crate::program::{Callee, Program, UnitId, mentions};
 
 /// The threads that estimates assume. The choice hardly depends on it.
-const THREADS: f64 = 4.0;
+pub(crate) const THREADS: f64 = 4.0;
 /// The operations that starting and joining a parallel loop costs: a few microseconds.
 const START_COST: f64 = 5_000.0;
 /// The operations that a contended atomic update costs.

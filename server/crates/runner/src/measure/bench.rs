@@ -1,0 +1,297 @@
+//! Builds edited copies of a program, checks their results against the original's, and times them.
+//!
+//! Every run is checked, the timed ones too, since a race need not show the first time.
+
+use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use parlens_analysis::Patch;
+use parlens_profile::{SpeedUp, TransactionCounts};
+
+use super::expectation::{Expectation, Outputs, excerpt};
+use super::interval::Pairs;
+use super::process::{Ending, Supervision, ensure_going};
+use super::written::read_output;
+use crate::build::{Build, Isolation, Recipe, Setting};
+use crate::mirror;
+
+/// An edited program is ended after this many times the original's time, plus the grace.
+const PATIENCE: (u32, Duration) = (5, Duration::from_secs(2));
+/// One run of the original is held up for at least this long, so that whole seconds and dates change.
+const HOLD_UP: Duration = Duration::from_millis(1200);
+/// The pairs of runs after which a comparison ends undecided, and the most for a very short program.
+const MOST_PAIRS: (usize, usize) = (12, 40);
+
+/// How a program is measured.
+pub struct Protocol<'a> {
+    pub isolation: Isolation<'a>,
+    pub threads: u32,
+    /// The relative difference allowed in real numbers, for edits that change rounding.
+    pub tolerance: f64,
+    /// A shell command that judges each run, in place of the comparison.
+    pub verify: Option<&'a str>,
+    /// Files that every run must write, by absolute paths.
+    pub outputs: &'a [PathBuf],
+}
+
+/// Why an edited program cannot be used.
+#[derive(Clone, Debug)]
+pub struct Fault(pub String);
+
+/// A built program, and whether its real numbers may differ from the original's.
+pub(super) struct Contender<'a> {
+    build: Build<'a>,
+    rounds: bool,
+}
+
+/// How one comparison is run.
+#[derive(Clone, Copy)]
+pub(super) struct Bout {
+    pub threads: u32,
+    pub least_pairs: usize,
+    /// After this, no more than the least pairs are run.
+    pub deadline: Instant,
+}
+
+pub struct Bench<'a> {
+    setting: &'a Setting<'a>,
+    protocol: &'a Protocol<'a>,
+    /// The unedited program with OpenMP switched on, if that is what edits are timed against.
+    control: Option<Contender<'a>>,
+    original: Build<'a>,
+    expectation: Expectation,
+    /// The original's time.
+    pub usual: Duration,
+}
+
+fn log(build: &Build, name: &str) -> PathBuf {
+    build.scratch.join(name)
+}
+
+fn failure(status: ExitStatus) -> Option<String> {
+    // A shell reports its child's death by a signal as a status above 128.
+    let signal = status.signal().or(status.code().filter(|code| (129..160).contains(code)).map(|code| code - 128));
+    match (signal, status.code()) {
+        (Some(signal), _) => Some(format!("crashed with {}", ExitStatus::from_raw(signal))),
+        (None, Some(code @ 1..)) => Some(format!("exited with status {code}")),
+        _ => None,
+    }
+}
+
+fn last_lines(path: &Path) -> String {
+    let text = fs::read(path).unwrap_or_default();
+    let lines: Vec<String> = text.rsplit(|&byte| byte == b'\n').take(12).map(excerpt).collect();
+    lines.iter().rev().filter(|line| !line.is_empty()).map(|line| format!("\n  {line}")).collect()
+}
+
+impl<'a> Bench<'a> {
+    /// Builds the original, and runs it until it is known what it prints and what varies by itself.
+    pub fn new(setting: &'a Setting<'a>, protocol: &'a Protocol<'a>) -> Result<Bench<'a>> {
+        let original = Build::isolated(setting, protocol.isolation, Recipe::Plain)?;
+        for output in protocol.outputs {
+            mirror::protect(&original.scratch, &original.inside(output))?;
+        }
+        let expectation = Expectation::default();
+        let mut bench = Bench { setting, protocol, control: None, original, expectation, usual: Duration::MAX };
+        (setting.progress)("timing the original");
+        bench.usual = bench.run_original(None)?;
+        if protocol.verify.is_none() {
+            // Many short pauses reach each phase that the program may time.
+            let slices = (bench.usual.as_millis() / 2).clamp(2, 40) as u32;
+            bench.run_original(Some((bench.usual / slices, HOLD_UP.max(bench.usual / 2) / slices)))?;
+            bench.usual = bench.usual.min(bench.run_original(None)?);
+        }
+        Ok(bench)
+    }
+
+    /// What edited programs are held to; empty if there is nothing.
+    pub fn compared(&self) -> Vec<String> {
+        self.protocol.verify.map_or_else(|| self.expectation.compared(), |line| vec![format!("`{line}`")])
+    }
+
+    /// What varies between runs of the original, and is therefore not compared.
+    pub fn ignored(&self) -> Vec<String> {
+        self.expectation.ignored()
+    }
+
+    /// Whether the original was built from this text of a file.
+    pub fn was_built_from(&self, path: &Path, text: &[u8]) -> bool {
+        fs::read(self.original.inside(path)).is_ok_and(|copy| copy == text)
+    }
+
+    /// Times edits against the unedited program with OpenMP on, so that its own pragmas are not credited to them.
+    pub fn switch_on_openmp(&mut self) -> Result<Result<(), Fault>> {
+        let control = match self.build(&Patch::default(), true)? {
+            Ok(control) => control,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        Ok(self.run_edited(&control, self.protocol.threads)?.map(|_| self.control = Some(control)))
+    }
+
+    /// Runs the original once more, untimed, with the STM runtime counting.
+    pub fn count_transactions(&self) -> Result<Vec<TransactionCounts>> {
+        let (build, file) = (&self.original, log(&self.original, "transactions.json"));
+        let mut command = self.command(build, self.protocol.threads)?;
+        _ = self.run(build, command.env("PARLENS_STM_STATS", &file), Duration::MAX, None)?;
+        let mut all = fs::read(file).ok().and_then(|bytes| TransactionCounts::decode(&bytes).ok()).unwrap_or_default();
+        all.iter_mut().for_each(|counts| counts.file = build.outside(&counts.file));
+        Ok(all)
+    }
+
+    pub(super) fn threads(&self) -> u32 {
+        self.protocol.threads
+    }
+
+    pub(super) fn tell(&self, step: &str) {
+        (self.setting.progress)(step);
+    }
+
+    pub(super) fn build(&self, patch: &Patch, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
+        let built = Build::isolated(self.setting, self.protocol.isolation, Recipe::Edited(patch));
+        ensure_going(self.protocol.isolation.interrupt)?;
+        Ok(built.map(|build| Contender { build, rounds }).map_err(|error| {
+            let words = format!("{error:#}");
+            let cause = words.lines().find(|line| line.contains("error") || line.contains("cannot")).unwrap_or(&words);
+            let cause = cause.rsplit("error: ").next().unwrap_or(cause);
+            Fault(format!("does not build: {}", excerpt(cause.as_bytes())))
+        }))
+    }
+
+    fn command(&self, build: &Build, threads: u32) -> Result<Command> {
+        let mut command = build.command()?;
+        command.env("OMP_NUM_THREADS", threads.to_string());
+        Ok(command)
+    }
+
+    /// Has the user's command judge the run that has just ended.
+    fn verify(&self, build: &Build, line: &str) -> Result<Option<Fault>> {
+        let (stdout, logs) = (log(build, "stdout"), [log(build, "verify.out"), log(build, "verify.err")]);
+        let expected = log(&self.original, "expected");
+        if !expected.exists() {
+            fs::copy(&stdout, &expected)?;
+        }
+        let mut command = build.shell(line)?;
+        command.stdin(File::open(&stdout)?).env("PARLENS_STDOUT", stdout).env("PARLENS_STDERR", log(build, "stderr"));
+        let interrupt = self.protocol.isolation.interrupt;
+        let supervision = Supervision { interrupt, limit: Duration::MAX, stutter: None, logs: [&logs[0], &logs[1]] };
+        let (ending, _) = supervision.run(command.env("PARLENS_EXPECTED", expected))?;
+        let complaint = excerpt(last_lines(&logs[1]).lines().last().unwrap_or_default().as_bytes());
+        let fault = if complaint.is_empty() { "fails --verify".into() } else { format!("fails --verify: {complaint}") };
+        Ok((!matches!(ending, Ending::Exited(status) if status.success())).then_some(Fault(fault)))
+    }
+
+    fn run(
+        &self,
+        build: &Build,
+        command: &mut Command,
+        limit: Duration,
+        stutter: Option<(Duration, Duration)>,
+    ) -> Result<Result<(Duration, Outputs), Fault>> {
+        let declared = || self.protocol.outputs.iter().map(|path| (path, build.inside(path)));
+        declared().filter(|(_, path)| path.is_file()).try_for_each(|(_, path)| fs::remove_file(path))?;
+        let (logs, interrupt) = (["stdout", "stderr"].map(|name| log(build, name)), self.protocol.isolation.interrupt);
+        let (ending, time) = Supervision { interrupt, limit, stutter, logs: [&logs[0], &logs[1]] }.run(command)?;
+        let mut fault = match ending {
+            Ending::Exited(status) => failure(status).map(Fault),
+            Ending::OutOfTime => Some(Fault(format!("hangs or crawls: ended after {:.1} s", time.as_secs_f64()))),
+            Ending::TooMuchOutput => Some(Fault("printed more than 1 GiB, and was ended".into())),
+        };
+        let name = |path: &Path| path.strip_prefix(self.setting.folder).unwrap_or(path).display().to_string();
+        let mut outputs = Outputs::new();
+        match self.protocol.verify {
+            _ if fault.is_some() => {}
+            Some(line) => fault = self.verify(build, line)?,
+            None => {
+                outputs.insert("stdout".into(), read_output(&logs[0])?);
+                outputs.insert("stderr".into(), read_output(&logs[1])?);
+                for (path, copy) in declared() {
+                    match copy.is_file() {
+                        true => _ = outputs.insert(name(path), read_output(&copy)?),
+                        false => fault = Some(Fault(format!("did not write {}", name(path)))),
+                    }
+                }
+            }
+        }
+        for (path, bytes) in build.written()?.into_iter().filter(|_| self.protocol.verify.is_none()) {
+            // A file may be called `stdout`.
+            let declared = self.protocol.outputs.contains(&path);
+            let name = Some(name(&path)).filter(|name| declared || !outputs.contains_key(name));
+            outputs.insert(name.unwrap_or_else(|| path.display().to_string()), bytes);
+        }
+        outputs.values_mut().for_each(|bytes| build.forget_place(bytes));
+        Ok(fault.map_or(Ok((time, outputs)), Err))
+    }
+
+    fn run_original(&mut self, stutter: Option<(Duration, Duration)>) -> Result<Duration> {
+        let mut command = self.command(&self.original, self.protocol.threads)?;
+        match self.run(&self.original, &mut command, Duration::MAX, stutter)? {
+            Ok((time, outputs)) => {
+                self.expectation.learn(outputs);
+                Ok(time)
+            }
+            Err(Fault(fault)) => bail!(
+                "the original program {fault}{}\nCheck its arguments and input, and any --output or --verify.",
+                last_lines(&log(&self.original, "stderr"))
+            ),
+        }
+    }
+
+    fn run_edited(&mut self, contender: &Contender, threads: u32) -> Result<Result<Duration, Fault>> {
+        let (build, limit) = (&contender.build, self.usual * PATIENCE.0 + PATIENCE.1);
+        let (time, outputs) = match self.run(build, &mut self.command(build, threads)?, limit, None)? {
+            Ok(run) => run,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let tolerance = contender.rounds.then_some(self.protocol.tolerance);
+        if self.expectation.difference(&outputs, tolerance).is_some() {
+            // The day may have changed since the original last ran.
+            self.run_original(None)?;
+        }
+        let difference = self.expectation.difference(&outputs, tolerance);
+        Ok(difference.map_or(Ok(time), |difference| Err(Fault(format!("changes the result: {difference}")))))
+    }
+
+    fn run_incumbent(&mut self, incumbent: Option<&Contender>) -> Result<Result<Duration, Fault>> {
+        let (control, threads) = (self.control.take(), self.protocol.threads);
+        let time = match (incumbent, &control) {
+            (Some(contender), _) => self.run_edited(contender, threads),
+            (None, Some(control)) => self.run_edited(control, threads).and_then(|time| {
+                time.map(Ok).map_err(|fault| anyhow::anyhow!("with OpenMP on, the unedited program {}", fault.0))
+            }),
+            (None, None) => self.run_original(None).map(Ok),
+        };
+        self.control = control;
+        time
+    }
+
+    /// How much faster `challenger` is than `incumbent`, or than the original, from runs that take turns.
+    pub(super) fn compare(
+        &mut self,
+        incumbent: Option<&Contender>,
+        challenger: &Contender,
+        bout: Bout,
+    ) -> Result<Result<SpeedUp, Fault>> {
+        let (mut pairs, start) = (Pairs::default(), Instant::now());
+        loop {
+            let mut times = [0.0; 2];
+            for side in if pairs.count() % 2 == 0 { [1, 0] } else { [0, 1] } {
+                let time =
+                    if side == 0 { self.run_incumbent(incumbent) } else { self.run_edited(challenger, bout.threads) };
+                match time? {
+                    Ok(time) => times[side] = time.as_secs_f64(),
+                    Err(fault) => return Ok(Err(fault)),
+                }
+            }
+            pairs.add(times[0], times[1]);
+            let most = if start.elapsed() < Duration::from_secs(2) { MOST_PAIRS.1 } else { MOST_PAIRS.0 };
+            let enough = pairs.are_decisive() || pairs.count() >= most || Instant::now() > bout.deadline;
+            if enough && pairs.count() >= bout.least_pairs {
+                return Ok(Ok(pairs.speed_up(bout.threads)));
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Picks the set of edits that makes a program fastest, within a time budget.
+//!
+//! Each candidate is measured alone. Those that gain are joined in the caller's order, a rival takes
+//! a place only by winning a direct comparison, and the set that remains is measured afresh.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use parlens_analysis::{Fix, Patch};
+use parlens_profile::SpeedUp;
+
+use super::bench::{Bench, Bout, Contender, Fault};
+use super::interval::{gains, loses};
+
+/// The pairs of runs for a candidate, and for the final set.
+const LEAST_PAIRS: (usize, usize) = (3, 6);
+/// A candidate that is expected to save less of the run is not tried once a rival has gained.
+const MINOR_SAVING: f64 = 0.05;
+
+pub struct Candidate<'f> {
+    pub name: String,
+    pub fix: &'f Fix,
+    /// It may change the rounding of real numbers.
+    pub rounds: bool,
+    /// The share of the run that it is expected to save.
+    pub saving: f64,
+    /// Equal for the forms of one edit. If one of them fails, none is trusted.
+    pub family: usize,
+    /// The candidates that it cannot be combined with.
+    pub rivals: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Decision {
+    Kept,
+    /// This rival was kept, or gained, in its place.
+    GaveWay(usize),
+    WithinNoise,
+    Slower,
+    Failed(Fault),
+    /// It gained alone, but the set was better without it, for this reason.
+    Dropped(String),
+    OutOfTime,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// Measured with no other edit.
+    pub alone: Option<SpeedUp>,
+    pub decision: Decision,
+}
+
+pub struct Selection {
+    /// One for each candidate.
+    pub trials: Vec<Trial>,
+    /// The kept edits together, on all threads first and then on fewer. Empty if none was kept.
+    pub together: Vec<SpeedUp>,
+}
+
+struct Search<'s, 'a> {
+    bench: &'s mut Bench<'a>,
+    candidates: &'s [Candidate<'s>],
+    trials: Vec<Trial>,
+    deadline: Instant,
+}
+
+impl<'a> Search<'_, 'a> {
+    fn build(&self, set: &[usize]) -> Result<Result<Contender<'a>, Fault>> {
+        let mut patch = Patch::default();
+        if !set.iter().all(|&at| patch.add(self.candidates[at].fix)) {
+            return Ok(Err(Fault("overlaps another edit".into())));
+        }
+        self.bench.build(&patch, set.iter().any(|&at| self.candidates[at].rounds))
+    }
+
+    fn bout(&self, least_pairs: usize) -> Bout {
+        Bout { threads: self.bench.threads(), least_pairs, deadline: self.deadline }
+    }
+
+    /// Measures `set` against `incumbent`, which is empty for the original.
+    fn measure(&mut self, incumbent: &[usize], set: &[usize]) -> Result<Result<SpeedUp, Fault>> {
+        let incumbent = (!incumbent.is_empty()).then(|| self.build(incumbent)).transpose()?;
+        match (incumbent.transpose(), self.build(set)?) {
+            (Ok(incumbent), Ok(built)) => self.bench.compare(incumbent.as_ref(), &built, self.bout(LEAST_PAIRS.0)),
+            (Err(fault), _) | (_, Err(fault)) => Ok(Err(fault)),
+        }
+    }
+
+    /// The share of the run that a candidate saved alone, if it gained and is trusted.
+    fn saved(&self, at: usize) -> Option<f64> {
+        let trial = &self.trials[at];
+        trial.alone.filter(|_| matches!(trial.decision, Decision::Kept)).map(|alone| 1.0 - 1.0 / alone.factor)
+    }
+
+    fn try_each(&mut self) -> Result<()> {
+        let all = self.candidates;
+        for (at, candidate) in all.iter().enumerate() {
+            let gainer = candidate.rivals.iter().copied().find(|&rival| self.saved(rival).is_some());
+            if matches!(self.trials[at].decision, Decision::Failed(_)) || Instant::now() > self.deadline {
+                continue;
+            } else if let Some(rival) = gainer.filter(|_| candidate.saving < MINOR_SAVING) {
+                self.trials[at].decision = Decision::GaveWay(rival);
+                continue;
+            }
+            self.bench.tell(&format!("trying {} ({} of {})", candidate.name, at + 1, all.len()));
+            match self.measure(&[], &[at])? {
+                Ok(alone) => {
+                    let decision = match (gains(&alone), loses(&alone)) {
+                        (true, _) => Decision::Kept,
+                        (_, true) => Decision::Slower,
+                        _ => Decision::WithinNoise,
+                    };
+                    self.trials[at] = Trial { alone: Some(alone), decision };
+                }
+                Err(fault) => {
+                    for other in (0..all.len()).filter(|&other| all[other].family == candidate.family) {
+                        self.trials[other] = Trial { alone: None, decision: Decision::Failed(fault.clone()) };
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes each candidate that gained, in this order, unless a rival was taken before.
+    fn join(&self, order: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut set = Vec::new();
+        for at in order.filter(|&at| self.saved(at).is_some()) {
+            if !set.contains(&at) && !self.candidates[at].rivals.iter().any(|rival| set.contains(rival)) {
+                set.push(at);
+            }
+        }
+        set
+    }
+
+    fn settle_rivals(&mut self) -> Result<Vec<usize>> {
+        let all = 0..self.candidates.len();
+        let mut set = self.join(all.clone());
+        for at in all.clone() {
+            let rival = self.join([at].into_iter().chain(set.clone()).chain(all.clone()));
+            let total = |set: &[usize]| set.iter().filter_map(|&at| self.saved(at)).sum::<f64>();
+            let promising = !set.contains(&at) && rival.contains(&at) && total(&rival) > total(&set);
+            if promising && Instant::now() < self.deadline {
+                self.bench.tell(&format!("comparing {} with its rivals", self.candidates[at].name));
+                if self.measure(&set, &rival)?.is_ok_and(|speed_up| gains(&speed_up)) {
+                    set = rival;
+                }
+            }
+        }
+        Ok(set)
+    }
+
+    /// Measures a set on all threads and, while the budget lasts, on fewer.
+    fn confirm(&mut self, set: &[usize], end: Instant) -> Result<Result<Vec<SpeedUp>, Fault>> {
+        self.bench.tell("timing the kept edits together");
+        let built = match self.build(set)? {
+            Ok(built) => built,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let (mut points, mut bout) = (Vec::new(), Bout { deadline: end, ..self.bout(LEAST_PAIRS.1) });
+        // Edits that share a cache or a memory bus can do worse together than the best does alone.
+        let best = set.iter().filter_map(|&at| self.trials[at].alone).map(|alone| alone.low).fold(0.0, f64::max);
+        while bout.threads > 0 && (points.is_empty() || Instant::now() < end) {
+            match self.bench.compare(None, &built, bout)? {
+                Err(fault) => return Ok(Err(fault)),
+                Ok(point) if points.is_empty() && (!gains(&point) || (set.len() > 1 && point.high < best)) => {
+                    return Ok(Err(Fault(format!("measured only {:.2}x", point.factor))));
+                }
+                Ok(point) => points.push(point),
+            }
+            bout = Bout { threads: bout.threads / 2, least_pairs: LEAST_PAIRS.0, deadline: Instant::now() };
+        }
+        Ok(Ok(points))
+    }
+}
+
+/// Tries the candidates in their order, which also breaks ties between rivals.
+pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> Result<Selection> {
+    let (end, reserve) = (Instant::now() + budget, (bench.usual * 2 * LEAST_PAIRS.1 as u32).min(budget / 2));
+    let trials = vec![Trial { alone: None, decision: Decision::OutOfTime }; candidates.len()];
+    let mut search = Search { bench, candidates, trials, deadline: end - reserve };
+    search.try_each()?;
+    let (mut set, mut together) = (search.settle_rivals()?, Vec::new());
+    for (at, candidate) in candidates.iter().enumerate() {
+        let rival = candidate.rivals.iter().find(|rival| set.contains(rival));
+        if let Some(&rival) = rival.filter(|_| search.saved(at).is_some()) {
+            search.trials[at].decision = Decision::GaveWay(rival);
+        }
+    }
+    set.sort_by(|&a, &b| search.saved(b).unwrap_or(0.0).total_cmp(&search.saved(a).unwrap_or(0.0)));
+    while !set.is_empty() && together.is_empty() {
+        match search.confirm(&set, end)? {
+            Ok(points) => together = points,
+            Err(Fault(why)) => {
+                // With the budget spent, only the best edit gets another chance.
+                let left = if Instant::now() > end { (set.len() - 1).min(1) } else { set.len() - 1 };
+                set.drain(left..).for_each(|at| search.trials[at].decision = Decision::Dropped(why.clone()));
+            }
+        }
+    }
+    Ok(Selection { trials: search.trials, together })
+}

@@ -1,0 +1,158 @@
+//! The data that the report's page draws: files, the loop tree, dependences, speed-ups and transactions.
+//!
+//! Every number is worked out here, so the page's script only lays them out.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, speed_up};
+use parlens_profile::{AccessPoint, LoopKey, ProgramTiming, TransactionCounts};
+use parlens_syntax::SourceFile;
+use serde_json::{Value, json};
+
+use crate::cli::shown;
+use crate::project::Project;
+
+/// The speed-up is predicted up to this many threads, or as many as were measured.
+const THREADS: u32 = 8;
+
+fn line_text(file: &SourceFile, line: u32) -> String {
+    String::from_utf8_lossy(&file.text[file.line_range(line)]).into_owned()
+}
+
+/// The innermost loop around `loops[at]`. Of several callers it is the one with the least share that can hold it.
+fn parent(loops: &[LoopFinding], at: usize) -> Option<usize> {
+    let own = &loops[at];
+    let around = |&other: &usize| {
+        let outer = &loops[other];
+        let lexical = outer.function == own.function && outer.location.file.path == own.location.file.path;
+        outer.encloses(own)
+            && if lexical {
+                other < at && outer.end_line >= own.end_line
+            } else {
+                own.share() > 0.0 && outer.share() > own.share() && !own.encloses(outer)
+            }
+    };
+    let rank = |&other: &usize| (loops[other].function != own.function, loops[other].share(), std::cmp::Reverse(other));
+    (0..loops.len()).filter(around).min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal))
+}
+
+/// The arrows from an earlier iteration to a later one: those that runs saw, or else the pair that the source shows.
+fn dependences(found: &LoopFinding, files: &BTreeMap<&Path, &SourceFile>, root: &Path) -> Vec<Value> {
+    let seen = |point: &AccessPoint| {
+        let path = root.join(&point.file);
+        // The profile has the lines of its own time, and the loop may have moved since.
+        let moved = found.measured.as_ref().filter(|_| point.site.0.is_empty());
+        let line = moved.map_or(point.line, |old| (point.line + found.location.start().line).saturating_sub(old.line));
+        json!({ "file": shown(&path), "line": line, "text": files.get(&*path).map(|file| line_text(file, line)) })
+    };
+    let evident = |location: &Location| {
+        let line = location.start().line;
+        json!({ "file": shown(&location.file.path), "line": line, "text": line_text(&location.file, line) })
+    };
+    let mut arrows: Vec<Value> = Vec::new();
+    if let [earlier, later] = &found.related[..] {
+        let label = [&earlier.message, &later.message];
+        arrows.push(json!({ "from": evident(&earlier.location), "to": evident(&later.location), "label": label }));
+    }
+    let clauses = || found.prospect.iter().flat_map(|prospect| &prospect.clauses);
+    for dependence in found.measured.iter().flat_map(|record| &record.dependences) {
+        let distance = dependence.distance.map_or(String::new(), |distance| format!(", distance {distance}"));
+        let label = [format!("{}{distance}", dependence.variable), dependence.kind.name().into()];
+        let (from, to) = (seen(&dependence.earlier), seen(&dependence.later));
+        if !clauses().any(|clause| clause.0 == dependence.variable) {
+            arrows.push(json!({ "from": from, "to": to, "label": label, "removed": found.pragma.is_some() }));
+        }
+    }
+    arrows.extend(clauses().map(|(name, clause)| {
+        json!({ "from": { "text": name }, "to": { "text": name }, "label": [clause], "removed": true })
+    }));
+    arrows
+}
+
+/// The tuned program, if all of its kept loops are here and unchanged.
+fn tuned<'p>(findings: &Findings, project: &'p Project) -> Option<&'p ProgramTiming> {
+    let is_here =
+        |key: &LoopKey| findings.loops.iter().flat_map(|found| &found.timing).any(|timing| timing.key == *key);
+    project.timings.programs.iter().rfind(|program| program.kept.iter().all(is_here))
+}
+
+fn scaling(findings: &Findings, project: &Project) -> Value {
+    let tuned = tuned(findings, project);
+    let counts = |found: &&LoopFinding| match (tuned, &found.timing) {
+        (Some(program), timing) => timing.as_ref().is_some_and(|timing| program.kept.contains(&timing.key)),
+        (None, _) => found.recommended && found.prospect.is_some(),
+    };
+    let chosen: Vec<&LoopFinding> = findings.loops.iter().filter(counts).collect();
+    let points = tuned.map_or(&[][..], |program| &program.points);
+    let predict = |threads: u32| {
+        // A loop whose pragma is written has no prospect, and is taken to divide evenly.
+        let even = |found: &LoopFinding| found.share() * (1.0 - 1.0 / f64::from(threads));
+        let saving =
+            |found: &&LoopFinding| found.prospect.as_ref().and_then(|own| own.saving(threads)).unwrap_or(even(found));
+        speed_up(chosen.iter().map(saving).sum()).min(threads.into())
+    };
+    let most = points.iter().map(|point| point.threads).fold(THREADS, u32::max);
+    let predicted: Vec<f64> = (1..=most).filter(|_| !chosen.is_empty()).map(predict).collect();
+    json!({ "loops": chosen.len(), "predicted": predicted, "measured": points })
+}
+
+fn transaction(found: &TransactionFinding, all: &[TransactionCounts]) -> Value {
+    let counts = all.iter().find(|counts| super::are_of(counts, found) && counts.commits > 0).map(|counts| {
+        let commits = counts.commits as f64;
+        json!({
+            "commits": counts.commits,
+            "reads": counts.read_set as f64 / commits,
+            "writes": counts.write_set as f64 / commits,
+            "abort_rate": counts.aborts as f64 / (commits + counts.aborts as f64),
+        })
+    });
+    json!({
+        "file": shown(&found.begin.file.path),
+        "line": found.begin.start().line,
+        "end_line": found.end_line(),
+        "function": found.function,
+        "counts": counts,
+    })
+}
+
+pub(super) fn of(findings: &Findings, project: &Project, counts: &[TransactionCounts]) -> Value {
+    let places = findings.loops.iter().map(|found| &found.location);
+    let places = places.chain(findings.transactions.iter().map(|found| &found.begin));
+    let places = places.chain(findings.diagnostics.iter().map(|each| &each.location));
+    let files: BTreeMap<&Path, &SourceFile> = places.map(|place| (&*place.file.path, &*place.file)).collect();
+    let source = |file: &&SourceFile| {
+        let lines: Vec<String> = (1..=file.line_starts().len() as u32).map(|line| line_text(file, line)).collect();
+        json!({ "name": shown(&file.path), "lines": lines })
+    };
+    let of_loop = |(at, found): (usize, &LoopFinding)| {
+        json!({
+            "file": shown(&found.location.file.path),
+            "line": found.location.start().line,
+            "end_line": found.end_line,
+            "function": found.function,
+            "parent": parent(&findings.loops, at),
+            "verdict": if found.already_parallel { "parallel" } else { found.verdict.name() },
+            "reason": found.reason,
+            "pragma": found.pragma,
+            "recommended": found.recommended,
+            "share": found.measured.as_ref().map(|record| record.share()),
+            "executions": found.measured.as_ref().map(|record| record.executions),
+            "iterations": found.measured.as_ref().map(|record| record.iterations),
+            "speed_up": found.timing.as_ref().and_then(|timing| timing.speed_up),
+            "dependences": dependences(found, &files, &project.root),
+        })
+    };
+    let faults = findings.diagnostics.iter().filter(|each| !each.code.ends_with("-loop")).map(|each| {
+        let place = &each.location;
+        json!({ "file": shown(&place.file.path), "line": place.start().line, "code": each.code, "message": each.message })
+    });
+    json!({
+        "name": project.root.file_name().unwrap_or_default().to_string_lossy(),
+        "files": files.values().map(source).collect::<Vec<_>>(),
+        "loops": findings.loops.iter().enumerate().map(of_loop).collect::<Vec<_>>(),
+        "faults": faults.collect::<Vec<_>>(),
+        "scaling": scaling(findings, project),
+        "transactions": findings.transactions.iter().map(|found| transaction(found, counts)).collect::<Vec<_>>(),
+    })
+}

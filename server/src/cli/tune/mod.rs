@@ -1,0 +1,222 @@
+//! `parlens tune` goes from a sequential program to a measured, faster one.
+//!
+//! It profiles if it must, has the runner try the safe loops' pragmas, and prints and stores what
+//! that found. Every build and run happens in a copy of the project.
+
+mod candidates;
+mod summary;
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parlens_analysis::{Findings, Program};
+use parlens_profile::{CompiledUnit, Profile, Timings};
+use parlens_runner::measure::{Bench, Protocol, search};
+use parlens_runner::{Build, Depth, Isolation, Recipe, Setting};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tempfile::NamedTempFile;
+
+use super::profile::{self, Progress};
+use super::{fix, shown};
+use crate::embedded::RUNTIMES;
+use crate::project::{Project, Query, Selection, Sources, absolute};
+use candidates::Shortlist;
+
+/// Find the edits that make the program faster, by building and timing each
+#[derive(clap::Args)]
+#[command(
+    about = "Find the edits that make the program faster, by building and timing each",
+    mut_arg("stats", |stats| stats.hide(true))
+)]
+pub struct Options {
+    /// Write the edits that were kept
+    #[arg(long)]
+    apply: bool,
+    /// The threads to measure with [default: the cores of this machine]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    threads: Option<u32>,
+    /// The relative difference allowed in real numbers, where an edit adds a floating-point reduction
+    #[arg(long, value_name = "REL", default_value = "1e-6", value_parser = tolerance)]
+    tolerance: f64,
+    /// A shell command that judges each run in place of the comparison; it reads the program's output
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// A file that the program writes, to be compared; those inside the project are found without this
+    #[arg(long, value_name = "FILE")]
+    output: Vec<PathBuf>,
+    /// The time for the search, after the original has been timed and profiled
+    #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u32).range(1..))]
+    budget: u32,
+    /// Profile this run even if the stored profile fits the code
+    #[arg(long)]
+    reprofile: bool,
+    #[command(flatten)]
+    program: profile::Args,
+}
+
+fn tolerance(text: &str) -> Result<f64, String> {
+    let value = text.parse().ok().filter(|value| (0.0..1.0).contains(value));
+    value.ok_or_else(|| "it must be a number from 0 to below 1, such as 1e-9".into())
+}
+
+/// Keeps redirected standard input, so that every run can be given the same.
+fn record_input() -> Result<NamedTempFile> {
+    let mut copy = NamedTempFile::with_prefix("parlens-input-").context("cannot make a temporary file")?;
+    let Ok(mut input) = std::io::stdin().as_fd().try_clone_to_owned().map(File::from) else { return Ok(copy) };
+    let kind = input.metadata()?.file_type();
+    // A script may leave a pipe open that nothing ever writes to.
+    let patience = Timespec { tv_sec: 2, tv_nsec: 0 };
+    if kind.is_file() || (kind.is_fifo() && poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&patience))? > 0) {
+        std::io::copy(&mut input, &mut copy).context("cannot read the standard input")?;
+    } else if kind.is_fifo() {
+        eprintln!("note: nothing came from the pipe on standard input, so the program gets no input");
+    }
+    Ok(copy)
+}
+
+/// The findings for the files of a build and their headers, from what is stored now.
+fn analyse(setting: &Setting, built: &Profile) -> Result<(Findings, Vec<String>)> {
+    let (project, units) = (Project::at(setting.root)?, built.units.iter());
+    let selection = Selection::of_program(setting.root, units.map(|unit| setting.root.join(&unit.path)).collect());
+    let (mut findings, notes) =
+        project.analyse(&Sources::default(), &Query { selection: &selection, flags: &[], all: false })?;
+    // Other programs may have been profiled with some of the same files.
+    let is_foreign = |path: &PathBuf| path.extension().is_some_and(|end| end == "c") && !selection.files.contains(path);
+    let units = project.profile.iter().flat_map(|profile| &profile.units);
+    let foreign: Vec<PathBuf> = units.map(|unit| setting.root.join(&unit.path)).filter(is_foreign).collect();
+    findings.loops.retain(|found| !foreign.contains(&found.location.file.path));
+    Ok((findings, notes))
+}
+
+/// The program's findings, from the stored profile if that is of this code and these flags, or else from a new one.
+fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Isolation) -> Result<Findings> {
+    (setting.progress)("reading the program");
+    let build = Build::isolated(setting, isolation, Recipe::Instrumented)?;
+    let built = build.description()?;
+    let is_stored = |unit: &CompiledUnit| project.profile.as_ref().is_some_and(|profile| profile.units.contains(unit));
+    if !options.reprofile && !options.program.full && built.units.iter().all(is_stored) {
+        let (findings, _) = analyse(setting, &built)?;
+        if findings.loops.iter().all(|found| found.measured.is_some()) {
+            (setting.progress)("running on the stored profile; --reprofile adds this input to it");
+            return Ok(findings);
+        }
+    }
+    let members = project.read_profiled(&Sources::default(), &built);
+    let depth = Depth { full: options.program.full, memory_cap: options.program.memory_cap << 20 };
+    let (loops, _) = build.profile(&Program::new(&members), depth)?;
+    let (_, stored) = project.store(Profile { loops, ..built.clone() })?;
+    let (findings, notes) = analyse(setting, &built)?;
+    stored.iter().chain(&notes).for_each(|note| (setting.progress)(&format!("warning: {note}")));
+    Ok(findings)
+}
+
+fn uses_openmp(findings: &Findings) -> bool {
+    let mut files: Vec<_> = findings.loops.iter().map(|found| &found.location.file).collect();
+    files.dedup_by(|a, b| a.path == b.path);
+    findings.loops.iter().any(|found| found.already_parallel)
+        || files.iter().any(|file| file.tokens().iter().any(|token| token.is("omp") || token.is("_OPENMP")))
+}
+
+fn tune(
+    options: &Options,
+    project: &Project,
+    setting: &Setting,
+    protocol: &Protocol,
+    progress: &Progress,
+) -> Result<()> {
+    progress.show("building the original");
+    let mut bench = Bench::new(setting, protocol)?;
+    let findings = survey(options, project, setting, protocol.isolation)?;
+    let shortlist = Shortlist::of(&findings, protocol.threads);
+    let mut timings = Timings::default();
+    if !findings.transactions.is_empty() {
+        progress.show("counting transactions");
+        timings.transactions = candidates::place(bench.count_transactions()?, &findings, setting.root);
+    }
+    let mut selection = None;
+    if !bench.compared().is_empty() {
+        if !shortlist.entries.is_empty() && uses_openmp(&findings) {
+            progress.show(&match bench.switch_on_openmp()? {
+                Ok(()) => "running the original with OpenMP on, since it has OpenMP code of its own".into(),
+                Err(fault) => format!("warning: with OpenMP on and no edit, the program {}", fault.0),
+            });
+        }
+        selection = Some(search(&mut bench, &shortlist.candidates(), Duration::from_secs(options.budget.into()))?);
+    }
+    progress.clear();
+    // Later runs of the original can show that more of its output varies.
+    let selection = selection.filter(|_| !bench.compared().is_empty());
+    let mut out = std::io::stdout();
+    selection.iter().for_each(|selection| shortlist.record(selection, &mut timings));
+    let mut files: Vec<PathBuf> =
+        findings.loops.iter().flat_map(|found| &found.measured).map(|record| record.key.file.clone()).collect();
+    files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));
+    if selection.is_some() || !timings.transactions.is_empty() {
+        project.store_timings(timings, &files)?.iter().for_each(|note| eprintln!("note: {note}"));
+    }
+    let Some(selection) = selection else {
+        return Ok(write!(out, "{}", summary::nothing_to_compare(&findings, &bench))?);
+    };
+    let patch = shortlist.patch(&selection);
+    write!(out, "{}", summary::render(&findings, &shortlist, &selection, &bench, protocol))?;
+    if patch.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{}", fix::diff(&patch))?;
+    if options.apply {
+        ensure!(!protocol.isolation.interrupt.load(Ordering::Relaxed), "interrupted");
+        for (file, _) in patch.files() {
+            ensure!(
+                bench.was_built_from(&file.path, &file.text)
+                    && std::fs::read(&file.path).is_ok_and(|now| now == file.text),
+                "{} changed while it was being tuned, so nothing was written; run `parlens tune` again",
+                shown(&file.path)
+            );
+        }
+        fix::apply(&patch)?;
+    }
+    let state = if options.apply { "The edits are written." } else { "Nothing is written without --apply." };
+    Ok(writeln!(out, "{state} Compile and link the edited program with -fopenmp.")?)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    ensure!(!options.program.stats, "--stats belongs to `parlens profile`");
+    let here = std::env::current_dir()?;
+    let project = Project::open(&options.program.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
+    let (target, folder) = profile::target(&options.program, &project, &here)?;
+    let configured = project.config.program.outputs.iter().map(|path| project.root.join(path));
+    let outputs: Vec<PathBuf> =
+        options.output.iter().cloned().chain(configured).map(|path| absolute(&path)).collect::<Result<_>>()?;
+    let (input, interrupt, progress) = (record_input()?, Arc::new(AtomicBool::new(false)), Progress::default());
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, interrupt.clone())?;
+    }
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    let protocol = Protocol {
+        isolation: Isolation { input: input.path(), interrupt: &interrupt },
+        threads: options.threads.unwrap_or(cores),
+        tolerance: options.tolerance,
+        verify: options.verify.as_deref(),
+        outputs: &outputs,
+    };
+    let setting = Setting {
+        target: &target,
+        root: &project.root,
+        folder: &folder,
+        runtimes: RUNTIMES,
+        progress: &|step| progress.show(step),
+    };
+    let outcome = tune(options, &project, &setting, &protocol, &progress);
+    progress.clear();
+    // Ctrl-C also reaches a compiler, whose failure is then not the news.
+    ensure!(outcome.is_ok() || !interrupt.load(Ordering::Relaxed), "interrupted; your files are as they were");
+    outcome
+}

@@ -1,0 +1,247 @@
+//! `parlens tune`, as a user runs it.
+//!
+//! No test depends on real parallel speed. The program sleeps unless it was built from an edited
+//! source, and the test's flags say what else an edited build does.
+
+mod client;
+mod project;
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use client::{Client, position};
+use project::{PARLENS, Project};
+use serde_json::json;
+
+const PROGRAM: &str = r#"#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+#ifndef EDITED
+#define EDITED
+#endif
+#ifndef REPORT
+#define REPORT printf("sum %.12f in %ld ns\n", sum, now.tv_nsec)
+#endif
+#define N 100000
+static double a[N];
+static void linger(void)
+{
+    if (fork() == 0) {
+        FILE *file = fopen(getenv("PID_FILE"), "w");
+        fprintf(file, "%d\n", getpid());
+        fclose(file);
+    }
+    sleep(60);
+}
+int main(void)
+{
+    double sum = 1, small[4];
+    struct timespec now;
+    for (int i = 0; i < 4; i++)
+        small[i] = i;
+    for (int i = 0; i < N; i++)
+#ifdef REDUCE
+        sum += i * 0.5 * i / N / N / N;
+#else
+        a[i] = i * 0.5 * i / N / N / N;
+#endif
+    sum += a[N - 1] + small[3];
+#if IS_EDITED
+    EDITED;
+#else
+    usleep(100000);
+#endif
+    clock_gettime(CLOCK_REALTIME, &now);
+    REPORT;
+    return 0;
+}
+"#;
+const MAKEFILE: &str =
+    "p: p.c case.h\n\t$(CC) -O1 -include case.h -DIS_EDITED=`grep -c 'pragma omp' p.c` -c p.c\n\t$(CC) p.o -o p\n";
+const SETTINGS: &str = "[program]\nbuild = \"make\"\nrun = \"./p\"\n";
+const TUNE: &str = "PID_FILE=$PWD/.parlens/pid parlens tune --threads 2";
+
+fn project(case: &str) -> Project {
+    Project::new(&[("p.c", PROGRAM), ("Makefile", MAKEFILE), ("parlens.toml", SETTINGS), ("case.h", case)])
+}
+
+#[track_caller]
+fn assert_says(text: &str, all: &[&str]) {
+    all.iter().for_each(|words| assert!(text.contains(words), "`{words}` is not in:\n{text}"));
+}
+
+/// Tunes with `--apply`, and asserts that nothing changed, for this reason.
+#[track_caller]
+fn refused(case: &str, arguments: &str, reason: &str) -> Project {
+    let project = project(case);
+    let before = project.snapshot();
+    let text = project.run(&format!("{TUNE} --apply {arguments}")).ok().stdout;
+    assert_says(&text, &[reason]);
+    assert!(!text.contains("Same result") && !text.contains("+++"), "{text}");
+    assert_eq!(project.snapshot(), before);
+    project
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(40), "{what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn assert_lingerer_ended(project: &Project) {
+    let state = format!("/proc/{}/stat", project.read(".parlens/pid").trim());
+    eventually("a child lives on", || std::fs::read_to_string(&state).map_or(true, |state| state.contains(") Z ")));
+}
+
+#[test]
+fn a_gain_is_shown_stored_and_written_only_on_request() {
+    let project = project("");
+    let before = project.snapshot();
+    let text = project.run(TUNE).ok().stdout;
+    assert_says(&text, &["1 edit kept", "stdout (1 line)", "sum 4.000004999900 in [", "+    #pragma omp", "-fopenmp"]);
+    assert!(text.lines().any(|row| row.starts_with("p.c:27") && row.ends_with("too small to pay")), "{text}");
+    assert_eq!(project.snapshot(), before);
+    assert_says(&project.run("parlens check").ok().stdout, &["note: measured ", "x on 2 threads"]);
+
+    let (mut client, uri) = (Client::start(&project), format!("file://{}/p.c", project.root.display()));
+    client.open(&uri, PROGRAM);
+    let at = position(PROGRAM, PROGRAM.find("for (int i = 0; i < N").unwrap());
+    let hover = client.request("textDocument/hover", json!({ "textDocument": { "uri": uri }, "position": at }));
+    assert_says(hover["contents"]["value"].as_str().unwrap(), &["measured ", "x on 2 threads"]);
+
+    assert_says(&project.run(&format!("{TUNE} --apply")).ok().stderr, &["stored profile"]);
+    let edited = project.read("p.c");
+    let (added, rest): (Vec<_>, Vec<_>) = edited.split_inclusive('\n').partition(|line| line.contains("#pragma"));
+    assert_eq!((added.len(), rest.concat().as_str()), (1, PROGRAM));
+    assert_says(&project.run("parlens check").ok().stdout, &["p.c:30 is parallel: measured "]);
+}
+
+#[test]
+fn a_candidate_that_prints_something_else_is_refused_and_no_longer_recommended() {
+    let reason = "changes the result: line 1 of stdout has `4.000005000900` for `4.000004999900`";
+    let project = refused("#define EDITED sum += 1e-9\n", "--tolerance 0.1", reason);
+    let found = &project.check("")["loops"][1];
+    assert_eq!((&found["recommended"], &found["timing"]["fate"]), (&false.into(), &"failed".into()));
+}
+
+#[test]
+fn the_tolerance_applies_to_a_floating_point_reduction() {
+    let case = "#define REDUCE\n#define EDITED sum += 1e-9\n";
+    assert_says(&project(case).run(TUNE).ok().stdout, &["1 edit kept", "within 1e-6", "reduction(+:sum)"]);
+    refused(case, "--tolerance 1e-12", "changes the result");
+}
+
+#[test]
+fn a_slower_candidate_is_no_longer_recommended() {
+    let project = refused("#define EDITED usleep(300000)\n", "", "slower");
+    assert_says(
+        &project.run("parlens check").ok().stdout,
+        &["0 recommended", "p.c:29 is not recommended: measured 0."],
+    );
+}
+
+#[test]
+fn a_candidate_that_hangs_is_ended_with_its_children() {
+    assert_lingerer_ended(&refused("#define EDITED linger()\n", "", "hangs"));
+}
+
+#[test]
+fn a_crash_and_another_exit_status_are_reported() {
+    refused("#define EDITED raise(SIGSEGV)\n", "", "SIGSEGV");
+    refused("#define EDITED exit(3)\n", "--verify true", "exited with status 3");
+}
+
+#[test]
+fn written_files_are_compared_and_stay_out_of_the_project() {
+    let case = "#define EDITED sum++\n#define REPORT fwrite(&sum, 8, 1, fopen(OUT, \"w\"))\n";
+    refused(&format!("{case}#define OUT \"sum.bin\"\n"), "", "sum.bin differs from byte");
+    let elsewhere = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&elsewhere, "mine").unwrap();
+    let path = elsewhere.path().display();
+    refused(&format!("{case}#define OUT \"{path}\"\n"), &format!("--output {path}"), "differs from byte");
+    assert_eq!(std::fs::read(&elsewhere).unwrap(), b"mine");
+}
+
+#[test]
+fn with_nothing_to_compare_nothing_is_claimed() {
+    refused("#define REPORT printf(\"took %ld ns\\n\", now.tv_nsec)\n", "", "nothing to compare");
+}
+
+#[test]
+fn verify_replaces_the_comparison() {
+    let case = "#define EDITED sum += 0.5\n";
+    refused(case, "--verify 'grep -q 4.0000'", "fails --verify");
+    assert_says(&project(case).run(&format!("{TUNE} --verify 'grep -q ^sum'")).ok().stdout, &["Every run passed"]);
+    project(case).run(&format!("{TUNE} --verify false")).fails_with(&["the original program fails --verify"]);
+}
+
+#[test]
+fn an_interrupt_leaves_everything_as_it_was() {
+    let (project, scratch) = (project("#define EDITED linger()\n"), tempfile::tempdir().unwrap());
+    let (before, pid) = (project.snapshot(), project.root.join(".parlens/pid"));
+    let mut command = Command::new(PARLENS);
+    command.args(["tune", "--threads", "2", "--apply"]).current_dir(&project.root).env_remove("CC");
+    command.env("PID_FILE", &pid).env("TMPDIR", scratch.path()).stdin(Stdio::null()).stderr(Stdio::piped());
+    let child = command.spawn().unwrap();
+    eventually("no candidate ran", || std::fs::read(&pid).is_ok_and(|text| text.ends_with(b"\n")));
+    project.run(&format!("kill -INT {}", child.id())).ok();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["interrupted"]);
+    assert_lingerer_ended(&project);
+    assert_eq!(project.snapshot(), before);
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+    assert!(!project.root.join(".parlens/timings.json").exists());
+}
+
+#[test]
+fn apply_refuses_a_file_that_changed_meanwhile() {
+    let project = project("");
+    let source = project.root.join("p.c").display().to_string();
+    let meddle = "'grep -q pragma p.c && echo // mine >> $SOURCE; true'";
+    project.run(&format!("SOURCE={source} {TUNE} --apply --verify {meddle}")).fails_with(&["p.c changed"]);
+    assert!(project.read("p.c").ends_with("// mine\n") && !project.read("p.c").contains("pragma"));
+}
+
+#[test]
+fn listed_files_get_their_input_and_have_their_headers_edited() {
+    // The program waits unless it has started a thread.
+    let header = "static double a[100000];\nstatic void fill(int n)\n{\n    for (int i = 0; i < n; i++)\n        a[i] = i * 0.5 * i + i;\n}\n";
+    let main = r#"#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include "fill.h"
+int main(int argc, char **argv)
+{
+    int n;
+    struct stat tasks;
+    if (scanf("%d", &n) != 1)
+        return fputs("no size\n", stderr), 1;
+    fill(n);
+    stat("/proc/self/task", &tasks);
+    usleep(tasks.st_nlink > 3 ? 0 : 100000);
+    return printf("%s %s %s %f\n", argv[0], __FILE__, __TIME__, a[n - 1]) < 0;
+}
+"#;
+    let project = Project::new(&[("src/main.c", main), ("include/fill.h", header)]);
+    let tune = "parlens tune $PWD/src/main.c --cflags -I$PWD/include --threads 2 --apply";
+    project.run(tune).fails_with(&["exited with status 1", "no size"]);
+    assert_says(&project.run(&format!("echo 100000 | {tune}")).ok().stdout, &["+++ b/include/fill.h"]);
+    assert!(project.read("include/fill.h").contains("#pragma omp parallel for"));
+}
+
+#[test]
+fn what_blocks_the_hot_loop_is_named() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void)\n{\n    double sum = 0;\n    for (int i = 0; i < 99999; i++)\n        sum += drand48();\n    printf(\"%f\\n\", sum);\n}\n";
+    let project = Project::new(&[("r.c", source), (".parlens/timings.json", "{\"format\": 9}")]);
+    let outcome = project.run("parlens tune r.c --apply").ok();
+    assert_says(&outcome.stdout, &["r.c:6", "`drand48`", "No edit is kept"]);
+    assert_eq!(project.read("r.c"), source);
+    assert_eq!(project.read(".parlens/timings.unreadable-1.json"), "{\"format\": 9}");
+    project.run("parlens tune r.c --tolerance 2").fails_with(&["from 0 to below 1"]);
+    project.run("parlens tune r.c --output none.txt").fails_with(&["did not write none.txt"]);
+}
