@@ -92,8 +92,8 @@ impl<'a> Bench<'a> {
     /// Builds the original, and runs it until it is known what it prints and what varies by itself.
     pub fn new(setting: &'a Setting<'a>, protocol: &'a Protocol<'a>) -> Result<Bench<'a>> {
         let original = Build::isolated(setting, protocol.isolation, Recipe::Plain)?;
-        for output in protocol.outputs {
-            mirror::protect(&original.scratch, &original.inside(output))?;
+        for output in protocol.outputs.iter().filter(|output| !output.starts_with(setting.root)) {
+            mirror::protect(&original.scratch, output)?;
         }
         let expectation = Expectation::default();
         let mut bench = Bench { setting, protocol, control: None, original, expectation, usual: Duration::MAX };
@@ -191,7 +191,12 @@ impl<'a> Bench<'a> {
         limit: Duration,
         stutter: Option<(Duration, Duration)>,
     ) -> Result<Result<(Duration, Outputs), Fault>> {
-        let declared = || self.protocol.outputs.iter().map(|path| (path, build.inside(path)));
+        // A file outside the project is written in its real place, unless a relative path leads to it.
+        let place = |path: &PathBuf| match build.inside(path) {
+            copy if path.starts_with(self.setting.root) || (copy.is_file() && !copy.is_symlink()) => copy,
+            _ => path.clone(),
+        };
+        let declared = || self.protocol.outputs.iter().map(|path| (path, place(path)));
         declared().filter(|(_, path)| path.is_file()).try_for_each(|(_, path)| fs::remove_file(path))?;
         let (logs, interrupt) = (["stdout", "stderr"].map(|name| log(build, name)), self.protocol.isolation.interrupt);
         let (ending, time) = Supervision { interrupt, limit, stutter, logs: [&logs[0], &logs[1]] }.run(command)?;
