@@ -340,3 +340,11 @@ int main(void) { for (short i = 3000; (i) >= (1 ? 2 : 3); i = (i - 2)) out[i] = 
 enum place { FIRST, LAST = 3000 };
 static int out[N];
 int main(void) { for (register enum place i = FIRST; i <= LAST; i -= -2) out[i] = i; show(out[64]); } // expect: unknown is an enumeration
+//// optional_result_that_is_null
+static int out[N];
+static int half(int n, int *rest) { if (rest) *rest = n % 2; return n / 2; }
+int main(void) { for (int i = 0; i < N; i++) out[i] = half(i, 0); show(out[N - 1]); } // expect: proven
+//// optional_result_that_is_sometimes_null
+static int out[N], last;
+static int half(int n, int *rest) { if (rest) *rest += n + *rest % 2; return n / 2; }
+int main(void) { for (int i = 0; i < N; i++) out[i] = half(i, i % 3 ? 0 : &last); show(out[N - 1] + last); } // expect: blocked rest

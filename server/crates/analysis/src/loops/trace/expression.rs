@@ -327,6 +327,10 @@ impl<'a> Tracer<'a, '_> {
                 Some((name, [inner, _])) if name == "__builtin_expect" => self.test(inner, of_loop),
                 _ => {
                     let value = self.value(condition);
+                    // A caller that passes null for an optional result switches the stores to it off.
+                    if condition.ty.is_pointer() && value == Value::Int(Poly::default()) {
+                        return Test { yes: None, no: self.state.take(), checks_allocation: false };
+                    }
                     self.split(
                         BinaryOp::NotEqual,
                         &value,
