@@ -110,8 +110,7 @@ impl<'f> Shortlist<'f> {
                 Decision::WithinNoise => (Fate::WithinNoise, None),
                 Decision::Slower => (Fate::Slower, None),
                 Decision::Failed(fault) => (Fate::Failed, Some(format!("the edited program {}", fault.0))),
-                Decision::Dropped(why) => (Fate::Failed, Some(format!("the final set {why}"))),
-                Decision::GaveWay(_) | Decision::OutOfTime => continue,
+                Decision::GaveWay(_) | Decision::Dropped(_) | Decision::OutOfTime => continue,
             };
             let (pragma, speed_up) = (entry.variant.pragma.clone(), trial.alone.filter(|_| fault.is_none()));
             timings.loops.extend(key(entry).map(|key| LoopTiming { key, pragma, fate, speed_up, fault }));

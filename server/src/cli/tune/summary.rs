@@ -66,6 +66,7 @@ fn obstacles(findings: &Findings, kept: &[&LoopFinding]) -> String {
     };
     let mut hot: Vec<&LoopFinding> = findings.loops.iter().filter(matters).collect();
     hot.sort_by(|a, b| b.share().total_cmp(&a.share()));
+    hot.dedup_by(|inner, outer| inner.reason == outer.reason);
     let explain = |found: &&LoopFinding| {
         format!("\n{} ({} of the run) is {}: {}\n", place_of(found), percent(found), found.verdict.name(), found.reason)
     };

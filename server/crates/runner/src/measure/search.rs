@@ -150,21 +150,23 @@ impl<'a> Search<'_, 'a> {
         Ok(set)
     }
 
-    /// Measures a set on all threads and, while the budget lasts, on fewer.
-    fn confirm(&mut self, set: &[usize], end: Instant) -> Result<Result<Vec<SpeedUp>, Fault>> {
+    /// Measures a set on all threads and, while the budget lasts, on fewer. If the set will not do,
+    /// gives the decision on its weakest edit.
+    fn confirm(&mut self, set: &[usize], end: Instant) -> Result<Result<Vec<SpeedUp>, Decision>> {
+        let blame = |fault: Fault| if set.len() == 1 { Decision::Failed(fault) } else { Decision::Dropped(fault.0) };
         self.bench.tell("timing the kept edits together");
         let built = match self.build(set)? {
             Ok(built) => built,
-            Err(fault) => return Ok(Err(fault)),
+            Err(fault) => return Ok(Err(blame(fault))),
         };
         let (mut points, mut bout) = (Vec::new(), Bout { deadline: end, ..self.bout(LEAST_PAIRS.1) });
         // Edits that share a cache or a memory bus can do worse together than the best does alone.
         let best = set.iter().filter_map(|&at| self.trials[at].alone).map(|alone| alone.low).fold(0.0, f64::max);
         while bout.threads > 0 && (points.is_empty() || Instant::now() < end) {
             match self.bench.compare(None, &built, bout)? {
-                Err(fault) => return Ok(Err(fault)),
+                Err(fault) => return Ok(Err(blame(fault))),
                 Ok(point) if points.is_empty() && (!gains(&point) || (set.len() > 1 && point.high < best)) => {
-                    return Ok(Err(Fault(format!("measured only {:.2}x", point.factor))));
+                    return Ok(Err(Decision::Dropped(format!("measured only {:.2}x", point.factor))));
                 }
                 Ok(point) => points.push(point),
             }
@@ -191,10 +193,10 @@ pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> 
     while !set.is_empty() && together.is_empty() {
         match search.confirm(&set, end)? {
             Ok(points) => together = points,
-            Err(Fault(why)) => {
+            Err(decision) => {
                 // With the budget spent, only the best edit gets another chance.
                 let left = if Instant::now() > end { (set.len() - 1).min(1) } else { set.len() - 1 };
-                set.drain(left..).for_each(|at| search.trials[at].decision = Decision::Dropped(why.clone()));
+                set.drain(left..).for_each(|at| search.trials[at].decision = decision.clone());
             }
         }
     }
