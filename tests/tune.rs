@@ -245,3 +245,12 @@ fn what_blocks_the_hot_loop_is_named() {
     project.run("parlens tune r.c --tolerance 2").fails_with(&["from 0 to below 1"]);
     project.run("parlens tune r.c --output none.txt").fails_with(&["did not write none.txt"]);
 }
+
+#[test]
+fn edits_that_gain_only_together_are_kept_together() {
+    let project = project("");
+    let second = "    for (int i = 0; i < N; i++)\n        a[i] = a[i] * i / N / N / N;\n    sum += a[N - 1]";
+    project.edit("p.c", "    sum += a[N - 1]", second);
+    project.edit("p.c", "#if IS_EDITED", "#if IS_EDITED == 2");
+    assert_says(&project.run(&format!("{TUNE} --budget 8")).ok().stdout, &["2 edits kept"]);
+}

@@ -113,6 +113,9 @@ impl<'f> Shortlist<'f> {
                 Decision::GaveWay(_) | Decision::Dropped(_) | Decision::OutOfTime => continue,
             };
             let (pragma, speed_up) = (entry.variant.pragma.clone(), trial.alone.filter(|_| fault.is_none()));
+            // An edit that gains only in a group has the group's figure.
+            let in_group = fate == Fate::Kept && speed_up.is_some_and(|alone| alone.low <= 1.0);
+            let speed_up = if in_group { selection.together.first().copied() } else { speed_up };
             timings.loops.extend(key(entry).map(|key| LoopTiming { key, pragma, fate, speed_up, fault }));
         }
         timings.loops.sort_by(|a, b| (&a.key, a.fate).cmp(&(&b.key, b.fate)));

@@ -16,6 +16,8 @@ use super::interval::{gains, loses};
 const LEAST_PAIRS: (usize, usize) = (3, 6);
 /// A candidate that is expected to save less of the run is not tried once a rival has gained.
 const MINOR_SAVING: f64 = 0.05;
+/// The speed-up alone below which a candidate is not tried in a group.
+const HARMLESS: f64 = 0.8;
 
 pub struct Candidate<'f> {
     pub name: String,
@@ -150,6 +152,29 @@ impl<'a> Search<'_, 'a> {
         Ok(set)
     }
 
+    /// Loops over the same data may gain only together, since one alone moves it between caches. So
+    /// those that did no great harm get one more try, as a group.
+    fn add_allies(&mut self, set: Vec<usize>) -> Result<Vec<usize>> {
+        let mut group = set.clone();
+        for (at, (candidate, trial)) in self.candidates.iter().zip(&self.trials).enumerate() {
+            let is_free = !group.contains(&at) && !candidate.rivals.iter().any(|rival| group.contains(rival));
+            if is_free && candidate.saving >= MINOR_SAVING && trial.alone.is_some_and(|alone| alone.factor > HARMLESS) {
+                group.push(at);
+            }
+        }
+        if group.len() == set.len() || group.len() < 2 {
+            return Ok(set);
+        }
+        self.bench.tell("trying together the edits that did not gain alone");
+        // This trial stands for several, so it gets its pairs even when the budget is spent.
+        self.deadline = self.deadline.max(Instant::now() + self.bench.usual * 2 * LEAST_PAIRS.1 as u32);
+        if !self.measure(&set, &group)?.is_ok_and(|speed_up| gains(&speed_up)) {
+            return Ok(set);
+        }
+        group.iter().for_each(|&at| self.trials[at].decision = Decision::Kept);
+        Ok(group)
+    }
+
     /// Measures a set on all threads and, while the budget lasts, on fewer. If the set will not do,
     /// gives the decision on its weakest edit.
     fn confirm(&mut self, set: &[usize], end: Instant) -> Result<Result<Vec<SpeedUp>, Decision>> {
@@ -182,7 +207,8 @@ pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> 
     let trials = vec![Trial { alone: None, decision: Decision::OutOfTime }; candidates.len()];
     let mut search = Search { bench, candidates, trials, deadline: end - reserve };
     search.try_each()?;
-    let (mut set, mut together) = (search.settle_rivals()?, Vec::new());
+    let settled = search.settle_rivals()?;
+    let (mut set, mut together) = (search.add_allies(settled)?, Vec::new());
     for (at, candidate) in candidates.iter().enumerate() {
         let rival = candidate.rivals.iter().find(|rival| set.contains(rival));
         if let Some(&rival) = rival.filter(|_| search.saved(at).is_some()) {
