@@ -76,7 +76,9 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn bout(&self, least_pairs: usize) -> Bout {
-        Bout { threads: self.bench.threads(), least_pairs, deadline: self.deadline }
+        // One undecided comparison must not use up the time of those after it.
+        let (now, left) = (Instant::now(), self.deadline.saturating_duration_since(Instant::now()));
+        Bout { threads: self.bench.threads(), least_pairs, deadline: now + left / 4 }
     }
 
     /// Measures `set` against `incumbent`, which is empty for the original.
@@ -167,7 +169,7 @@ impl<'a> Search<'_, 'a> {
         }
         self.bench.tell("trying together the edits that did not gain alone");
         // This trial stands for several, so it gets its pairs even when the budget is spent.
-        self.deadline = self.deadline.max(Instant::now() + self.bench.usual * 2 * LEAST_PAIRS.1 as u32);
+        self.deadline = self.deadline.max(Instant::now() + self.bench.usual * 8 * LEAST_PAIRS.1 as u32);
         if !self.measure(&set, &group)?.is_ok_and(|speed_up| gains(&speed_up)) {
             return Ok(set);
         }
