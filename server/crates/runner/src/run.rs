@@ -77,7 +77,7 @@ impl Build<'_> {
         let link = Cache::of(&self.scratch)?.run_link();
         drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
         progress("running the program");
-        let usage = self.run(false)?;
+        let usage = self.run_supervised().unwrap_or_else(|| self.run(false))?;
         let parts = Parts::read(&folder)?;
         ensure!(
             parts.processes > 0,
