@@ -4,12 +4,15 @@
 //! [`ir::StmtKind::Unreadable`] or [`ir::ExprKind::Unknown`] node that says why.
 
 mod constant;
+mod dated;
 pub mod flow;
 pub mod ir;
 mod lex;
 mod lower;
 mod parse;
 mod preprocess;
+mod renumber;
+mod revise;
 mod source;
 pub mod types;
 mod unit;
@@ -17,6 +20,7 @@ mod visit;
 
 pub use lex::{Origin, Token, TokenKind};
 pub use preprocess::{Intrinsic, Options, Pragma, Problem, tidy};
+pub use revise::{Revision, Step, Version};
 pub use source::{FileId, Files, Position, SourceFile, Span};
 pub use unit::{TokenRange, Unit};
 pub use ustr::Ustr as Name;

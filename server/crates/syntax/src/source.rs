@@ -82,13 +82,18 @@ impl SourceFile {
         self.tokens.get_or_init(|| lex::lex(&self.text).into()).clone()
     }
 
+    /// Takes tokens that are known to be this text's, so that it need not be lexed.
+    pub(crate) fn adopt_tokens(&self, tokens: Arc<[Token]>) {
+        _ = self.tokens.set(tokens);
+    }
+
     /// The offset at which each line starts. LF, CRLF and a lone CR each end a line.
     pub fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
             let text = &self.text;
-            let ends_line = |at: usize| text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'));
+            let ends_line = |&at: &usize| text[at] == b'\n' || text.get(at + 1) != Some(&b'\n');
             let first = if text.starts_with(lex::BYTE_ORDER_MARK) { lex::BYTE_ORDER_MARK.len() as u32 } else { 0 };
-            std::iter::once(first).chain((0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1)).collect()
+            std::iter::once(first).chain(memchr::memchr2_iter(b'\n', b'\r', text).filter(ends_line).map(|at| at as u32 + 1)).collect()
         })
     }
 

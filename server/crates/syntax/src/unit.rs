@@ -1,6 +1,6 @@
 //! A translation unit: its files, tokens, pragmas and IR, and the way back from tokens to text.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ustr::UstrSet;
@@ -8,6 +8,7 @@ use ustr::UstrSet;
 use crate::ir::{Function, Variable, VariableId};
 use crate::lex::{Origin, Token};
 use crate::preprocess::{self, Options, Pragma, Preprocessed, Problem};
+use crate::revise::Revisable;
 use crate::source::{FileId, Files, SourceFile, Span};
 use crate::types::Record;
 
@@ -50,6 +51,9 @@ pub struct Unit {
     pub records: Vec<Record>,
     /// The functions that system headers declare and this unit names.
     pub system_functions: UstrSet,
+    /// The places at which a header was sought that was found nowhere.
+    pub absent: Vec<PathBuf>,
+    pub(crate) revisable: Revisable,
 }
 
 impl Unit {
@@ -64,10 +68,12 @@ impl Unit {
     }
 
     fn lower(preprocessed: Preprocessed) -> Unit {
-        let Preprocessed { files, tokens, pragmas, problems, openmp_only } = preprocessed;
+        let Preprocessed { files, mut tokens, pragmas, problems, openmp_only, absent, macros, rigid } = preprocessed;
+        tokens.shrink_to_fit();
         let lowered = crate::lower::lower(&tokens, &pragmas);
-        let crate::lower::Lowered { variables, functions, records, system_functions } = lowered;
-        Unit { files, tokens, pragmas, problems, openmp_only, variables, functions, records, system_functions }
+        let crate::lower::Lowered { variables, functions, records, system_functions, history } = lowered;
+        let revisable = Revisable::new(macros, history, rigid);
+        Unit { files, tokens, pragmas, problems, openmp_only, variables, functions, records, system_functions, absent, revisable }
     }
 
     pub fn path(&self) -> &Path {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::again::Extent;
 use super::specifier::Specifiers;
-use super::{Lowering, Meaning, Scope};
-use crate::ir::{Declaration, Expr, ExprKind, Function, Storage, Variable, VariableId};
+use super::{Lowering, Meaning};
+use crate::ir::{Declaration, Expr, ExprKind, Function, Stmt, Storage, Variable, VariableId};
 use crate::parse::{Goal, Parsed, Syntax, words};
 use crate::types::{Length, Qualifiers, Type, TypeKind};
 use crate::unit::TokenRange;
@@ -21,9 +22,9 @@ pub(super) struct Declared {
 }
 
 impl Lowering<'_> {
-    pub(super) fn item(&mut self, parsed: &Parsed) {
+    pub(super) fn item(&mut self, parsed: &Parsed, first_token: u32) {
         match parsed.item() {
-            Some(item) if item.kind() == "function_definition" => drop(self.function(item, parsed)),
+            Some(item) if item.kind() == "function_definition" => drop(self.function(item, parsed, first_token)),
             Some(item) if item.kind() == "declaration" => drop(self.declaration(item)),
             _ => {}
         }
@@ -131,7 +132,7 @@ impl Lowering<'_> {
         if name.system {
             self.out.system_functions.insert(name.text);
         }
-        if specifiers.storage == "static" {
+        if specifiers.storage == "static" && self.scopes.len() == 1 {
             self.static_functions.insert(name.text);
         }
         self.scope().names.insert(name.text, Meaning::Function(ty));
@@ -158,7 +159,8 @@ impl Lowering<'_> {
     fn declare_variable(&mut self, token: u32, ty: Type, specifiers: &Specifiers) -> VariableId {
         let name = self.word(token).into();
         let has_linkage = self.scopes.len() == 1 || specifiers.storage == "extern";
-        if let Some(&id) = self.linked.get(&name).filter(|_| has_linkage) {
+        if let Some(&id) = self.out.history.linked.get(&name).filter(|_| has_linkage) {
+            self.out.history.retyped.push((self.date, id, self.out.variables[id.0 as usize].ty.clone()));
             if !matches!(ty.kind, TypeKind::Array(_, Length::Unspecified)) {
                 self.out.variables[id.0 as usize].ty = ty;
             }
@@ -173,7 +175,7 @@ impl Lowering<'_> {
         let id = self.add_variable(token, ty, storage);
         self.out.variables[id.0 as usize].thread_local = specifiers.thread_local;
         if has_linkage {
-            self.linked.insert(name, id);
+            self.out.history.linked.insert(name, id);
         }
         id
     }
@@ -260,18 +262,29 @@ impl Lowering<'_> {
         names.into_iter().filter_map(variable).collect()
     }
 
-    fn function(&mut self, node: Syntax, parsed: &Parsed) -> Option<()> {
-        let specifiers = self.specifiers(node.field("type")?.tokens());
+    /// A function's parameters, its body, and the reason why its loops cannot be judged.
+    pub(super) fn definition(&mut self, node: Syntax, parsed: &Parsed) -> Option<(Vec<VariableId>, Stmt, Option<&'static str>)> {
         let (declarator, body) = (node.field("declarator")?, node.field("body")?);
+        let malformed = (node.is_broken() || declarator.has_error()).then_some("its heading has a syntax error");
+        let flaw = parsed.outline.flaw.or(malformed);
+        Some(self.scoped(|this| (this.parameters(declarator, parsed.outline.old_style), this.statement(body), flaw)))
+    }
+
+    fn function(&mut self, node: Syntax, parsed: &Parsed, first_token: u32) -> Option<()> {
+        let specifiers = self.specifiers(node.field("type")?.tokens());
+        let declarator = node.field("declarator").filter(|_| node.field("body").is_some())?;
         let declared = self.declarator(declarator, specifiers.ty.clone());
         let (token, TypeKind::Function(result)) = (declared.name?, declared.ty.kind.clone()) else { return None };
         self.declare_function(token, declared.ty, &specifiers);
-        self.scopes.push(Scope::default());
-        let parameters = self.parameters(declarator, parsed.outline.old_style);
-        let body = self.statement(body);
-        self.scopes.pop();
+        let (variables, records) = (self.out.variables.len() as u32, self.out.records.len() as u32);
+        let (parameters, body, flaw) = self.definition(node, parsed)?;
+        self.out.history.extents.push(Extent {
+            date: self.date,
+            first_token,
+            variables: variables..self.out.variables.len() as u32,
+            records: records..self.out.records.len() as u32,
+        });
         let name = self.word(token).into();
-        let malformed = (node.is_broken() || declarator.has_error()).then_some("its heading has a syntax error");
         self.out.functions.push(Function {
             name,
             is_static: self.static_functions.contains(&name),
@@ -280,7 +293,7 @@ impl Lowering<'_> {
             result: Type::clone(&result),
             body,
             tokens: node.tokens(),
-            flaw: parsed.outline.flaw.or(malformed),
+            flaw,
         });
         Some(())
     }

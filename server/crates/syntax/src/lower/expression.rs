@@ -285,7 +285,7 @@ impl Lowering<'_> {
         match operator {
             "&" => {
                 if let Some(id) = operand.container() {
-                    self.out.variables[id.0 as usize].address_taken = true;
+                    self.take_address(id);
                 }
                 let ty = operand.ty.clone().pointer();
                 (ExprKind::AddressOf(operand), ty)

@@ -2,6 +2,7 @@
 //!
 //! This file holds the scopes and the walk over a unit's top-level items.
 
+mod again;
 mod declaration;
 mod expression;
 mod special_form;
@@ -9,14 +10,16 @@ mod specifier;
 mod statement;
 
 use tree_sitter::Parser;
-use ustr::{Ustr, UstrMap, UstrSet};
+use ustr::{Ustr, UstrSet};
 
+use crate::dated::Dated;
 use crate::ir::{Function, Variable, VariableId};
 use crate::lex::{Token, TokenKind};
 use crate::parse::{self, Goal, Outline, Parsed};
 use crate::preprocess::Pragma;
 use crate::types::{Record, RecordId, Type};
 use crate::unit::TokenRange;
+pub(crate) use again::History;
 
 #[derive(Default)]
 pub(crate) struct Lowered {
@@ -24,6 +27,7 @@ pub(crate) struct Lowered {
     pub functions: Vec<Function>,
     pub records: Vec<Record>,
     pub system_functions: UstrSet,
+    pub history: History,
 }
 
 #[derive(Clone)]
@@ -37,9 +41,9 @@ enum Meaning {
 
 #[derive(Default)]
 struct Scope {
-    names: UstrMap<Meaning>,
-    records: UstrMap<RecordId>,
-    enumerations: UstrMap<Type>,
+    names: Dated<Meaning>,
+    records: Dated<RecordId>,
+    enumerations: Dated<Type>,
 }
 
 struct Lowering<'a> {
@@ -47,8 +51,8 @@ struct Lowering<'a> {
     parser: Parser,
     out: Lowered,
     scopes: Vec<Scope>,
-    /// The variables with linkage, which every declaration of the same name denotes.
-    linked: UstrMap<VariableId>,
+    /// The number of the top-level item that is being read, from 1.
+    date: u32,
     static_functions: UstrSet,
     /// The token from which `#pragma pack` may change layouts.
     packed_from: u32,
@@ -56,31 +60,24 @@ struct Lowering<'a> {
 }
 
 pub(crate) fn lower(tokens: &[Token], pragmas: &[Pragma]) -> Lowered {
-    let packs = |pragma: &&Pragma| pragma.tokens.first().is_some_and(|word| word.is("pack"));
-    let mut lowering = Lowering {
-        tokens,
-        parser: parse::parser(),
-        out: Lowered::default(),
-        scopes: vec![Scope::default()],
-        linked: UstrMap::default(),
-        static_functions: UstrSet::default(),
-        packed_from: pragmas.iter().find(packs).map_or(u32::MAX, |pragma| pragma.before),
-        depth: 0,
-    };
+    let mut lowering = Lowering::new(tokens, pragmas, Lowered::default());
     let used = names_in_user_code(tokens);
     let mut rest = TokenRange::new(0, tokens.len() as u32);
     while !rest.is_empty() {
         let outline = lowering.outline(rest, Goal::Item);
         let item = &tokens[rest.start as usize..outline.end as usize];
-        rest.start = outline.end;
+        let first_token = std::mem::replace(&mut rest.start, outline.end);
+        lowering.set_date(lowering.date + 1);
         // Most of a unit is prototypes from system headers that it never calls.
         let needed = item.iter().any(|token| !token.system || token.is("typedef") || token.is("{"))
             || outline.names.iter().any(|name| used.contains(name));
-        if let Some(parsed) = Some(outline).filter(|_| needed).and_then(|outline| lowering.parse_outline(outline)) {
-            lowering.item(&parsed);
+        if !needed {
+            lowering.out.history.skipped.extend(outline.names);
+        } else if let Some(parsed) = lowering.parse_outline(outline) {
+            lowering.item(&parsed, first_token);
         }
     }
-    lowering.out
+    lowering.finish()
 }
 
 /// The words outside system headers. A compiler marks the expansion of a system macro as system
@@ -98,6 +95,38 @@ fn names_in_user_code(tokens: &[Token]) -> UstrSet {
 }
 
 impl<'a> Lowering<'a> {
+    fn new(tokens: &'a [Token], pragmas: &[Pragma], mut out: Lowered) -> Self {
+        let packs = |pragma: &&Pragma| pragma.tokens.first().is_some_and(|word| word.is("pack"));
+        Lowering {
+            tokens,
+            parser: parse::parser(),
+            scopes: vec![std::mem::take(&mut out.history.scope)],
+            out,
+            date: 0,
+            static_functions: UstrSet::default(),
+            packed_from: pragmas.iter().find(packs).map_or(u32::MAX, |pragma| pragma.before),
+            depth: 0,
+        }
+    }
+
+    fn finish(mut self) -> Lowered {
+        self.out.history.scope = self.scopes.swap_remove(0);
+        self.out
+    }
+
+    fn set_date(&mut self, date: u32) {
+        let file = &mut self.scopes[0];
+        (self.date, file.names.now, file.records.now, file.enumerations.now) = (date, date, date, date);
+    }
+
+    fn take_address(&mut self, id: VariableId) {
+        let variable = &mut self.out.variables[id.0 as usize];
+        variable.address_taken = true;
+        if !variable.is_local() {
+            self.out.history.addressed.push((self.date, id));
+        }
+    }
+
     fn word(&self, token: u32) -> &'static str {
         self.tokens.get(token as usize).map_or("", |token| token.text.as_str())
     }
@@ -162,7 +191,7 @@ impl<'a> Lowering<'a> {
         }
         for pair in self.slice(range).windows(2).filter(|pair| pair[0].is("&")) {
             if let Some(&Meaning::Variable(id)) = self.meaning(pair[1].text) {
-                self.out.variables[id.0 as usize].address_taken = true;
+                self.take_address(id);
             }
         }
         named

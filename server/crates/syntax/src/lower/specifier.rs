@@ -132,7 +132,10 @@ impl Lowering<'_> {
             let mut record = self.nested(|this| this.record(body, keyword == "union")).unwrap_or_default();
             record.approximate |=
                 body.end >= self.packed_from || self.has_attribute(all, &["packed", "aligned", "Alignas"]);
-            self.out.records[id.0 as usize] = record;
+            let old = std::mem::replace(&mut self.out.records[id.0 as usize], record);
+            if known.is_some() && self.scopes.len() == 1 {
+                self.out.history.completed.push((self.date, id, old));
+            }
         }
         TypeKind::Record(id).into()
     }

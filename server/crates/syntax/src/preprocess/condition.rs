@@ -19,13 +19,14 @@ const QUERIES: [&str; 6] = [
 
 impl Preprocessor<'_> {
     pub(super) fn is_defined(&self, name: Ustr) -> bool {
-        self.macros.contains_key(&name)
+        self.out.macros.get(&name).is_some()
             || QUERIES.contains(&name.as_str())
             || matches!(name.as_str(), "__FILE__" | "__LINE__" | "__COUNTER__" | "__DATE__" | "__TIME__")
     }
 
     pub(super) fn condition(&mut self, line: &[Token]) -> bool {
         let tokens: Vec<Token> = self.apart(line, |this| std::iter::from_fn(|| this.next_operand()).collect());
+        self.out.rigid |= tokens.iter().any(|token| token.positional);
         Evaluator { tokens: &tokens, depth: 0 }.expression(0).is_some_and(|number| number.value != 0)
     }
 

@@ -10,7 +10,7 @@ use crate::source::Span;
 
 const ARGUMENT_DEPTH_LIMIT: usize = 1_000;
 
-pub(super) struct Macro {
+pub(crate) struct Macro {
     /// `None` for an object-like macro.
     parameters: Option<Vec<Ustr>>,
     variadic: bool,
@@ -88,7 +88,7 @@ impl Preprocessor<'_> {
             if let Some(intrinsic) = self.intrinsic(token) {
                 return Some(intrinsic);
             }
-            let Some(definition) = self.macros.get(&token.text).cloned() else { return Some(self.built_in(token)) };
+            let Some(definition) = self.out.macros.get(&token.text).cloned() else { return Some(self.built_in(token)) };
             if !self.expand(token, &definition) {
                 return Some(token);
             }
@@ -114,6 +114,7 @@ impl Preprocessor<'_> {
         if !token.text.starts_with("__") {
             return token;
         }
+        self.out.rigid |= token.is("__COUNTER__") || token.is("__INCLUDE_LEVEL__");
         let file = &self.out.files[token.span.file.0 as usize];
         let (kind, text) = match token.text.as_str() {
             "__LINE__" => (TokenKind::Number, file.line(token.span.start).to_string().into()),

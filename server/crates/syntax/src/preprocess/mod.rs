@@ -3,6 +3,7 @@
 //! Every token keeps its place in the user's text, and pragmas are lifted out of the token stream.
 //! A missing header or a bad directive is recorded as a [`Problem`], and the work goes on.
 
+pub(crate) mod again;
 mod condition;
 mod expand;
 mod intrinsic;
@@ -67,6 +68,11 @@ pub(crate) struct Preprocessed {
     pub problems: Vec<Problem>,
     /// The tokens before which code was skipped that a build with OpenMP would compile.
     pub openmp_only: Vec<u32>,
+    /// The places at which a header was sought that was found nowhere.
+    pub absent: Vec<PathBuf>,
+    pub macros: again::Macros,
+    /// The text depends on its layout in other ways than by the value of `__LINE__`.
+    pub rigid: bool,
 }
 
 struct OpenFile {
@@ -94,7 +100,6 @@ struct Preprocessor<'a> {
     ids: HashMap<PathBuf, FileId>,
     open: Vec<OpenFile>,
     once: HashSet<PathBuf>,
-    macros: UstrMap<Arc<Macro>>,
     saved_macros: UstrMap<Vec<Option<Arc<Macro>>>>,
     expanding: UstrSet,
     pending: Vec<Pending>,
@@ -150,7 +155,6 @@ impl<'a> Preprocessor<'a> {
             ids: HashMap::new(),
             open: Vec::new(),
             once: HashSet::new(),
-            macros: UstrMap::default(),
             saved_macros: UstrMap::default(),
             expanding: UstrSet::default(),
             pending: Vec::new(),
@@ -191,6 +195,7 @@ impl<'a> Preprocessor<'a> {
             self.out.files.push(file.clone());
             FileId(self.out.files.len() as u32 - 1)
         });
+        self.out.rigid |= id == FileId::default() && !self.open.is_empty();
         self.open.push(OpenFile { id, tokens: file.tokens(), at: 0, system, next_folder, conditionals: Vec::new() });
     }
 
@@ -237,10 +242,10 @@ impl<'a> Preprocessor<'a> {
             }
             _ if self.expanded_already => {}
             "define" => match Macro::parse(rest) {
-                Some((name, definition)) => drop(self.macros.insert(name, Arc::new(definition))),
+                Some((name, definition)) => self.define(name, Some(Arc::new(definition))),
                 None => self.problem(span, "this #define is malformed".into()),
             },
-            "undef" => drop(self.macros.remove(&rest.first()?.text)),
+            "undef" => self.define(rest.first()?.text, None),
             "include" | "import" => self.include(rest, span, false),
             "include_next" => self.include(rest, span, true),
             "if" | "ifdef" | "ifndef" => {
@@ -352,7 +357,14 @@ impl<'a> Preprocessor<'a> {
         match self.find_header(&name, quoted, next) {
             Some((file, _, _)) if self.once.contains(&file.path) => {}
             Some((file, system, next_folder)) => self.enter(file, system, next_folder),
-            None => self.problem(span, format!("the header {name} was not found")),
+            None => {
+                let Options { quote_folders, folders, system_folders, .. } = self.options;
+                let beside = self.out.files[span.file.0 as usize].path.parent();
+                let searched = [quote_folders, folders, system_folders].into_iter().flatten().map(PathBuf::as_path);
+                let places = beside.into_iter().chain(searched).map(|folder| tidy(&folder.join(&name)));
+                self.out.absent.extend(places.filter(|place| self.files.read(place).is_none()));
+                self.problem(span, format!("the header {name} was not found"));
+            }
         }
     }
 
@@ -362,14 +374,12 @@ impl<'a> Preprocessor<'a> {
             "once" => drop(self.once.insert(self.out.files[span.file.0 as usize].path.clone())),
             "push_macro" => {
                 let name = macro_name()?;
-                self.saved_macros.entry(name).or_default().push(self.macros.get(&name).cloned());
+                self.saved_macros.entry(name).or_default().push(self.out.macros.get(&name).cloned());
             }
             "pop_macro" => {
                 let name = macro_name()?;
-                match self.saved_macros.get_mut(&name)?.pop()? {
-                    Some(definition) => self.macros.insert(name, definition),
-                    None => self.macros.remove(&name),
-                };
+                let definition = self.saved_macros.get_mut(&name)?.pop()?;
+                self.define(name, definition);
             }
             _ => {
                 self.waiting_pragmas.push(Pragma { before: 0, tokens: tokens.to_vec(), span, is_directive: true });
@@ -393,6 +403,7 @@ impl<'a> Preprocessor<'a> {
         pragma.before = self.out.tokens.len() as u32;
         if pragma.is_openmp() {
             pragma.tokens = self.expand_apart(&pragma.tokens);
+            self.out.rigid |= pragma.tokens.iter().any(|token| token.positional);
         }
         self.out.pragmas.push(pragma);
     }

@@ -1,0 +1,43 @@
+//! A table of names that remembers what each meant earlier.
+//!
+//! One function can then be read again with the macros and declarations that were in force there.
+
+use ustr::{Ustr, UstrMap};
+
+pub(crate) struct Dated<T> {
+    /// Entries are made at this date, and later ones are not seen.
+    pub now: u32,
+    latest: UstrMap<(u32, T)>,
+    earlier: UstrMap<Vec<(u32, T)>>,
+}
+
+impl<T> Default for Dated<T> {
+    fn default() -> Self {
+        Dated { now: 0, latest: UstrMap::default(), earlier: UstrMap::default() }
+    }
+}
+
+impl<T> Dated<T> {
+    pub fn insert(&mut self, name: Ustr, value: T) {
+        if let Some(old) = self.latest.insert(name, (self.now, value)).filter(|old| old.0 < self.now) {
+            self.earlier.entry(name).or_default().push(old);
+        }
+    }
+
+    pub fn get(&self, name: &Ustr) -> Option<&T> {
+        match self.latest.get(name)? {
+            (date, value) if *date <= self.now => Some(value),
+            _ => self.earlier.get(name)?.iter().rfind(|entry| entry.0 <= self.now).map(|entry| &entry.1),
+        }
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.latest.values_mut().chain(self.earlier.values_mut().flatten()).map(|entry| &mut entry.1)
+    }
+}
+
+impl<T> Extend<(Ustr, T)> for Dated<T> {
+    fn extend<I: IntoIterator<Item = (Ustr, T)>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|(name, value)| self.insert(name, value));
+    }
+}

@@ -1,0 +1,68 @@
+//! Preprocesses one function's body again, with the macros that were defined at its place.
+
+use std::sync::Arc;
+
+use super::expand::Macro;
+use super::{OpenFile, Options, Preprocessed, Preprocessor};
+use crate::dated::Dated;
+use crate::lex::Token;
+use crate::source::{FileId, SourceFile};
+
+/// Every definition that a unit's macros have had.
+#[derive(Default)]
+pub(crate) struct Macros {
+    table: Dated<Option<Arc<Macro>>>,
+    /// For each change, the index of the token that follows it.
+    pub changes: Vec<u32>,
+}
+
+impl Macros {
+    pub(super) fn get(&self, name: &ustr::Ustr) -> Option<&Arc<Macro>> {
+        self.table.get(name)?.as_ref()
+    }
+}
+
+impl Preprocessor<'_> {
+    pub(super) fn define(&mut self, name: ustr::Ustr, definition: Option<Arc<Macro>>) {
+        let macros = &mut self.out.macros;
+        macros.changes.push(self.out.tokens.len() as u32);
+        macros.table.now = macros.changes.len() as u32;
+        macros.table.insert(name, definition);
+    }
+}
+
+/// Whether the directives among written tokens have no effect on the text that follows them.
+pub(crate) fn is_self_contained(written: &[Token]) -> bool {
+    let mut depth = 0;
+    for (at, _) in written.iter().enumerate().filter(|(_, token)| token.starts_line && token.is("#")) {
+        let word = |ahead: usize| written.get(at + ahead).map_or("", |token| token.text.as_str());
+        match word(1) {
+            "if" | "ifdef" | "ifndef" => depth += 1,
+            "endif" if depth > 0 => depth -= 1,
+            "elif" | "elifdef" | "elifndef" | "else" if depth > 0 => {}
+            "endif" | "elif" | "elifdef" | "elifndef" | "else" => return false,
+            "define" | "undef" | "include" | "include_next" | "import" => return false,
+            "pragma" if matches!(word(2), "once" | "push_macro" | "pop_macro") => return false,
+            _ => {}
+        }
+    }
+    // What a header search finds may have changed.
+    depth == 0 && !written.iter().any(|token| token.text.starts_with("__has_include"))
+}
+
+/// Expands self-contained tokens of the main file, which start at the unit's token `place`.
+pub(crate) fn expand_at(
+    main: &Arc<SourceFile>,
+    written: &[Token],
+    place: u32,
+    mut macros: Macros,
+    options: &Options,
+) -> Preprocessed {
+    let files = Vec::new();
+    let mut preprocessor = Preprocessor::new(options, &files);
+    macros.table.now = macros.changes.partition_point(|&before| before <= place) as u32;
+    (preprocessor.out.macros, preprocessor.out.files) = (macros, vec![main.clone()]);
+    let (id, tokens) = (FileId::default(), written.into());
+    preprocessor.open.push(OpenFile { id, tokens, at: 0, system: false, next_folder: 0, conditionals: Vec::new() });
+    preprocessor.run()
+}

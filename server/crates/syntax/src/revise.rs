@@ -1,0 +1,315 @@
+//! Brings a unit up to date with an edit of its main file, without reading the whole file again.
+//!
+//! That works for a change of comments or blanks, and for one within a function's body that has no
+//! effect beyond it. The result is the unit that [`Unit::parse`] would give.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ustr::{Ustr, UstrSet};
+
+use crate::ir::VariableId;
+use crate::lex::{Origin, Token, TokenKind, lex};
+use crate::lower::{History, Lowered};
+use crate::preprocess::again::{Macros, expand_at, is_self_contained};
+use crate::preprocess::{Options, Pragma};
+use crate::renumber::Renumbering;
+use crate::source::{FileId, SourceFile, Span};
+use crate::unit::{TokenRange, Unit};
+
+/// How many of its last revisions a unit remembers.
+const REMEMBERED: usize = 32;
+
+/// A change of numbering: everything from `from` on moves by `by`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Step {
+    pub from: u32,
+    pub by: i32,
+}
+
+impl Step {
+    pub(crate) fn between(old: u32, new: u32) -> Step {
+        Step { from: old, by: new.wrapping_sub(old) as i32 }
+    }
+
+    pub fn moved(self, number: u32) -> u32 {
+        if number >= self.from { number.wrapping_add_signed(self.by) } else { number }
+    }
+
+    pub(crate) fn apply(self, number: &mut u32) {
+        *number = self.moved(*number);
+    }
+
+    pub fn range(self, range: &Range<u32>) -> Range<u32> {
+        let start = self.moved(range.start);
+        start..if range.is_empty() { start } else { self.moved(range.end - 1) + 1 }
+    }
+
+    pub fn tokens(self, range: TokenRange) -> TokenRange {
+        let moved = self.range(&(range.start..range.end));
+        TokenRange::new(moved.start, moved.end)
+    }
+
+    pub fn variable(self, id: VariableId) -> VariableId {
+        VariableId(self.moved(id.0))
+    }
+
+    fn span(self, span: &mut Span) {
+        if span.file == FileId::default() {
+            Range { start: span.start, end: span.end } = self.range(&(span.start..span.end));
+        }
+    }
+
+    fn token(self, token: &mut Token) {
+        self.span(&mut token.span);
+        self.span(&mut token.expansion);
+    }
+}
+
+/// What one edit did to a unit, for those who keep results about its other functions.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    /// The lines that it may have changed, as they were numbered before.
+    pub lines_touched: RangeInclusive<u32>,
+    /// The functions with text on those lines.
+    pub touched: Vec<usize>,
+    /// The functions in which `__LINE__` has another value now.
+    pub lines_renumbered: Vec<usize>,
+    /// The words that came into the function or left it.
+    pub words: Vec<Ustr>,
+    /// It changed a property of a variable outside the function.
+    pub far_reaching: bool,
+    pub bytes: Step,
+    pub lines: Step,
+    pub tokens: Step,
+    pub variables: Step,
+}
+
+/// Names one state of one reading of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    reading: u64,
+    revisions: usize,
+}
+
+/// What a unit keeps in order to be revised.
+pub(crate) struct Revisable {
+    macros: Macros,
+    history: History,
+    /// Its text depends on its layout in ways that are not followed, as with `__COUNTER__`.
+    rigid: bool,
+    version: Version,
+    revisions: VecDeque<Revision>,
+}
+
+impl Revisable {
+    pub fn new(macros: Macros, history: History, rigid: bool) -> Revisable {
+        static READINGS: AtomicU64 = AtomicU64::new(0);
+        let version = Version { reading: READINGS.fetch_add(1, Ordering::Relaxed), revisions: 0 };
+        Revisable { macros, history, rigid, version, revisions: VecDeque::new() }
+    }
+}
+
+/// The bytes of `old` outside of which `new` is the same.
+fn difference(old: &[u8], new: &[u8]) -> Range<u32> {
+    const CHUNK: usize = 256;
+    let same = |(a, b): &(&[u8], &[u8])| a == b;
+    let coarse = (old.chunks_exact(CHUNK).zip(new.chunks_exact(CHUNK)).take_while(same).count()) * CHUNK;
+    let start = coarse + old[coarse..].iter().zip(&new[coarse..]).take_while(|(a, b)| a == b).count();
+    let (old_rest, new_rest) = (&old[start..], &new[start..]);
+    let coarse = old_rest.rchunks_exact(CHUNK).zip(new_rest.rchunks_exact(CHUNK)).take_while(same).count() * CHUNK;
+    let backwards = old_rest.iter().rev().skip(coarse).zip(new_rest.iter().rev().skip(coarse));
+    start as u32..(old.len() - coarse - backwards.take_while(|(a, b)| a == b).count()) as u32
+}
+
+/// The tokens of `file` from `first`, which is as it was, to the byte `end`.
+fn lex_from(file: &SourceFile, first: &Token, end: u32) -> Option<Vec<Token>> {
+    let mut tokens = lex(file.text.get(first.span.start as usize..end as usize)?);
+    tokens.iter_mut().for_each(|token| Step::between(0, first.span.start).token(token));
+    let own = tokens.first_mut().filter(|own| own.span == first.span && own.text == first.text)?;
+    *own = *first;
+    Some(tokens)
+}
+
+fn has_pragma(pragmas: &[Pragma], word: &str) -> bool {
+    pragmas.iter().any(|pragma| pragma.tokens.iter().take(2).any(|token| token.is(word)))
+}
+
+/// The written tokens that an edit replaces, and those that take their place.
+struct Rewritten {
+    old: Range<usize>,
+    new: Vec<Token>,
+    /// The function whose body they are. Without one they are the two ends of a changed gap.
+    function: Option<usize>,
+}
+
+impl Unit {
+    pub fn version(&self) -> Version {
+        self.revisable.version
+    }
+
+    /// The revisions that led here from an earlier version, if all of them are known.
+    pub fn revisions_since(&self, earlier: Version) -> Option<impl Iterator<Item = &Revision>> {
+        let Revisable { version, revisions, .. } = &self.revisable;
+        let count = version.revisions.checked_sub(earlier.revisions).filter(|_| version.reading == earlier.reading)?;
+        Some(revisions.iter().skip(revisions.len().checked_sub(count)?))
+    }
+
+    fn rewritten(&self, main: &SourceFile, written: &[Token], changed: &Range<u32>) -> Option<Rewritten> {
+        let growth = Step::between(self.files[0].text.len() as u32, main.text.len() as u32).by;
+        let relex = |first: usize, last: usize| {
+            let (own, moved) = (written.get(last)?, Step { from: 0, by: growth });
+            let tokens = lex_from(main, written.get(first)?, moved.moved(own.span.end))?;
+            let ends_alike = |end: &Token| end.span.start == moved.moved(own.span.start) && end.text == own.text;
+            (tokens.len() > 1 && tokens.last().is_some_and(ends_alike)).then_some(tokens)
+        };
+        let next = written.partition_point(|token| token.span.end <= changed.start);
+        if let Some(after) = written.get(next).filter(|after| next > 0 && changed.end <= after.span.start)
+            && let Some(new) = relex(next - 1, next)
+            && matches!(new[..], [_, end] if (end.starts_line, end.follows_space) == (after.starts_line, after.follows_space))
+        {
+            return Some(Rewritten { old: next - 1..next + 1, new, function: None });
+        }
+        let (function, open, close) = self.functions.iter().enumerate().find_map(|(index, function)| {
+            let [open, .., close] = self.slice(function.body.tokens) else { return None };
+            let plain = |brace: &Token| brace.origin == Origin::Direct && brace.span.file == FileId::default();
+            let around = open.span.end <= changed.start && changed.end <= close.span.start;
+            (around && plain(open) && plain(close) && close.is("}")).then_some((index, open, close))
+        })?;
+        let [first, last] = [open, close].map(|brace| written.partition_point(|token| token.span.start < brace.span.start));
+        let new = relex(first, last)?;
+        (is_self_contained(&written[first..=last]) && is_self_contained(&new))
+            .then_some(Rewritten { old: first..last + 1, new, function: Some(function) })
+    }
+
+    /// Puts a function's new body in place of its tokens, and tells where it is. The rest has moved already.
+    fn replace_body(&mut self, old: TokenRange, written: &[Token], options: &Options) -> Option<TokenRange> {
+        let macros = std::mem::take(&mut self.revisable.macros);
+        let mut new = expand_at(&self.files[0], written, old.start, macros, options);
+        self.revisable.macros = std::mem::take(&mut new.macros);
+        let inside = TokenRange::new(old.start + 1, old.end);
+        let closes = new.tokens.last().is_some_and(|last| Some(last.span) == written.last().map(|own| own.span));
+        if !closes
+            || new.rigid
+            || !new.problems.is_empty()
+            || self.slice(old).iter().chain(&new.tokens).any(|token| token.is("extern"))
+            || ["pack", "threadprivate"].iter().any(|word| has_pragma(self.pragmas_within(inside), word) || has_pragma(&new.pragmas, word))
+        {
+            return None;
+        }
+        let body = TokenRange::new(old.start, old.start + new.tokens.len() as u32);
+        let (step, placed) = (Step::between(old.end - 1, body.end - 1), Step::between(0, old.start));
+        self.pragmas.retain(|pragma| !inside.contains(pragma.before));
+        self.openmp_only.retain(|&before| !inside.contains(before));
+        let places = self.pragmas.iter_mut().map(|pragma| &mut pragma.before).chain(&mut self.openmp_only);
+        places.chain(&mut self.revisable.macros.changes).for_each(|before| step.apply(before));
+        self.pragmas.extend(new.pragmas.into_iter().map(|pragma| Pragma { before: placed.moved(pragma.before), ..pragma }));
+        self.pragmas.sort_by_key(|pragma| pragma.before);
+        self.openmp_only.extend(new.openmp_only.into_iter().map(|before| placed.moved(before)));
+        self.openmp_only.sort_unstable();
+        self.tokens.reserve_exact(new.tokens.len().saturating_sub((old.end - old.start) as usize));
+        self.tokens.splice(old.start as usize..old.end as usize, new.tokens);
+        Some(body)
+    }
+
+    /// Gives each `__LINE__` that has moved its new text, and returns their values by token.
+    fn renumber_lines(&mut self, old: &SourceFile, bytes: Step) -> Option<HashMap<u32, u32>> {
+        let (main, mut lines) = (&self.files[0], HashMap::new());
+        let (from, back) = (bytes.moved(bytes.from), Step { from: 0, by: -bytes.by });
+        let moved = |token: &Token| token.positional && token.span.file == FileId::default() && token.span.start >= from;
+        for (index, token) in (0..).zip(&mut self.tokens).filter(|(_, token)| moved(token)) {
+            if token.kind == TokenKind::Number && token.text.parse() == Ok(old.line(back.moved(token.span.start))) {
+                let line = main.line(token.span.start);
+                token.text = line.to_string().into();
+                lines.insert(index, line);
+            } else if !(token.is("\"?\"") || token.text.trim_matches('"') == main.path.to_string_lossy()) {
+                return None;
+            }
+        }
+        Some(lines)
+    }
+
+    /// The unit for a new text of its main file, all else being as it was when it was parsed.
+    /// `None` if that takes a new [`Unit::parse`].
+    pub fn revised(mut self, main: Arc<SourceFile>, options: &Options) -> Option<Unit> {
+        let old = self.files[0].clone();
+        let written = Some(old.tokens()).filter(|_| !self.revisable.rigid)?;
+        let Rewritten { old: replaced, new, function } = self.rewritten(&main, &written, &difference(&old.text, &main.text))?;
+        let (first, last) = (written[replaced.start].span, written[replaced.end - 1].span);
+        let bytes = Step::between(last.start, new.last()?.span.start);
+        let lines_touched = old.line(first.start)..=old.line(last.start);
+        let lines = Step::between(old.line(last.start), main.line(bytes.moved(last.start)));
+        let on_those_lines = |span: Span| {
+            span.file == first.file && old.line(span.start) <= *lines_touched.end() && old.line(span.end) >= *lines_touched.start()
+        };
+        if self.problems.iter().any(|problem| on_those_lines(problem.span)) {
+            return None;
+        }
+        let whole = |range: TokenRange| self.token(range.start).expansion.cover(self.token(range.end.max(1) - 1).expansion);
+        let touched = (0..self.functions.len())
+            .filter(|&index| function == Some(index) || on_those_lines(whole(self.functions[index].tokens)))
+            .collect();
+
+        let (before, after) = (&written[..replaced.start], &written[replaced.end..]);
+        let after = after.iter().copied().map(|mut token| {
+            bytes.token(&mut token);
+            token
+        });
+        main.adopt_tokens(before.iter().chain(&new).copied().chain(after).collect());
+        self.files[0] = main;
+        let pragma_tokens = self.pragmas.iter_mut().flat_map(|pragma| &mut pragma.tokens);
+        self.tokens.iter_mut().chain(pragma_tokens).for_each(|token| bytes.token(token));
+        let spans = self.pragmas.iter_mut().map(|pragma| &mut pragma.span);
+        spans.chain(self.problems.iter_mut().map(|problem| &mut problem.span)).for_each(|span| bytes.span(span));
+
+        let (mut tokens, mut words, mut body) = (Step { from: u32::MAX, by: 0 }, Vec::new(), None);
+        if let Some(index) = function {
+            let words_of = |parts: [&[Token]; 2]| -> UstrSet {
+                parts.into_iter().flatten().filter(|token| token.kind == TokenKind::Word).map(|token| token.text).collect()
+            };
+            let old_body = self.functions[index].body.tokens;
+            let old_words = words_of([&written[replaced], self.slice(old_body)]);
+            let new_body = *body.insert(self.replace_body(old_body, &new, options)?);
+            words.extend(old_words.symmetric_difference(&words_of([&new, self.slice(new_body)])));
+            tokens = Step::between(old_body.end - 1, new_body.end - 1);
+        }
+        let line_values = if lines.by == 0 { HashMap::new() } else { self.renumber_lines(&old, bytes)? };
+        let holder = |&token: &u32| {
+            let after = self.functions.partition_point(|own| tokens.moved(own.tokens.start) <= token);
+            after.checked_sub(1)
+        };
+        let lines_renumbered = line_values.keys().filter_map(holder).collect();
+
+        let mut lowered = Lowered {
+            variables: self.variables,
+            functions: self.functions,
+            records: self.records,
+            system_functions: self.system_functions,
+            history: self.revisable.history,
+        };
+        let (mut variables, mut records, mut far_reaching) = (Step::default(), Step::default(), false);
+        if let Some((index, body)) = function.zip(body) {
+            let relowered;
+            (lowered, relowered) = lowered.relower(&self.tokens, &self.pragmas, index, body)?;
+            (variables, records, far_reaching) = (relowered.variables, relowered.records, relowered.addresses_changed);
+        }
+        let mut renumbering = Renumbering::new(tokens, variables, records, line_values);
+        if (tokens.by, variables.by, records.by) != (0, 0, 0) || !renumbering.lines.is_empty() {
+            lowered.renumber(&mut renumbering, function);
+        }
+        if renumbering.lines_found.len() != renumbering.lines.len() {
+            return None;
+        }
+        function.into_iter().for_each(|index| lowered.resume(index));
+        (self.variables, self.functions, self.records) = (lowered.variables, lowered.functions, lowered.records);
+        (self.system_functions, self.revisable.history) = (lowered.system_functions, lowered.history);
+
+        let revisions = &mut self.revisable.revisions;
+        revisions.drain(..revisions.len().saturating_sub(REMEMBERED - 1));
+        revisions.push_back(Revision { lines_touched, touched, lines_renumbered, words, far_reaching, bytes, lines, tokens, variables });
+        self.revisable.version.revisions += 1;
+        Some(self)
+    }
+}
