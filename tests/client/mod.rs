@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test crate uses a part")]
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -17,10 +18,12 @@ pub struct Client {
     /// Messages that came while another was awaited.
     passed_over: Vec<Value>,
     requests: u64,
+    pub capabilities: Value,
 }
 
 fn read_message(from: &mut impl BufRead) -> Option<Value> {
     let headers: Vec<String> = from.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    assert!(headers.iter().all(|line| line.starts_with("Content-")), "the framing is broken: {headers:?}");
     let mut body = vec![0; headers.iter().find_map(|line| line.strip_prefix("Content-Length: "))?.parse().ok()?];
     Read::read_exact(from, &mut body).ok()?;
     serde_json::from_slice(&body).ok()
@@ -28,24 +31,35 @@ fn read_message(from: &mut impl BufRead) -> Option<Value> {
 
 impl Client {
     pub fn start(project: &Project) -> Client {
-        let mut server = Command::new(PARLENS).arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Client::with(project, json!({}))
+    }
+
+    /// Starts parlens with these fields in its `initialize` request.
+    pub fn with(project: &Project, fields: Value) -> Client {
+        let mut command = Command::new(PARLENS);
+        command.arg("lsp").env("XDG_CACHE_HOME", project.root.with_file_name("cache")).env_remove("CC");
+        Client::of(command.env("OMP_WAIT_POLICY", "passive"), &project.root, fields)
+    }
+
+    /// Starts any language server.
+    pub fn of(command: &mut Command, root: &Path, fields: Value) -> Client {
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, (sender, messages)) = (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
             std::iter::from_fn(|| read_message(&mut output)).try_for_each(|message| sender.send(message))
         });
-        let mut client = Client { server, messages, passed_over: Vec::new(), requests: 0 };
+        let mut client = Client { server, messages, passed_over: Vec::new(), requests: 0, capabilities: Value::Null };
         let capabilities = json!({ "workspace": { "workspaceEdit": { "documentChanges": true } } });
-        client.request(
-            "initialize",
-            json!({ "rootUri": format!("file://{}", project.root.display()), "capabilities": capabilities }),
-        );
+        let mut params = json!({ "rootUri": format!("file://{}", root.display()), "capabilities": capabilities });
+        params.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        client.capabilities = client.request("initialize", params)["capabilities"].clone();
         client.notify("initialized", json!({}));
         client
     }
 
     fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        message.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        message.as_object_mut().unwrap().retain(|key, value| key == "result" || !value.is_null());
         let body = message.to_string();
         write!(self.server.stdin.as_mut().unwrap(), "Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     }
@@ -66,12 +80,44 @@ impl Client {
         }
     }
 
+    /// Takes the messages that were passed over.
+    pub fn others(&mut self) -> Vec<Value> {
+        std::mem::take(&mut self.passed_over)
+    }
+
+    /// Sends a request, and gives its id.
+    pub fn ask(&mut self, method: &str, params: Value) -> u64 {
+        self.requests += 1;
+        self.send(json!({ "id": self.requests, "method": method, "params": params }));
+        self.requests
+    }
+
+    #[track_caller]
+    pub fn answer(&mut self, id: u64) -> Value {
+        self.wait_for(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    /// Waits for a request of the server's, answers it, and gives its parameters.
+    #[track_caller]
+    pub fn reply(&mut self, method: &str, result: Value) -> Value {
+        let request = self.wait_for(|message| message["method"] == method);
+        self.send(json!({ "id": request["id"], "result": result }));
+        request["params"].clone()
+    }
+
+    /// Replaces bytes of `text`, here and in the server.
+    pub fn edit(&mut self, uri: &str, version: i32, text: &mut String, bytes: std::ops::Range<usize>, new: &str) {
+        let range = json!({ "start": position(text, bytes.start), "end": position(text, bytes.end) });
+        let changes = json!([{ "range": range, "text": new }]);
+        let params = json!({ "textDocument": { "uri": uri, "version": version }, "contentChanges": changes });
+        self.notify("textDocument/didChange", params);
+        text.replace_range(bytes, new);
+    }
+
     #[track_caller]
     pub fn request(&mut self, method: &str, params: Value) -> Value {
-        self.requests += 1;
-        let id = self.requests;
-        self.send(json!({ "id": id, "method": method, "params": params }));
-        let answer = self.wait_for(|message| message["id"] == id && message["method"].is_null());
+        let id = self.ask(method, params);
+        let answer = self.answer(id);
         assert!(answer["error"].is_null(), "{answer}");
         answer["result"].clone()
     }

@@ -27,7 +27,7 @@ pub struct Args {
     cflags: Vec<String>,
 }
 
-fn split_line(target: &Path) -> (PathBuf, Option<u32>) {
+pub(super) fn split_line(target: &Path) -> (PathBuf, Option<u32>) {
     let split = target.to_str().filter(|_| !target.exists()).and_then(|text| text.rsplit_once(':'));
     match split.and_then(|(path, line)| Some((path, line.parse().ok()?))) {
         Some((path, line)) => (path.into(), Some(line)),

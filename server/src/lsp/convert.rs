@@ -49,7 +49,7 @@ impl Encoding {
         start + past.map_or(text.len(), |(at, _)| at)
     }
 
-    fn position(self, file: &SourceFile, offset: usize) -> lsp::Position {
+    pub fn position(self, file: &SourceFile, offset: usize) -> lsp::Position {
         let number = file.line(offset as u32) - 1;
         let (start, text) = line(file, number);
         let before = text.char_indices().take_while(|&(at, _)| start + at < offset);

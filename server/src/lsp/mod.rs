@@ -3,32 +3,56 @@
 //! A handler changes the open documents before its first `await`, so edits apply in order. One
 //! worker thread analyses snapshots ([`worker`]); requests wait for the result of their version.
 
+mod commands;
 mod convert;
 mod document;
 mod features;
+mod guard;
+mod job;
+mod program;
+mod projects;
+mod settings;
 mod worker;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::task::{Context, Poll};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use tower_lsp::jsonrpc::{Request, Result};
+use serde::Deserialize;
+use serde_json::Value;
+use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp::lsp_types as lsp;
-use tower_lsp::{LanguageServer, LspService, Server};
+use tower_lsp::{Client, LanguageServer, LspService, Server};
 
-use convert::Encoding;
 use document::Document;
-use worker::Analysed;
+use settings::{Abilities, Settings};
+use worker::{Analysed, Event};
+
+/// How long a hover waits for a loop that was put off.
+const HOVER_PATIENCE: Duration = Duration::from_secs(3);
+/// How long requests may still take once the editor has closed its end.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
+/// The protocol's code for a request that was sound and still failed.
+const REQUEST_FAILED: i64 = -32803;
 
 /// What the client can do, and what it has opened.
 #[derive(Default)]
 struct State {
-    encoding: Encoding,
-    versioned_edits: bool,
+    abilities: Abilities,
+    settings: Settings,
     folders: Vec<PathBuf>,
     documents: HashMap<lsp::Url, Document>,
+    running: Option<job::Running>,
+    shut_down: bool,
+}
+
+impl State {
+    fn root_of(&self, path: &Path) -> PathBuf {
+        let around = self.folders.iter().filter(|folder| path.starts_with(folder));
+        let folder = around.max_by_key(|folder| folder.as_os_str().len()).map(PathBuf::as_path);
+        crate::project::marked_root(path).or(folder).or(path.parent()).unwrap_or(path).into()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -38,138 +62,220 @@ impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// Ends the command that is under way, and gives the server's exit status.
+    fn leave(&self) -> u8 {
+        let state = self.lock();
+        state.running.iter().for_each(job::Running::interrupt);
+        (!state.shut_down).into()
+    }
 }
 
 struct Backend {
+    client: Client,
     state: Shared,
-    wake: mpsc::Sender<worker::Event>,
-    shut_down: Arc<AtomicBool>,
+    wake: crossbeam_channel::Sender<Event>,
 }
 
 impl Backend {
-    fn changed(&self, event: worker::Event) {
+    fn changed(&self, event: Event) {
         // The worker lives as long as the process does.
         _ = self.wake.send(event);
     }
 
-    /// The analysis of a document's current text, once there is one.
-    async fn analysed(&self, uri: &lsp::Url) -> Option<Arc<Analysed>> {
+    fn abilities(&self) -> Abilities {
+        self.state.lock().abilities
+    }
+
+    /// The first analysis of a document's current text that is `enough`.
+    async fn analysed_until(&self, uri: &lsp::Url, enough: impl Fn(&Analysed) -> bool) -> Option<Arc<Analysed>> {
         let mut results = self.state.lock().documents.get(uri)?.result.subscribe();
-        results.wait_for(Option::is_some).await.ok()?.clone()
+        results.wait_for(|result| result.as_deref().is_some_and(&enough)).await.ok()?.clone()
+    }
+
+    async fn analysed(&self, uri: &lsp::Url) -> Option<Arc<Analysed>> {
+        self.analysed_until(uri, |_| true).await
+    }
+
+    /// Takes the `parlens` section of the editor's settings, and tells whether they have changed.
+    async fn configure(&self, section: &Value) -> bool {
+        match Settings::read(section) {
+            Ok(settings) => return std::mem::replace(&mut self.state.lock().settings, settings) != settings,
+            Err(why) => self.client.show_message(lsp::MessageType::WARNING, format!("parlens: {why}")).await,
+        }
+        false
+    }
+
+    async fn cancel_progress(&self, params: lsp::WorkDoneProgressCancelParams) {
+        self.state.lock().running.iter_mut().for_each(|running| running.cancel(Some(&params.token)));
+    }
+}
+
+fn capabilities(abilities: Abilities) -> lsp::ServerCapabilities {
+    let sync = lsp::TextDocumentSyncOptions {
+        open_close: Some(true),
+        change: Some(lsp::TextDocumentSyncKind::INCREMENTAL),
+        save: Some(lsp::TextDocumentSyncSaveOptions::Supported(true)),
+        ..Default::default()
+    };
+    let kinds = vec![lsp::CodeActionKind::QUICKFIX, lsp::CodeActionKind::REFACTOR_REWRITE, features::actions::FIX_ALL];
+    let folders = lsp::WorkspaceFoldersServerCapabilities {
+        supported: Some(true),
+        change_notifications: Some(lsp::OneOf::Left(true)),
+    };
+    lsp::ServerCapabilities {
+        position_encoding: Some(abilities.encoding.kind()),
+        text_document_sync: Some(sync.into()),
+        hover_provider: Some(true.into()),
+        code_action_provider: Some(
+            lsp::CodeActionOptions { code_action_kinds: Some(kinds), ..Default::default() }.into(),
+        ),
+        inlay_hint_provider: Some(lsp::OneOf::Left(true)),
+        code_lens_provider: Some(lsp::CodeLensOptions { resolve_provider: Some(false) }),
+        execute_command_provider: Some(lsp::ExecuteCommandOptions {
+            commands: commands::ALL.map(String::from).into(),
+            work_done_progress_options: lsp::WorkDoneProgressOptions { work_done_progress: Some(true) },
+        }),
+        workspace: Some(lsp::WorkspaceServerCapabilities { workspace_folders: Some(folders), file_operations: None }),
+        ..Default::default()
     }
 }
 
 #[tower_lsp::async_trait]
 impl LanguageServer for Backend {
     async fn initialize(&self, params: lsp::InitializeParams) -> Result<lsp::InitializeResult> {
-        let mut state = self.state.lock();
-        let capabilities = params.capabilities;
-        state.encoding = Encoding::negotiate(
-            &capabilities.general.and_then(|general| general.position_encodings).unwrap_or_default(),
-        );
-        state.versioned_edits =
-            capabilities.workspace.and_then(|workspace| workspace.workspace_edit?.document_changes).unwrap_or(false);
+        let abilities = Abilities::of(&params);
         let folders = params.workspace_folders.into_iter().flatten().map(|folder| folder.uri).chain(params.root_uri);
-        state.folders = folders.filter_map(|uri| convert::path(&uri)).collect();
-        let sync = lsp::TextDocumentSyncOptions {
-            open_close: Some(true),
-            change: Some(lsp::TextDocumentSyncKind::INCREMENTAL),
-            save: Some(lsp::TextDocumentSyncSaveOptions::Supported(true)),
-            ..Default::default()
-        };
-        let capabilities = lsp::ServerCapabilities {
-            position_encoding: Some(state.encoding.kind()),
-            text_document_sync: Some(sync.into()),
-            hover_provider: Some(true.into()),
-            code_action_provider: Some(true.into()),
-            ..Default::default()
-        };
+        let folders = folders.filter_map(|uri| convert::path(&uri)).collect();
+        *self.state.lock() = State { abilities, folders, ..State::default() };
+        self.configure(&params.initialization_options.unwrap_or_default()).await;
         let server_info =
             Some(lsp::ServerInfo { name: "parlens".into(), version: Some(env!("CARGO_PKG_VERSION").into()) });
-        Ok(lsp::InitializeResult { capabilities, server_info })
+        Ok(lsp::InitializeResult { capabilities: capabilities(abilities), server_info })
     }
 
     async fn shutdown(&self) -> Result<()> {
-        self.shut_down.store(true, Ordering::Relaxed);
+        let mut state = self.state.lock();
+        state.shut_down = true;
+        state.running.iter_mut().for_each(|running| running.cancel(None));
         Ok(())
     }
 
     async fn did_open(&self, params: lsp::DidOpenTextDocumentParams) {
         let lsp::TextDocumentItem { uri, version, text, .. } = params.text_document;
         self.state.lock().documents.insert(uri.clone(), Document::new(&uri, version, text));
-        self.changed(worker::Event::Edited);
+        self.changed(Event::Edited);
     }
 
     async fn did_change(&self, params: lsp::DidChangeTextDocumentParams) {
         let mut state = self.state.lock();
-        let encoding = state.encoding;
+        let encoding = state.abilities.encoding;
         if let Some(document) = state.documents.get_mut(&params.text_document.uri) {
             document.change(params.text_document.version, params.content_changes, encoding);
         }
-        self.changed(worker::Event::Edited);
+        self.changed(Event::Edited);
     }
 
     async fn did_save(&self, _: lsp::DidSaveTextDocumentParams) {
-        self.changed(worker::Event::Saved);
+        self.changed(Event::Saved);
     }
 
     async fn did_close(&self, params: lsp::DidCloseTextDocumentParams) {
         self.state.lock().documents.remove(&params.text_document.uri);
-        self.changed(worker::Event::Closed(params.text_document.uri));
+        self.changed(Event::Closed(params.text_document.uri));
+    }
+
+    async fn did_change_configuration(&self, params: lsp::DidChangeConfigurationParams) {
+        if let Some(section) = params.settings.get("parlens")
+            && self.configure(section).await
+        {
+            self.changed(Event::SettingsChanged);
+        }
+    }
+
+    async fn did_change_watched_files(&self, _: lsp::DidChangeWatchedFilesParams) {
+        self.changed(Event::FilesChanged);
+    }
+
+    async fn did_change_workspace_folders(&self, params: lsp::DidChangeWorkspaceFoldersParams) {
+        let paths = |folders: &[lsp::WorkspaceFolder]| {
+            folders.iter().filter_map(|folder| convert::path(&folder.uri)).collect::<Vec<_>>()
+        };
+        let (mut state, removed) = (self.state.lock(), paths(&params.event.removed));
+        state.folders.retain(|folder| !removed.contains(folder));
+        state.folders.extend(paths(&params.event.added));
+        self.changed(Event::FilesChanged);
     }
 
     async fn hover(&self, params: lsp::HoverParams) -> Result<Option<lsp::Hover>> {
-        let at = params.text_document_position_params;
-        Ok(self.analysed(&at.text_document.uri).await.and_then(|analysed| features::hover(&analysed, at.position)))
+        let lsp::TextDocumentPositionParams { text_document: lsp::TextDocumentIdentifier { uri }, position } =
+            params.text_document_position_params;
+        let postponed = |analysed: &Analysed| {
+            let found = features::hover::loop_at(analysed, position).filter(|found| analysed.is_postponed(found));
+            found.map(|found| found.location.bytes.clone())
+        };
+        let Some(mut analysed) = self.analysed(&uri).await else { return Ok(None) };
+        if let Some(bytes) = postponed(&analysed) {
+            self.changed(Event::Looking(uri.clone(), bytes));
+            let judged = self.analysed_until(&uri, |later| postponed(later).is_none());
+            analysed = tokio::time::timeout(HOVER_PATIENCE, judged).await.ok().flatten().unwrap_or(analysed);
+        }
+        Ok(features::hover::hover(&analysed, position))
     }
 
     async fn code_action(&self, params: lsp::CodeActionParams) -> Result<Option<lsp::CodeActionResponse>> {
         let analysed = self.analysed(&params.text_document.uri).await;
-        let versioned = self.state.lock().versioned_edits;
-        Ok(analysed.map(|analysed| features::code_actions(&analysed, &params, versioned)))
-    }
-}
-
-/// Ends the process on `exit`, after which tower-lsp would keep reading its input.
-struct Exiting<S> {
-    service: S,
-    shut_down: Arc<AtomicBool>,
-}
-
-impl<S: tower_service::Service<Request>> tower_service::Service<Request> for Exiting<S> {
-    type Response = S::Response;
-    type Error = S::Error;
-    type Future = S::Future;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<std::result::Result<(), S::Error>> {
-        self.service.poll_ready(context)
+        Ok(analysed.map(|analysed| features::actions::code_actions(&analysed, &params, self.abilities())))
     }
 
-    fn call(&mut self, request: Request) -> S::Future {
-        if request.method() == "exit" {
-            std::process::exit((!self.shut_down.load(Ordering::Relaxed)).into());
+    async fn inlay_hint(&self, params: lsp::InlayHintParams) -> Result<Option<Vec<lsp::InlayHint>>> {
+        let Some(analysed) = self.analysed(&params.text_document.uri).await else { return Ok(None) };
+        let [start, end] =
+            [params.range.start, params.range.end].map(|at| analysed.encoding.offset(&analysed.file, at));
+        if analysed.postponed.iter().any(|place| (start..end).contains(place)) {
+            self.changed(Event::Looking(params.text_document.uri, start..end));
         }
-        self.service.call(request)
+        Ok(Some(features::hints::hints(&analysed, params.range, self.state.lock().settings.inlay_hints)))
+    }
+
+    async fn code_lens(&self, params: lsp::CodeLensParams) -> Result<Option<Vec<lsp::CodeLens>>> {
+        let analysed = self.analysed(&params.text_document.uri).await;
+        let state = self.state.lock();
+        let shown = analysed.filter(|_| state.settings.code_lens && !state.abilities.untrusted);
+        Ok(Some(shown.as_deref().map(features::lenses::lenses).unwrap_or_default()))
+    }
+
+    async fn execute_command(&self, params: lsp::ExecuteCommandParams) -> Result<Option<Value>> {
+        let target = params.arguments.first().map(commands::Target::deserialize).transpose();
+        let target =
+            target.map_err(|error| Error::invalid_params(format!("the command's argument is wrong: {error}")))?;
+        let outcome = self.execute(&params.command, target, params.work_done_progress_params.work_done_token).await;
+        let code = ErrorCode::ServerError(REQUEST_FAILED);
+        outcome.map(Some).map_err(|error| Error { code, message: format!("{error:#}").into(), data: None })
     }
 }
 
 /// Serves one client until it leaves.
 pub fn serve() -> anyhow::Result<u8> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (state, shut_down, (wake, events)) = (Shared::default(), Arc::<AtomicBool>::default(), mpsc::channel());
-    let mut client = None;
-    let (service, socket) = LspService::new(|own| {
-        client = Some(own);
-        Backend { state: state.clone(), wake: wake.clone(), shut_down: shut_down.clone() }
-    });
-    if let Some(client) = client {
-        worker::spawn(state, client, runtime.handle().clone(), wake, events)?;
-    }
-    runtime.block_on(
-        Server::new(tokio::io::stdin(), tokio::io::stdout(), socket)
-            .concurrency_level(64)
-            .serve(Exiting { service, shut_down }),
-    );
+    let (state, channel) = (Shared::default(), crossbeam_channel::unbounded());
+    let (service, socket) =
+        LspService::build(|client| Backend { client, state: state.clone(), wake: channel.0.clone() })
+            .custom_method("window/workDoneProgress/cancel", Backend::cancel_progress)
+            .finish();
+    worker::spawn(state.clone(), service.inner().client.clone(), runtime.handle().clone(), channel)?;
+    let leaving = state.clone();
+    let guard = guard::Guard { service, exit: Box::new(move || std::process::exit(leaving.leave().into())) };
+    // tower-lsp would wait for its handlers after the input has ended, and one may be waiting for the editor.
+    let (mut input, (mut forwarded, received)) = (tokio::io::stdin(), tokio::io::duplex(1 << 16));
+    let server = Server::new(received, tokio::io::stdout(), socket).concurrency_level(64).serve(guard);
+    let listen = async move {
+        _ = tokio::io::copy(&mut input, &mut forwarded).await;
+        drop(forwarded);
+        tokio::time::sleep(LAST_ANSWERS).await;
+    };
+    runtime.block_on(async { drop(futures::future::select(std::pin::pin!(server), std::pin::pin!(listen)).await) });
+    state.leave();
     runtime.shutdown_background();
     Ok(0)
 }

@@ -1,24 +1,34 @@
 //! The thread that analyses open documents and publishes their diagnostics.
 //!
-//! It also watches each project's profile and settings itself, since not every editor would.
+//! A loop that calls a great deal of code is put off, and judged while the user is not typing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use notify::Watcher;
-use parlens_analysis::Findings;
+use crossbeam_channel::{Receiver, Sender};
+use parlens_analysis::{Findings, Location, LoopFinding, Memory, Patience, TransactionFinding};
+use parlens_profile::TransactionCounts;
 use parlens_syntax::SourceFile;
+use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
+use super::Shared;
 use super::convert::Encoding;
-use super::{Shared, features};
-use crate::project::{Project, Query, Selection, Sources, marked_root};
+use super::features::diagnostics::diagnostics;
+use super::projects::{Projects, Stamps};
+use super::settings::When;
+use crate::project::{Project, Reading, Selection, Sources};
 
 /// How often the projects' files are looked at, for file systems that report no changes.
 const POLL: Duration = Duration::from_secs(2);
+/// The pause in typing after which postponed loops are taken up.
+const PAUSE: Duration = Duration::from_millis(400);
+/// How long postponed loops are judged before the results are shown.
+const ROUND: Duration = Duration::from_secs(2);
 
 pub(super) enum Event {
     Edited,
@@ -26,6 +36,35 @@ pub(super) enum Event {
     Saved,
     Closed(lsp::Url),
     FilesChanged,
+    SettingsChanged,
+    /// The user is looking at these bytes, so their postponed loops go first.
+    Looking(lsp::Url, Range<usize>),
+    /// Asks for the findings of the whole program at a root.
+    Survey(PathBuf, oneshot::Sender<Survey>),
+}
+
+/// Tells a client that `parlens.overview` may have a new answer.
+enum Changed {}
+
+impl lsp::notification::Notification for Changed {
+    type Params = ();
+    const METHOD: &str = "parlens/changed";
+}
+
+/// What `parlens tune` counted of the transactions, with absolute paths.
+#[derive(Default)]
+pub(super) struct Counts(Vec<TransactionCounts>);
+
+impl Counts {
+    fn stored(project: &Project) -> Counts {
+        let placed =
+            |counts: &TransactionCounts| TransactionCounts { file: project.root.join(&counts.file), ..*counts };
+        Counts(project.timings.transactions.iter().map(placed).collect())
+    }
+
+    pub fn of(&self, found: &TransactionFinding) -> Option<&TransactionCounts> {
+        self.0.iter().find(|counts| counts.file == found.begin.file.path && counts.line == found.begin.start().line)
+    }
 }
 
 /// The findings for one version of a document.
@@ -35,136 +74,282 @@ pub(super) struct Analysed {
     pub file: Arc<SourceFile>,
     pub encoding: Encoding,
     pub findings: Findings,
+    pub counts: Counts,
+    /// Where the loops start that have not been judged yet, in order.
+    pub postponed: Vec<usize>,
 }
 
-type Stamps = Vec<Option<(SystemTime, u64)>>;
+impl Analysed {
+    pub fn is_postponed(&self, found: &LoopFinding) -> bool {
+        self.postponed.binary_search(&found.location.bytes.start).is_ok()
+    }
+}
 
-fn stamps(root: &Path) -> Stamps {
-    Project::inputs(root)
-        .iter()
-        .map(|path| path.metadata().ok().and_then(|about| Some((about.modified().ok()?, about.len()))))
-        .collect()
+/// The findings for the profiled files of a project, and its open ones.
+pub(super) struct Survey {
+    pub findings: Findings,
+    pub counts: Counts,
+    pub encoding: Encoding,
+    open: Vec<Snapshot>,
+}
+
+impl Survey {
+    /// How the client knows a file, with the version that was analysed if it is open.
+    pub fn target(&self, path: &Path) -> Option<lsp::OptionalVersionedTextDocumentIdentifier> {
+        Some(match self.open.iter().find(|open| open.file.path == path) {
+            Some(open) => lsp::OptionalVersionedTextDocumentIdentifier::new(open.uri.clone(), open.version),
+            None => lsp::OptionalVersionedTextDocumentIdentifier {
+                uri: lsp::Url::from_file_path(path).ok()?,
+                version: None,
+            },
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Snapshot {
+    uri: lsp::Url,
+    version: i32,
+    file: Arc<SourceFile>,
+    root: PathBuf,
+    edited: bool,
+}
+
+/// What the worker keeps of a document between analyses.
+#[derive(Default)]
+struct Tracked {
+    root: PathBuf,
+    memory: Memory,
+    reading: Reading,
+    /// The project's files that it was read with.
+    stamps: Stamps,
+    looking_at: Range<usize>,
+    /// Its diagnostics are to be published even if they are wanted on save only.
+    owed: bool,
+    published: (i32, Vec<lsp::Diagnostic>),
 }
 
 struct Worker {
     state: Shared,
     client: Client,
     runtime: tokio::runtime::Handle,
+    events: Receiver<Event>,
     sources: Sources,
-    /// `None` for a project whose settings cannot be read.
-    projects: HashMap<PathBuf, (Stamps, Option<Project>)>,
-    /// The root that each document was last analysed in.
-    roots: HashMap<lsp::Url, PathBuf>,
-    watcher: Option<notify::RecommendedWatcher>,
+    projects: Projects,
+    tracked: HashMap<lsp::Url, Tracked>,
+    surveys: HashMap<PathBuf, Memory>,
+    /// The last failure that was shown, so that typing does not show it again and again.
+    failure: Option<String>,
 }
 
 pub(super) fn spawn(
     state: Shared,
     client: Client,
     runtime: tokio::runtime::Handle,
-    wake: mpsc::Sender<Event>,
-    events: mpsc::Receiver<Event>,
+    (wake, events): (Sender<Event>, Receiver<Event>),
 ) -> std::io::Result<()> {
-    let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        if event.is_ok_and(|event| !event.kind.is_access()) {
-            _ = wake.send(Event::FilesChanged);
-        }
-    });
     let mut worker = Worker {
         state,
         client,
         runtime,
+        events,
         sources: Sources::default(),
-        projects: HashMap::new(),
-        roots: HashMap::new(),
-        watcher: watcher.ok(),
+        projects: Projects::new(move || _ = wake.send(Event::FilesChanged)),
+        tracked: HashMap::new(),
+        surveys: HashMap::new(),
+        failure: None,
     };
-    let work = move || {
-        loop {
-            let first = events.recv_timeout(POLL).ok();
-            worker.catch_up(first.into_iter().chain(events.try_iter()).collect());
-        }
-    };
-    std::thread::Builder::new().stack_size(parlens_syntax::STACK_BYTES).spawn(work).map(drop)
+    std::thread::Builder::new().stack_size(parlens_syntax::STACK_BYTES).spawn(move || worker.run()).map(drop)
 }
 
 impl Worker {
-    fn tell(&self, message: String) {
+    fn run(&mut self) {
+        let mut last_edit = Instant::now();
+        loop {
+            let is_behind = self.tracked.values().any(|tracked| !tracked.memory.postponed.is_empty());
+            let first =
+                self.events.recv_timeout(if is_behind { PAUSE.saturating_sub(last_edit.elapsed()) } else { POLL });
+            let events: Vec<Event> = first.into_iter().chain(self.events.try_iter()).collect();
+            if events.iter().any(|event| matches!(event, Event::Edited)) {
+                last_edit = Instant::now();
+            }
+            // An analysis has its own guard; this one keeps the thread alive through any other fault.
+            _ = catch_unwind(AssertUnwindSafe(|| self.catch_up(events)));
+        }
+    }
+
+    fn tell(&self, message: &str) {
         self.runtime.block_on(self.client.show_message(lsp::MessageType::WARNING, format!("parlens: {message}")));
     }
 
-    fn root_of(&self, file: &Path) -> PathBuf {
-        let folders = self.state.lock().folders.clone();
-        let folder =
-            folders.iter().filter(|folder| file.starts_with(folder)).max_by_key(|folder| folder.as_os_str().len());
-        marked_root(file).or(folder.map(PathBuf::as_path)).or(file.parent()).unwrap_or(file).into()
+    fn snapshots(&self) -> Vec<Snapshot> {
+        let state = self.state.lock();
+        let snapshot = |(uri, open): (&lsp::Url, &super::Document)| Snapshot {
+            uri: uri.clone(),
+            version: open.version,
+            file: open.file.clone(),
+            root: state.root_of(&open.file.path),
+            edited: open.result.borrow().is_none(),
+        };
+        state.documents.iter().map(snapshot).collect()
     }
 
     /// Opens a project if it is new or has changed, and tells whether it did.
     fn refresh(&mut self, root: &Path) -> bool {
-        let now = stamps(root);
-        if self.projects.get(root).is_some_and(|known| known.0 == now) {
-            return false;
-        }
-        for folder in Project::inputs(root).iter().filter_map(|input| input.parent()) {
-            self.watcher.iter_mut().for_each(|watcher| _ = watcher.watch(folder, notify::RecursiveMode::NonRecursive));
-        }
-        let project = Project::at(root).inspect_err(|error| self.tell(format!("{error:#}"))).ok();
-        project.iter().flat_map(|project| &project.notes).for_each(|note| self.tell(note.clone()));
-        self.projects.insert(root.into(), (now, project));
+        let Some(notes) = self.projects.refresh(root) else { return false };
+        notes.iter().for_each(|note| self.tell(note));
+        self.surveys.remove(root);
+        // Its documents then count as new.
+        self.tracked.values_mut().filter(|tracked| tracked.root == root).for_each(|tracked| tracked.root.clear());
         true
     }
 
     fn catch_up(&mut self, events: Vec<Event>) {
-        let saved = events.iter().any(|event| matches!(event, Event::Saved | Event::Closed(_)));
+        let has = |wanted: fn(&Event) -> bool| events.iter().any(wanted);
+        let (idle, closed) = (events.is_empty(), has(|event| matches!(event, Event::Closed(_))));
+        let all = closed || has(|event| matches!(event, Event::Saved | Event::SettingsChanged));
+        let look_at_disk = idle || has(|event| matches!(event, Event::FilesChanged));
+        let (mut surveys, mut looked) = (Vec::new(), false);
         for event in events {
-            if let Event::Closed(uri) = event {
-                self.roots.remove(&uri);
-                self.runtime.block_on(self.client.publish_diagnostics(uri, Vec::new(), None));
+            match event {
+                Event::Closed(uri) => {
+                    self.tracked.remove(&uri);
+                    self.runtime.block_on(self.client.publish_diagnostics(uri, Vec::new(), None));
+                }
+                Event::Looking(uri, bytes) => {
+                    self.tracked.entry(uri).and_modify(|tracked| tracked.looking_at = bytes);
+                    looked = true;
+                }
+                Event::Survey(root, answer) => surveys.push((root, answer)),
+                Event::Edited | Event::Saved | Event::FilesChanged | Event::SettingsChanged => {}
             }
         }
-        let (open, encoding): (Vec<_>, _) = {
-            let state = self.state.lock();
-            let open = state
-                .documents
-                .iter()
-                .map(|(uri, open)| (uri.clone(), open.version, open.file.clone(), open.result.borrow().is_none()));
-            (open.collect(), state.encoding)
+        let mut open = self.snapshots();
+        open.sort_by_key(|document| !document.edited);
+        self.sources.buffers =
+            open.iter().map(|document| (document.file.path.clone(), document.file.clone())).collect();
+        if all || look_at_disk {
+            self.sources.look_again();
+        }
+        let roots: HashSet<&Path> =
+            open.iter().map(|own| &*own.root).chain(surveys.iter().map(|own| &*own.0)).collect();
+        let mut news = roots.into_iter().filter(|root| self.refresh(root)).count() > 0 || all;
+        let mut redraw = false;
+        for document in &open {
+            let mut tracked = self.tracked.remove(&document.uri).unwrap_or_default();
+            let is_new = tracked.root != document.root;
+            if is_new {
+                (tracked.root, tracked.memory) = (document.root.clone(), Memory::default());
+            }
+            let outdated = is_new || all || (look_at_disk && tracked.stamps.are_outdated());
+            (tracked.owed, news) = (tracked.owed || outdated, news || outdated);
+            if document.edited || outdated {
+                self.update(document, &mut tracked, &|_| false);
+            } else if (idle || looked) && !tracked.memory.postponed.is_empty() && self.events.is_empty() {
+                self.ponder(document, &mut tracked);
+                redraw = true;
+            }
+            self.tracked.insert(document.uri.clone(), tracked);
+        }
+        if closed {
+            let units = self.tracked.values().flat_map(|tracked| &tracked.reading.units);
+            self.sources.keep_only(&units.map(PathBuf::as_path).collect());
+        }
+        for (root, answer) in surveys {
+            _ = answer.send(self.survey(&root, &open));
+        }
+        if news || redraw {
+            self.announce(news);
+        }
+    }
+
+    /// Has the client ask again for what it shows, after a change that it did not make itself.
+    fn announce(&self, news: bool) {
+        let (client, abilities) = (self.client.clone(), self.state.lock().abilities);
+        self.runtime.spawn(async move {
+            if abilities.extended && news {
+                client.send_notification::<Changed>(()).await;
+            }
+            if abilities.refreshes_hints {
+                _ = client.inlay_hint_refresh().await;
+            }
+            if abilities.refreshes_lenses {
+                _ = client.code_lens_refresh().await;
+            }
+        });
+    }
+
+    /// Judges postponed loops for a while, those in sight first, and stops when there is other work.
+    fn ponder(&mut self, document: &Snapshot, tracked: &mut Tracked) {
+        let (start, events, bytes) = (Instant::now(), self.events.clone(), tracked.looking_at.clone());
+        let in_sight = |place: &Location| place.file.path == document.file.path && bytes.contains(&place.bytes.start);
+        let any_in_sight = tracked.memory.postponed.iter().any(in_sight);
+        let first = std::cell::Cell::new(true);
+        self.update(document, tracked, &|place| {
+            (in_sight(place) || !any_in_sight) && events.is_empty() && (first.replace(false) || start.elapsed() < ROUND)
+        });
+    }
+
+    fn analyse(
+        &mut self,
+        root: &Path,
+        selection: Selection,
+        memory: &mut Memory,
+        patience: Patience,
+    ) -> (Findings, Reading, Counts) {
+        let Some(project) = self.projects.get(root) else { return Default::default() };
+        let name = selection.anchor().display().to_string();
+        let failure = match catch_unwind(AssertUnwindSafe(|| {
+            project.analyse_again(&self.sources, selection, memory, patience)
+        })) {
+            Ok(Ok((findings, reading))) => return (findings, reading, Counts::stored(project)),
+            Ok(Err(error)) => format!("{error:#}"),
+            Err(_) => format!("a fault of its own kept it from reading {name}; its log has the details"),
         };
-        self.sources.buffers = open.iter().map(|(_, _, file, _)| (file.path.clone(), file.clone())).collect();
-        let roots: Vec<PathBuf> = open.iter().map(|(_, _, file, _)| self.root_of(&file.path)).collect();
-        let reopened: Vec<&PathBuf> = roots.iter().filter(|root| self.refresh(root)).collect();
-        for ((uri, version, file, edited), root) in open.into_iter().zip(&roots) {
-            let moved = self.roots.insert(uri.clone(), root.clone()).as_ref() != Some(root);
-            if edited || saved || moved || reopened.contains(&root) {
-                let findings = self.analyse(root, &file.path);
-                self.publish(Analysed { uri, version, file, encoding, findings });
-            }
+        *memory = Memory::default();
+        if self.failure.replace(failure.clone()).as_ref() != Some(&failure) {
+            self.tell(&failure);
         }
+        Default::default()
     }
 
-    fn analyse(&self, root: &Path, path: &Path) -> Findings {
-        let Some((_, Some(project))) = self.projects.get(root) else { return Findings::default() };
-        let query = Query { selection: &Selection::of_document(path), flags: &[], all: false };
-        match catch_unwind(AssertUnwindSafe(|| project.analyse(&self.sources, &query))) {
-            Ok(Ok((findings, _))) => return findings,
-            Ok(Err(error)) => self.tell(format!("{error:#}")),
-            Err(_) => self
-                .tell(format!("a fault of its own kept it from reading {}; its log has the details", path.display())),
-        }
-        Findings::default()
+    fn survey(&mut self, root: &Path, open: &[Snapshot]) -> Survey {
+        let profile = self.projects.get(root).and_then(|project| project.profile.as_ref());
+        let profiled = profile.into_iter().flat_map(|profile| &profile.units).map(|unit| root.join(&unit.path));
+        let files = profiled.chain(open.iter().filter(|own| own.root == root).map(|own| own.file.path.clone()));
+        let mut memory = self.surveys.remove(root).unwrap_or_default();
+        let (findings, _, counts) =
+            self.analyse(root, Selection::of_program(root, files.collect()), &mut memory, &|_| false);
+        self.surveys.insert(root.into(), memory);
+        Survey { findings, counts, encoding: self.state.lock().abilities.encoding, open: open.to_vec() }
     }
 
-    fn publish(&self, analysed: Analysed) {
-        let (uri, version, diagnostics) = (analysed.uri.clone(), analysed.version, features::diagnostics(&analysed));
+    fn update(&mut self, document: &Snapshot, tracked: &mut Tracked, patience: Patience) {
+        let Snapshot { uri, version, file, root, edited } = document.clone();
+        let (findings, reading, counts) =
+            self.analyse(&root, Selection::of_document(&file.path), &mut tracked.memory, patience);
+        let on_disk =
+            reading.files.iter().filter(|path| path.starts_with(&root) && !self.sources.buffers.contains_key(*path));
+        (tracked.stamps, tracked.reading) = (Stamps::of(on_disk.cloned()), reading);
+        let own = tracked.memory.postponed.iter().filter(|place| place.file.path == file.path);
+        let mut postponed: Vec<usize> = own.map(|place| place.bytes.start).collect();
+        postponed.sort_unstable();
         let state = self.state.lock();
         // A later edit has queued another analysis.
-        let Some(document) = state.documents.get(&uri).filter(|document| Arc::ptr_eq(&document.file, &analysed.file))
+        let Some(open) =
+            state.documents.get(&uri).filter(|open| Arc::ptr_eq(&open.file, &file) && open.version == version)
         else {
             return;
         };
-        document.result.send_replace(Some(Arc::new(analysed)));
+        let analysed =
+            Arc::new(Analysed { uri, version, file, encoding: state.abilities.encoding, findings, counts, postponed });
+        open.result.send_replace(Some(analysed.clone()));
+        let is_due = tracked.owed || state.settings.diagnostics == When::OnChange || tracked.published.0 == version;
         drop(state);
-        self.runtime.block_on(self.client.publish_diagnostics(uri, diagnostics, Some(version)));
+        let now = (version, if is_due { diagnostics(&analysed) } else { return });
+        if std::mem::take(&mut tracked.owed) || edited || now != tracked.published {
+            self.runtime.block_on(self.client.publish_diagnostics(analysed.uri.clone(), now.1.clone(), Some(version)));
+            tracked.published = now;
+        }
     }
 }

@@ -19,7 +19,7 @@ pub use config::rule_named;
 pub use selection::{Selection, ensure_c};
 pub use sources::Sources;
 pub use store::write_atomically;
-pub use units::Query;
+pub use units::{Query, Reading};
 
 pub struct Project {
     pub root: PathBuf,

@@ -3,14 +3,14 @@
 //! Both are kept for as long as their files stay the same, so a server reads again only what an
 //! edit touches.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::SystemTime;
 
 use parlens_profile::Toolchain;
 use parlens_runner::compiler;
-use parlens_syntax::{Files, Options, SourceFile, Unit};
+use parlens_syntax::{Files, Name, Options, SourceFile, Token, TokenKind, Unit};
 
 use crate::embedded::RUNTIMES;
 
@@ -19,6 +19,8 @@ pub(super) const BUNDLED: &str = "/<parlens>";
 /// The largest file that is read.
 pub(super) const SIZE_LIMIT: u64 = 128 << 20;
 
+/// The names that one text of a file defines.
+type Definitions = (Weak<SourceFile>, HashSet<Name>);
 type Stamp = (Option<SystemTime>, u64);
 
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct Sources {
     pub buffers: HashMap<PathBuf, Arc<SourceFile>>,
     disk: Mutex<HashMap<PathBuf, (Stamp, Arc<SourceFile>)>>,
     units: Mutex<HashMap<PathBuf, (Options, Arc<Unit>)>>,
+    definitions: Mutex<HashMap<PathBuf, Definitions>>,
+    neighbours: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
     toolchains: Mutex<HashMap<Vec<String>, Result<Toolchain, String>>>,
 }
 
@@ -72,23 +76,73 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn unit(&self, path: &Path, options: Options) -> Option<Arc<Unit>> {
+        let main = self.read(path)?;
         let unchanged = |file: &Arc<SourceFile>| {
             !file.path.is_absolute()
                 || self.read(&file.path).is_some_and(|now| Arc::ptr_eq(&now, file) || now.text == file.text)
         };
-        let known =
-            locked(&self.sources.units).get(path).filter(|known| known.0 == options).map(|known| known.1.clone());
         // A header that was missing may be there now.
-        if let Some(unit) = known.filter(|unit| unit.problems.is_empty() && unit.files.iter().all(unchanged)) {
-            return Some(unit);
-        }
-        let unit = Arc::new(Unit::parse(self.read(path)?, &options, self));
+        let has_same_headers = |unit: &Arc<Unit>| {
+            unit.files[1..].iter().all(unchanged) && unit.absent.iter().all(|place| self.read(place).is_none())
+        };
+        let known = locked(&self.sources.units).remove(path).filter(|known| known.0 == options);
+        let kept =
+            known.map(|known| known.1).filter(has_same_headers).and_then(|unit| match unchanged(&unit.files[0]) {
+                true => Some(unit),
+                false => Arc::into_inner(unit)?.revised(main.clone(), &options).map(Arc::new),
+            });
+        let unit = kept.unwrap_or_else(|| Arc::new(Unit::parse(main, &options, self)));
         locked(&self.sources.units).insert(path.into(), (options, unit.clone()));
         Some(unit)
     }
 }
 
+/// The names of the functions that a file seems to define.
+fn defined_in(file: &SourceFile) -> HashSet<Name> {
+    // A copy, so that the tokens of files that are not needed are not kept.
+    let (tokens, mut depth) = (SourceFile::new(&file.path, &*file.text).tokens(), 0);
+    let defines = |&(at, token): &(usize, &Token)| {
+        depth += i32::from(token.is("{")) - i32::from(token.is("}"));
+        let closed = || tokens[at + 1..].iter().skip_while(|next| !next.is(")")).find(|next| !next.is(")"));
+        depth <= 0
+            && token.kind == TokenKind::Word
+            && tokens.get(at + 1).is_some_and(|next| next.is("(") || next.is(")"))
+            && closed().is_some_and(|next| !next.is(";"))
+    };
+    tokens.iter().enumerate().filter(defines).map(|(_, token)| token.text).collect()
+}
+
 impl Sources {
+    /// Whether a file seems to define one of these functions.
+    pub(super) fn defines(&self, path: &Path, names: &HashSet<Name>) -> bool {
+        let Some(file) = self.read(path) else { return false };
+        let is_current = |known: &&(Weak<SourceFile>, _)| known.0.as_ptr() == Arc::as_ptr(&file);
+        if let Some((_, defined)) = locked(&self.definitions).get(path).filter(is_current) {
+            return !defined.is_disjoint(names);
+        }
+        let defined = defined_in(&file);
+        let found = !defined.is_disjoint(names);
+        locked(&self.definitions).insert(path.into(), (Arc::downgrade(&file), defined));
+        found
+    }
+
+    /// The C files near a file, as `list` gave them since the last [`Sources::look_again`].
+    pub(super) fn neighbours(&self, path: &Path, list: impl FnOnce() -> Vec<PathBuf>) -> Arc<[PathBuf]> {
+        locked(&self.neighbours).entry(path.into()).or_insert_with(|| list().into()).clone()
+    }
+
+    /// Forgets which files there are, for when some may have come or gone.
+    pub fn look_again(&mut self) {
+        locked(&self.neighbours).clear();
+    }
+
+    /// Frees all but the units of these files.
+    pub fn keep_only(&mut self, needed: &HashSet<&Path>) {
+        locked(&self.units).retain(|path, _| needed.contains(path.as_path()));
+        locked(&self.disk).retain(|_, known| Arc::strong_count(&known.1) > 1);
+        locked(&self.definitions).retain(|_, known| known.0.strong_count() > 0);
+    }
+
     /// What the user's own compiler predefines with these flags, or why it cannot be asked.
     pub(super) fn toolchain(&self, flags: &[String]) -> Result<Toolchain, String> {
         let ask = |flags: &Vec<String>| {

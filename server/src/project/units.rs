@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use parlens_analysis::{Findings, Member, Program, Request};
+use parlens_analysis::{Findings, Member, Memory, Patience, Program, Request};
 use parlens_profile::Profile;
 use parlens_runner::compiler;
-use parlens_syntax::{Files, Name, SourceFile, TokenKind};
+use parlens_syntax::{Files, Name};
 use rayon::prelude::*;
 
-use super::flags::anchored;
+use super::flags::{FLAGS_FILE, anchored};
 use super::selection::c_files;
 use super::sources::{BUNDLED, Overlay, SIZE_LIMIT};
 use super::{Project, Selection, Sources};
@@ -25,24 +25,19 @@ pub struct Query<'a> {
     pub all: bool,
 }
 
+/// What a document's findings were drawn from.
+#[derive(Default)]
+pub struct Reading {
+    pub units: Vec<PathBuf>,
+    /// With the headers, those that were sought in vain included.
+    pub files: HashSet<PathBuf>,
+}
+
 struct Reader<'a> {
     project: &'a Project,
     profile: Option<&'a Profile>,
     overlay: Overlay<'a>,
     flags: Vec<String>,
-}
-
-/// Whether a file seems to define one of these functions.
-fn defines(file: &SourceFile, names: &HashSet<Name>) -> bool {
-    let (tokens, mut depth) = (file.tokens(), 0);
-    tokens.iter().enumerate().any(|(at, token)| {
-        depth += i32::from(token.is("{")) - i32::from(token.is("}"));
-        let closed = || tokens[at + 1..].iter().skip_while(|next| !next.is(")")).find(|next| !next.is(")"));
-        depth <= 0
-            && token.kind == TokenKind::Word
-            && names.contains(&token.text)
-            && closed().is_some_and(|next| !next.is(";"))
-    })
 }
 
 impl<'a> Reader<'a> {
@@ -120,14 +115,14 @@ impl<'a> Reader<'a> {
 
     /// Adds the project's files that define what the members call, and what those call in turn.
     fn complete(&self, members: &mut Vec<Member>) {
-        let (mut others, mut sought) = (None, HashSet::new());
+        let mut sought = HashSet::new();
         loop {
             let missing: HashSet<Name> =
                 Program::new(members).missing_functions().into_iter().filter(|name| sought.insert(*name)).collect();
             if missing.is_empty() {
                 return;
             }
-            let others: &Vec<PathBuf> = others.get_or_insert_with(|| {
+            let list = || {
                 let near = members[0]
                     .unit
                     .path()
@@ -142,10 +137,10 @@ impl<'a> Reader<'a> {
                     })
                     .take(SEARCH_LIMIT + self.project.database.files.len())
                     .collect()
-            });
+            };
+            let others = self.overlay.sources.neighbours(members[0].unit.path(), list);
             let wanted = |path: &&PathBuf| {
-                members.iter().all(|member| member.unit.path() != *path)
-                    && self.overlay.read(path).is_some_and(|file| defines(&file, &missing))
+                members.iter().all(|member| member.unit.path() != *path) && self.overlay.sources.defines(path, &missing)
             };
             let found: Vec<PathBuf> = others.par_iter().filter(wanted).cloned().collect();
             members.extend(self.members(&found));
@@ -162,6 +157,57 @@ impl Project {
 
     /// The findings for a selection, and notes on what could not be read.
     pub fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<String>)> {
+        self.analyse_with(sources, query, parlens_analysis::analyse)
+    }
+
+    /// The findings for an editor, which keeps a memory of earlier ones, and what they were drawn from.
+    pub fn analyse_again(
+        &self,
+        sources: &Sources,
+        mut selection: Selection,
+        memory: &mut Memory,
+        patience: Patience,
+    ) -> Result<(Findings, Reading)> {
+        let mut reading = Reading::default();
+        if let [only] = &selection.files[..] {
+            let folders = only.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root));
+            reading.files.extend(folders.map(|folder| folder.join(FLAGS_FILE)));
+            selection.files.extend(self.includer(sources, only));
+        }
+        let query = Query { selection: &selection, flags: &[], all: false };
+        let (findings, _) = self.analyse_with(sources, &query, |program, request| {
+            for unit in program.units().map(|id| program.unit(id)) {
+                reading.units.push(unit.path().into());
+                reading.files.extend(unit.files.iter().map(|file| file.path.clone()));
+                reading.files.extend(unit.absent.iter().cloned());
+            }
+            parlens_analysis::analyse_again(program, request, memory, patience)
+        })?;
+        Ok((findings, reading))
+    }
+
+    /// For a header, the nearest C file that includes it, since it may need what that file declares.
+    fn includer(&self, sources: &Sources, header: &Path) -> Option<PathBuf> {
+        let name = header.file_name().filter(|_| header.extension().is_none_or(|extension| extension != "c"))?;
+        let names_it = |line: &[u8]| {
+            let mut words = line.split(|byte| b"\"<>/".contains(byte));
+            line.trim_ascii_start().starts_with(b"#") && words.any(|word| word == name.as_encoded_bytes())
+        };
+        let includes = |path: &PathBuf| {
+            sources.read(path).is_some_and(|file| file.text.split(|&byte| byte == b'\n').any(names_it))
+        };
+        let near = header.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root));
+        let search = || Vec::from_iter(near.flat_map(c_files).take(SEARCH_LIMIT).find(includes));
+        // No unit has this path, so the entry is apart from the header's own neighbours.
+        sources.neighbours(&header.join("includer"), search).first().cloned()
+    }
+
+    fn analyse_with(
+        &self,
+        sources: &Sources,
+        query: &Query,
+        analyse: impl FnOnce(&Program, &Request) -> Findings,
+    ) -> Result<(Findings, Vec<String>)> {
         let reader = Reader::new(self, sources, self.profile.as_ref(), query.flags);
         let mut members = reader.members(&reader.linked(&query.selection.files));
         reader.complete(&mut members);
@@ -204,7 +250,7 @@ impl Project {
             wanted: &|path| query.selection.holds(path),
             all: query.all,
         };
-        let mut findings = parlens_analysis::analyse(&Program::new(&members), &request);
+        let mut findings = analyse(&Program::new(&members), &request);
         findings.diagnostics.retain_mut(|diagnostic| {
             self.config
                 .severity(diagnostic.code, diagnostic.severity)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parlens_syntax::{Origin, SourceFile, Span, TokenRange, Unit};
+use parlens_syntax::{Name, Origin, SourceFile, Span, Token, TokenRange, Unit};
 
 use crate::diagnostic::{Edit, Location};
 
@@ -79,9 +79,12 @@ pub(crate) fn ordered(mut edits: Vec<Edit>) -> Option<Vec<Edit>> {
 /// A name like `wish` that neither the unit nor any of its macros uses, and that is not `taken`.
 pub(crate) fn unused_name(unit: &Unit, wish: &str, taken: &[String]) -> String {
     let used = |name: &str| {
-        taken.iter().any(|other| other == name)
-            || unit.tokens.iter().any(|token| token.is(name))
-            || unit.files.iter().any(|file| file.tokens().iter().any(|token| token.is(name)))
+        // A word that was never interned is in no file.
+        let is_written = |word: Name| {
+            let has = |tokens: &[Token]| tokens.iter().any(|token| token.text == word);
+            has(&unit.tokens) || unit.files.iter().any(|file| has(&file.tokens()))
+        };
+        taken.iter().any(|other| other == name) || Name::from_existing(name).is_some_and(is_written)
     };
     let numbered = (2..).map(|number| format!("{wish}{number}"));
     std::iter::once(wish.to_string()).chain(numbered).find(|name| !used(name)).unwrap_or_default()

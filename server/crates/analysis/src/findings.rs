@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use parlens_profile::{Fate, LoopRecord, LoopTiming, Profile};
 use parlens_syntax::{Node, TokenRange};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, Fix, Location, Related};
 use crate::identity::{LoopRef, Naming};
 use crate::loops::recommend::{self, Work};
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
+use crate::memory::{Memory, Patience};
 use crate::openmp::{self, Directive};
-use crate::program::{FunctionId, Program};
+use crate::program::{FunctionId, FunctionSet, Program};
 use crate::prospect::Prospect;
 use crate::rules;
 use crate::transactions::{self, Refactoring, TransactionFinding, Transactions};
@@ -61,7 +62,7 @@ pub struct LoopFinding {
 struct Scope {
     function: FunctionId,
     tokens: TokenRange,
-    callees: FxHashSet<FunctionId>,
+    callees: FunctionSet,
 }
 
 impl LoopFinding {
@@ -131,19 +132,19 @@ fn match_records<'r>(naming: &Naming, function: FunctionId, records: &[&'r LoopR
 /// The code that the program's own OpenMP directives run in parallel.
 struct ParallelCode {
     statements: Vec<(FunctionId, TokenRange)>,
-    functions: FxHashSet<FunctionId>,
+    functions: FunctionSet,
 }
 
 impl ParallelCode {
     fn of(program: &Program) -> ParallelCode {
-        let mut code = ParallelCode { statements: Vec::new(), functions: FxHashSet::default() };
+        let mut code = ParallelCode { statements: Vec::new(), functions: FunctionSet::default() };
         for id in program.functions() {
             for (_, stmt) in openmp::constructs(program.unit(id.unit), &program.function(id).body)
                 .iter()
                 .filter(|found| found.0.is_parallel())
             {
                 code.statements.push((id, stmt.tokens));
-                code.functions.extend(program.reachable(id.unit, Node::Stmt(stmt)));
+                code.functions.add_all(&program.reachable(id.unit, Node::Stmt(stmt)));
             }
         }
         code
@@ -159,11 +160,11 @@ fn subject<'a, 'r>(
     naming: &Naming<'_, 'a>,
     of: LoopRef<'a>,
     profiled: Profiled<'r>,
+    mut judgement: Judgement,
     parallel_code: &ParallelCode,
 ) -> Subject<'a, 'r> {
     let (program, keyword) = (naming.program, of.found.tokens.start);
     let unit = program.unit(of.function.unit);
-    let mut judgement = judge(naming, of, profiled);
     let already_parallel = parallel_code.holds(of);
     let binds_loop = |pragma: &&parlens_syntax::Pragma| {
         pragma.tokens.iter().take(2).any(|word| {
@@ -325,6 +326,18 @@ fn choose(subjects: &mut [Subject]) {
 }
 
 pub fn analyse(program: &Program, request: &Request) -> Findings {
+    survey(program, request, &mut |naming, of, profiled| judge(naming, of, profiled))
+}
+
+/// As [`analyse`], but judges only what has changed, and puts off the costly loops for which there is no patience.
+pub fn analyse_again(program: &Program, request: &Request, memory: &mut Memory, patience: Patience) -> Findings {
+    memory.begin(program);
+    survey(program, request, &mut |naming, of, profiled| memory.judge(naming, of, profiled, patience))
+}
+
+type Judge<'j, 'a> = &'j mut dyn FnMut(&Naming<'_, 'a>, LoopRef<'a>, Profiled) -> Judgement;
+
+fn survey<'a>(program: &Program<'a>, request: &Request, judge: Judge<'_, 'a>) -> Findings {
     let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
     let mut records: BTreeMap<(&Path, &str), Vec<&LoopRecord>> = BTreeMap::new();
     for record in request.profile.into_iter().flat_map(|profile| &profile.loops) {
@@ -344,7 +357,10 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
             if own.is_empty() { vec![Profiled::Never; loops.len()] } else { match_records(&naming, function, own) };
         let first = subjects.len();
         subjects.extend(
-            loops.into_iter().zip(profiled).map(|(of, profiled)| subject(&naming, of, profiled, &parallel_code)),
+            loops
+                .into_iter()
+                .zip(profiled)
+                .map(|(of, profiled)| subject(&naming, of, profiled, judge(&naming, of, profiled), &parallel_code)),
         );
         (first..subjects.len()).for_each(|at| _ = plan(program, &mut subjects[at..]));
     }

@@ -10,6 +10,7 @@ mod findings;
 pub mod identity;
 mod library;
 mod loops;
+mod memory;
 mod openmp;
 mod patch;
 mod program;
@@ -18,8 +19,9 @@ pub mod rules;
 mod transactions;
 
 pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
-pub use findings::{Findings, LoopFinding, Request, analyse};
+pub use findings::{Findings, LoopFinding, Request, analyse, analyse_again};
 pub use loops::{Anchor, Jump, Operand, Verdict, Watch, jumps, operands, watch};
+pub use memory::{Memory, Patience};
 pub use patch::Patch;
 pub use program::{FunctionId, Member, Program, UnitId};
 pub use prospect::{Prospect, Variant, speed_up};

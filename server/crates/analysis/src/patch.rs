@@ -33,6 +33,13 @@ impl<'f> Patch<'f> {
         self.edits.is_empty()
     }
 
+    /// All edits, by file and place.
+    pub fn edits(&self) -> Vec<&'f Edit> {
+        let mut edits: Vec<&Edit> = self.edits.values().flatten().copied().collect();
+        edits.sort_by_key(|edit| (&edit.location.file.path, edit.location.bytes.start, edit.location.bytes.end));
+        edits
+    }
+
     /// Each file as it was analysed, with its new text.
     pub fn files(&self) -> Vec<(&'f SourceFile, Vec<u8>)> {
         let edited = |edits: &Vec<&'f Edit>| {

@@ -1,7 +1,7 @@
 //! Brings a unit up to date with an edit of its main file, without reading the whole file again.
 //!
-//! That works for a change of comments or blanks, and for one within a function's body that has no
-//! effect beyond it. The result is the unit that [`Unit::parse`] would give.
+//! That works for a change of comments, blanks or skipped text, and for one within a function's body
+//! that has no effect beyond it. The result is the unit that [`Unit::parse`] would give.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::{Range, RangeInclusive};
@@ -97,6 +97,8 @@ pub struct Version {
 /// What a unit keeps in order to be revised.
 pub(crate) struct Revisable {
     macros: Macros,
+    /// Each `#` that ends a run of skipped text, by its byte.
+    skipped: Vec<u32>,
     history: History,
     /// Its text depends on its layout in ways that are not followed, as with `__COUNTER__`.
     rigid: bool,
@@ -105,10 +107,10 @@ pub(crate) struct Revisable {
 }
 
 impl Revisable {
-    pub fn new(macros: Macros, history: History, rigid: bool) -> Revisable {
+    pub fn new(macros: Macros, skipped: Vec<u32>, history: History, rigid: bool) -> Revisable {
         static READINGS: AtomicU64 = AtomicU64::new(0);
         let version = Version { reading: READINGS.fetch_add(1, Ordering::Relaxed), revisions: 0 };
-        Revisable { macros, history, rigid, version, revisions: VecDeque::new() }
+        Revisable { macros, skipped, history, rigid, version, revisions: VecDeque::new() }
     }
 }
 
@@ -133,6 +135,10 @@ fn lex_from(file: &SourceFile, first: &Token, end: u32) -> Option<Vec<Token>> {
     Some(tokens)
 }
 
+fn words_in(tokens: &[Token]) -> UstrSet {
+    tokens.iter().filter(|token| token.kind == TokenKind::Word).map(|token| token.text).collect()
+}
+
 fn has_pragma(pragmas: &[Pragma], word: &str) -> bool {
     pragmas.iter().any(|pragma| pragma.tokens.iter().take(2).any(|token| token.is(word)))
 }
@@ -141,7 +147,7 @@ fn has_pragma(pragmas: &[Pragma], word: &str) -> bool {
 struct Rewritten {
     old: Range<usize>,
     new: Vec<Token>,
-    /// The function whose body they are. Without one they are the two ends of a changed gap.
+    /// The function whose body they are. Without one, no token of the unit changes.
     function: Option<usize>,
 }
 
@@ -172,16 +178,32 @@ impl Unit {
         {
             return Some(Rewritten { old: next - 1..next + 1, new, function: None });
         }
+        let is_hash = |token: &Token| token.starts_line && token.is("#");
+        let end = written[next..].iter().position(is_hash).map(|ahead| next + ahead);
+        if let Some(end) = end.filter(|&end| changed.end <= written[end].span.start)
+            && self.revisable.skipped.contains(&written[end].span.start)
+            && let Some(hash) = written[..next].iter().rposition(is_hash)
+            && let Some(length) = written[hash + 1..=next].iter().position(|token| token.starts_line)
+            && let Some(new) = relex(hash + length, end)
+            && new[1].starts_line
+            && new[1..].iter().position(is_hash) == Some(new.len() - 2)
+        {
+            return Some(Rewritten { old: hash + length..end + 1, new, function: None });
+        }
         let (function, open, close) = self.functions.iter().enumerate().find_map(|(index, function)| {
             let [open, .., close] = self.slice(function.body.tokens) else { return None };
             let plain = |brace: &Token| brace.origin == Origin::Direct && brace.span.file == FileId::default();
             let around = open.span.end <= changed.start && changed.end <= close.span.start;
             (around && plain(open) && plain(close) && close.is("}")).then_some((index, open, close))
         })?;
-        let [first, last] = [open, close].map(|brace| written.partition_point(|token| token.span.start < brace.span.start));
+        let [first, last] =
+            [open, close].map(|brace| written.partition_point(|token| token.span.start < brace.span.start));
         let new = relex(first, last)?;
-        (is_self_contained(&written[first..=last]) && is_self_contained(&new))
-            .then_some(Rewritten { old: first..last + 1, new, function: Some(function) })
+        (is_self_contained(&written[first..=last]) && is_self_contained(&new)).then_some(Rewritten {
+            old: first..last + 1,
+            new,
+            function: Some(function),
+        })
     }
 
     /// Puts a function's new body in place of its tokens, and tells where it is. The rest has moved already.
@@ -195,17 +217,21 @@ impl Unit {
             || new.rigid
             || !new.problems.is_empty()
             || self.slice(old).iter().chain(&new.tokens).any(|token| token.is("extern"))
-            || ["pack", "threadprivate"].iter().any(|word| has_pragma(self.pragmas_within(inside), word) || has_pragma(&new.pragmas, word))
+            || ["pack", "threadprivate"]
+                .iter()
+                .any(|word| has_pragma(self.pragmas_within(inside), word) || has_pragma(&new.pragmas, word))
         {
             return None;
         }
+        self.revisable.skipped.append(&mut new.skipped);
         let body = TokenRange::new(old.start, old.start + new.tokens.len() as u32);
         let (step, placed) = (Step::between(old.end - 1, body.end - 1), Step::between(0, old.start));
         self.pragmas.retain(|pragma| !inside.contains(pragma.before));
         self.openmp_only.retain(|&before| !inside.contains(before));
         let places = self.pragmas.iter_mut().map(|pragma| &mut pragma.before).chain(&mut self.openmp_only);
         places.chain(&mut self.revisable.macros.changes).for_each(|before| step.apply(before));
-        self.pragmas.extend(new.pragmas.into_iter().map(|pragma| Pragma { before: placed.moved(pragma.before), ..pragma }));
+        self.pragmas
+            .extend(new.pragmas.into_iter().map(|pragma| Pragma { before: placed.moved(pragma.before), ..pragma }));
         self.pragmas.sort_by_key(|pragma| pragma.before);
         self.openmp_only.extend(new.openmp_only.into_iter().map(|before| placed.moved(before)));
         self.openmp_only.sort_unstable();
@@ -218,7 +244,8 @@ impl Unit {
     fn renumber_lines(&mut self, old: &SourceFile, bytes: Step) -> Option<HashMap<u32, u32>> {
         let (main, mut lines) = (&self.files[0], HashMap::new());
         let (from, back) = (bytes.moved(bytes.from), Step { from: 0, by: -bytes.by });
-        let moved = |token: &Token| token.positional && token.span.file == FileId::default() && token.span.start >= from;
+        let moved =
+            |token: &Token| token.positional && token.span.file == FileId::default() && token.span.start >= from;
         for (index, token) in (0..).zip(&mut self.tokens).filter(|(_, token)| moved(token)) {
             if token.kind == TokenKind::Number && token.text.parse() == Ok(old.line(back.moved(token.span.start))) {
                 let line = main.line(token.span.start);
@@ -236,18 +263,22 @@ impl Unit {
     pub fn revised(mut self, main: Arc<SourceFile>, options: &Options) -> Option<Unit> {
         let old = self.files[0].clone();
         let written = Some(old.tokens()).filter(|_| !self.revisable.rigid)?;
-        let Rewritten { old: replaced, new, function } = self.rewritten(&main, &written, &difference(&old.text, &main.text))?;
+        let Rewritten { old: replaced, new, function } =
+            self.rewritten(&main, &written, &difference(&old.text, &main.text))?;
         let (first, last) = (written[replaced.start].span, written[replaced.end - 1].span);
         let bytes = Step::between(last.start, new.last()?.span.start);
         let lines_touched = old.line(first.start)..=old.line(last.start);
         let lines = Step::between(old.line(last.start), main.line(bytes.moved(last.start)));
         let on_those_lines = |span: Span| {
-            span.file == first.file && old.line(span.start) <= *lines_touched.end() && old.line(span.end) >= *lines_touched.start()
+            span.file == first.file
+                && old.line(span.start) <= *lines_touched.end()
+                && old.line(span.end) >= *lines_touched.start()
         };
         if self.problems.iter().any(|problem| on_those_lines(problem.span)) {
             return None;
         }
-        let whole = |range: TokenRange| self.token(range.start).expansion.cover(self.token(range.end.max(1) - 1).expansion);
+        let whole =
+            |range: TokenRange| self.token(range.start).expansion.cover(self.token(range.end.max(1) - 1).expansion);
         let touched = (0..self.functions.len())
             .filter(|&index| function == Some(index) || on_those_lines(whole(self.functions[index].tokens)))
             .collect();
@@ -259,22 +290,23 @@ impl Unit {
         });
         main.adopt_tokens(before.iter().chain(&new).copied().chain(after).collect());
         self.files[0] = main;
+        self.revisable.skipped.retain(|&hash| hash <= first.start || hash >= last.start);
+        self.revisable.skipped.iter_mut().for_each(|hash| bytes.apply(hash));
         let pragma_tokens = self.pragmas.iter_mut().flat_map(|pragma| &mut pragma.tokens);
         self.tokens.iter_mut().chain(pragma_tokens).for_each(|token| bytes.token(token));
         let spans = self.pragmas.iter_mut().map(|pragma| &mut pragma.span);
         spans.chain(self.problems.iter_mut().map(|problem| &mut problem.span)).for_each(|span| bytes.span(span));
 
-        let (mut tokens, mut words, mut body) = (Step { from: u32::MAX, by: 0 }, Vec::new(), None);
+        let (mut old_words, mut new_words) = (words_in(&written[replaced]), words_in(&new));
+        let (mut tokens, mut body) = (Step { from: u32::MAX, by: 0 }, None);
         if let Some(index) = function {
-            let words_of = |parts: [&[Token]; 2]| -> UstrSet {
-                parts.into_iter().flatten().filter(|token| token.kind == TokenKind::Word).map(|token| token.text).collect()
-            };
             let old_body = self.functions[index].body.tokens;
-            let old_words = words_of([&written[replaced], self.slice(old_body)]);
+            old_words.extend(words_in(self.slice(old_body)));
             let new_body = *body.insert(self.replace_body(old_body, &new, options)?);
-            words.extend(old_words.symmetric_difference(&words_of([&new, self.slice(new_body)])));
+            new_words.extend(words_in(self.slice(new_body)));
             tokens = Step::between(old_body.end - 1, new_body.end - 1);
         }
+        let words = old_words.symmetric_difference(&new_words).copied().collect();
         let line_values = if lines.by == 0 { HashMap::new() } else { self.renumber_lines(&old, bytes)? };
         let holder = |&token: &u32| {
             let after = self.functions.partition_point(|own| tokens.moved(own.tokens.start) <= token);
@@ -308,7 +340,17 @@ impl Unit {
 
         let revisions = &mut self.revisable.revisions;
         revisions.drain(..revisions.len().saturating_sub(REMEMBERED - 1));
-        revisions.push_back(Revision { lines_touched, touched, lines_renumbered, words, far_reaching, bytes, lines, tokens, variables });
+        revisions.push_back(Revision {
+            lines_touched,
+            touched,
+            lines_renumbered,
+            words,
+            far_reaching,
+            bytes,
+            lines,
+            tokens,
+            variables,
+        });
         self.revisable.version.revisions += 1;
         Some(self)
     }

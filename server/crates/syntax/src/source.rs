@@ -93,7 +93,9 @@ impl SourceFile {
             let text = &self.text;
             let ends_line = |&at: &usize| text[at] == b'\n' || text.get(at + 1) != Some(&b'\n');
             let first = if text.starts_with(lex::BYTE_ORDER_MARK) { lex::BYTE_ORDER_MARK.len() as u32 } else { 0 };
-            std::iter::once(first).chain(memchr::memchr2_iter(b'\n', b'\r', text).filter(ends_line).map(|at| at as u32 + 1)).collect()
+            std::iter::once(first)
+                .chain(memchr::memchr2_iter(b'\n', b'\r', text).filter(ends_line).map(|at| at as u32 + 1))
+                .collect()
         })
     }
 

@@ -68,12 +68,25 @@ impl Unit {
     }
 
     fn lower(preprocessed: Preprocessed) -> Unit {
-        let Preprocessed { files, mut tokens, pragmas, problems, openmp_only, absent, macros, rigid } = preprocessed;
+        let Preprocessed { files, mut tokens, pragmas, problems, openmp_only, absent, macros, skipped, rigid } =
+            preprocessed;
         tokens.shrink_to_fit();
         let lowered = crate::lower::lower(&tokens, &pragmas);
         let crate::lower::Lowered { variables, functions, records, system_functions, history } = lowered;
-        let revisable = Revisable::new(macros, history, rigid);
-        Unit { files, tokens, pragmas, problems, openmp_only, variables, functions, records, system_functions, absent, revisable }
+        let revisable = Revisable::new(macros, skipped, history, rigid);
+        Unit {
+            files,
+            tokens,
+            pragmas,
+            problems,
+            openmp_only,
+            variables,
+            functions,
+            records,
+            system_functions,
+            absent,
+            revisable,
+        }
     }
 
     pub fn path(&self) -> &Path {

@@ -29,6 +29,13 @@ int second(int n, double rows[n][n]) {
     for (int i = 0; i < n; i++) rows[i][0] = own.c + first(0, i);
     return CHECK(n > 0);
 }
+#if 0
+int unused(void) {
+#ifdef X
+    return 1;
+#endif
+}
+#endif
 // A comment between functions.
 typedef char later[sizeof(missing)]; enum { LAST = 3 }; int after;
 int third(struct late *p, int m) {
@@ -41,15 +48,39 @@ int third(struct late *p, int m) {
 "#;
 
 const INSERTIONS: &[&str] = &[
-    " ", "\n", "\r\n", "/* 😀 */", "x", "1", ";", "(", ")", "{", "}", "\"", "//", "\\\n", " int added = SIZE; ",
-    " anchor = &shared; ", " after++; ", " later t; ", " p->a = LAST; ", " CHECK(n); ", " struct fresh { int z; } f; ",
-    " sizeof table; ", "\n#pragma omp barrier\n", "\n#if SIZE > 9\n n = 2;\n#endif\n", " double v[n]; v[0] = 1; ",
-    "\n#define n m\n", " extern int after; ", " n = __LINE__ + 1; ",
+    " ",
+    "\n",
+    "\r\n",
+    "/* 😀 */",
+    "x",
+    "1",
+    ";",
+    "(",
+    ")",
+    "{",
+    "}",
+    "\"",
+    "//",
+    "\\\n",
+    " int added = SIZE; ",
+    " anchor = &shared; ",
+    " after++; ",
+    " later t; ",
+    " p->a = LAST; ",
+    " CHECK(n); ",
+    " struct fresh { int z; } f; ",
+    " sizeof table; ",
+    "\n#pragma omp barrier\n",
+    "\n#if SIZE > 9\n n = 2;\n#endif\n",
+    " double v[n]; v[0] = 1; ",
+    "\n#define n m\n",
+    " extern int after; ",
+    " n = __LINE__ + 1; ",
 ];
 
 fn described(unit: &Unit) -> String {
     let Unit { tokens, pragmas, problems, openmp_only, variables, functions, records, .. } = unit;
-    format!("{:#?}", (unit.files[0].tokens(), tokens, pragmas, problems, openmp_only, variables, functions, records))
+    format!("{:?}", (unit.files[0].tokens(), tokens, pragmas, problems, openmp_only, variables, functions, records))
 }
 
 #[test]
@@ -57,7 +88,7 @@ fn a_revised_unit_equals_a_fresh_one() {
     let (options, files) = (Options::default(), Vec::<Arc<SourceFile>>::new());
     let parse = |text: &str| Unit::parse(SourceFile::new("/a.c", text), &options, &files);
     let (mut rng, mut revised) = (fastrand::Rng::with_seed(4), 0);
-    for _ in 0..60 {
+    for _ in 0..std::env::var("PARLENS_EDITS").map_or(60, |edits| edits.parse::<u32>().unwrap() / 8) {
         let mut text = PROGRAM.to_string();
         let mut unit = parse(&text);
         for _ in 0..8 {
@@ -73,7 +104,7 @@ fn a_revised_unit_equals_a_fresh_one() {
                 continue;
             };
             let (own, fresh) = (described(&next), described(&parse(&text)));
-            let differing = own.lines().zip(fresh.lines()).enumerate().find(|(_, (own, fresh))| own != fresh);
+            let differing = own.split('{').zip(fresh.split('{')).enumerate().find(|(_, (own, fresh))| own != fresh);
             assert!(own == fresh, "{differing:?} after an edit at byte {start} of:\n{text}");
             (unit, revised) = (next, revised + 1);
         }

@@ -16,8 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use parlens_analysis::{Findings, Program};
-use parlens_profile::{CompiledUnit, Profile, Timings};
+use parlens_analysis::{Findings, Location, Program};
+use parlens_profile::{CompiledUnit, LoopTiming, Profile, Timings};
 use parlens_runner::measure::{Bench, Protocol, search};
 use parlens_runner::{Build, Depth, Isolation, Recipe, Setting};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -58,6 +58,9 @@ pub struct Options {
     /// Profile this run even if the stored profile fits the code
     #[arg(long)]
     reprofile: bool,
+    /// Try only the loop or the transaction that begins at this line
+    #[arg(long, value_name = "FILE:LINE", value_parser = place)]
+    only: Option<(PathBuf, u32)>,
     #[command(flatten)]
     program: profile::Args,
 }
@@ -65,6 +68,28 @@ pub struct Options {
 fn tolerance(text: &str) -> Result<f64, String> {
     let value = text.parse().ok().filter(|value| (0.0..1.0).contains(value));
     value.ok_or_else(|| "it must be a number from 0 to below 1, such as 1e-9".into())
+}
+
+fn place(text: &str) -> Result<(PathBuf, u32), String> {
+    let (path, line) = fix::split_line(text.as_ref());
+    absolute(&path).ok().zip(line).ok_or_else(|| "it must be a file and a line, such as md.c:41".into())
+}
+
+/// Leaves only the loop at a place to be tried, and gives the stored timings of the others.
+fn narrow(findings: &mut Findings, (path, line): &(PathBuf, u32)) -> Result<Vec<LoopTiming>> {
+    let is_here = |location: &Location| location.file.path == *path && location.start().line == *line;
+    ensure!(
+        findings.loops.iter().any(|found| is_here(&found.location))
+            || findings.transactions.iter().any(|found| is_here(&found.begin)),
+        "no loop and no transaction of the program begins at {}:{line}",
+        shown(path)
+    );
+    let mut timings = Vec::new();
+    for other in findings.loops.iter_mut().filter(|found| !is_here(&found.location)) {
+        other.prospect = None;
+        timings.extend(other.timing.clone());
+    }
+    Ok(timings)
 }
 
 /// Keeps redirected standard input, so that every run can be given the same.
@@ -134,7 +159,8 @@ fn tune(
 ) -> Result<()> {
     progress.show("building the original");
     let mut bench = Bench::new(setting, protocol)?;
-    let findings = survey(options, project, setting, protocol.isolation)?;
+    let mut findings = survey(options, project, setting, protocol.isolation)?;
+    let untried = options.only.as_ref().map(|place| narrow(&mut findings, place)).transpose()?;
     let shortlist = Shortlist::of(&findings, protocol.threads);
     let mut timings = Timings::default();
     if !findings.transactions.is_empty() {
@@ -156,6 +182,7 @@ fn tune(
     let selection = selection.filter(|_| !bench.compared().is_empty());
     let mut out = std::io::stdout();
     selection.iter().for_each(|selection| shortlist.record(selection, &mut timings));
+    timings.loops.extend(untried.into_iter().flatten());
     let mut files: Vec<PathBuf> =
         findings.loops.iter().flat_map(|found| &found.measured).map(|record| record.key.file.clone()).collect();
     files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));

@@ -8,7 +8,7 @@ use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, Storage};
 use parlens_syntax::types::TypeKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Callee, FunctionId, Program, Symbol, UnitId};
+use super::{Callee, FunctionId, Program, Question, Symbol, UnitId};
 use crate::library::{Effect, HiddenState};
 
 /// The address of a variable, or the value of a pointer parameter.
@@ -60,6 +60,7 @@ impl Program<'_> {
     }
 
     pub(crate) fn reach(&self, symbol: Symbol) -> Reach {
+        self.note(Question::Reach(symbol));
         let (mut reach, mut seen, mut waiting) =
             (Reach::default(), FxHashSet::default(), vec![Source::Address(symbol)]);
         while let Some(source) = waiting.pop() {
@@ -77,6 +78,7 @@ impl Program<'_> {
     }
 
     pub(crate) fn assignments(&self, symbol: Symbol) -> u32 {
+        self.note(Question::Assignments(symbol));
         self.uses().assignments.get(&symbol).copied().unwrap_or(0)
     }
 }

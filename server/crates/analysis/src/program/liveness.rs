@@ -6,7 +6,7 @@ use parlens_syntax::flow::{Action, FlowGraph, NodeId};
 use parlens_syntax::ir::{Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VariableId};
 use parlens_syntax::{Node, TokenRange};
 
-use super::{FunctionId, Program, Symbol};
+use super::{FunctionId, Program, Question, Symbol};
 
 /// Whether `node` names the variable.
 pub(crate) fn mentions(node: Node, id: VariableId) -> bool {
@@ -110,15 +110,23 @@ impl<'a> Program<'a> {
             Storage::Automatic | Storage::Parameter => false,
             Storage::External if !self.is_complete(function.unit) => true,
             _ if !self.reach(symbol).parameters_of.is_empty() && !self_contained => true,
-            _ => self.uses().users.get(&symbol).into_iter().flatten().any(|&user| {
-                self.reads_from_elsewhere(
-                    user,
-                    symbol,
-                    function,
-                    if user == function { ignored } else { TokenRange::default() },
-                )
-            }),
+            _ => {
+                let question = Question::IsReadElsewhere(symbol, function, ignored);
+                self.note(question);
+                self.answer(question) != 0
+            }
         }
+    }
+
+    pub(super) fn is_read_elsewhere(&self, symbol: Symbol, writer: FunctionId, ignored: TokenRange) -> bool {
+        self.uses().users.get(&symbol).into_iter().flatten().any(|&user| {
+            self.reads_from_elsewhere(
+                user,
+                symbol,
+                writer,
+                if user == writer { ignored } else { TokenRange::default() },
+            )
+        })
     }
 
     /// Whether `user` may read a value that the variable got before `user` began, or from `writer`.

@@ -3,7 +3,9 @@
 //! Facts about the whole program are worked out when first asked for, and then kept.
 
 mod escape;
+mod function_set;
 mod liveness;
+mod question;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -15,7 +17,9 @@ use parlens_syntax::{Name, Node, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::library::{self, Effect};
+pub(crate) use function_set::FunctionSet;
 pub(crate) use liveness::mentions;
+pub(crate) use question::Question;
 
 /// A translation unit, with a label that is equal for units known to be linked together.
 #[derive(Clone)]
@@ -56,6 +60,9 @@ pub struct Program<'a> {
     definitions: FxHashMap<Name, Vec<FunctionId>>,
     resolved: RefCell<FxHashMap<(UnitId, Name), Callee>>,
     named: RefCell<FxHashMap<FunctionId, Rc<[FunctionId]>>>,
+    closures: RefCell<FxHashMap<FunctionId, Rc<FunctionSet>>>,
+    asked: RefCell<Option<FxHashSet<Question>>>,
+    answers: RefCell<FxHashMap<Question, u64>>,
     flows: RefCell<FxHashMap<FunctionId, Rc<FlowGraph<'a>>>>,
     uses: OnceCell<escape::Uses>,
     complete: RefCell<FxHashMap<UnitId, bool>>,
@@ -69,6 +76,9 @@ impl<'a> Program<'a> {
             definitions: FxHashMap::default(),
             resolved: RefCell::default(),
             named: RefCell::default(),
+            closures: RefCell::default(),
+            asked: RefCell::default(),
+            answers: RefCell::default(),
             flows: RefCell::default(),
             uses: OnceCell::new(),
             complete: RefCell::default(),
@@ -79,6 +89,10 @@ impl<'a> Program<'a> {
             program.definitions.entry(name).or_default().push(id);
         }
         program
+    }
+
+    pub(crate) fn members(&self) -> &'a [Member] {
+        self.members
     }
 
     pub fn units(&self) -> impl Iterator<Item = UnitId> + use<> {
@@ -175,28 +189,43 @@ impl<'a> Program<'a> {
     }
 
     /// The defined functions that can run, by name, while `node` does.
-    pub(crate) fn reachable(&self, unit: UnitId, node: Node<'a>) -> FxHashSet<FunctionId> {
-        let (mut reached, mut waiting) = (FxHashSet::default(), self.functions_named(unit, node));
+    pub(crate) fn reachable(&self, unit: UnitId, node: Node<'a>) -> FunctionSet {
+        let mut reached = FunctionSet::default();
+        self.functions_named(unit, node).into_iter().for_each(|id| reached.add_all(&self.closure(id)));
+        reached
+    }
+
+    /// A function, and those that can run while it does.
+    pub(crate) fn closure(&self, start: FunctionId) -> Rc<FunctionSet> {
+        let mut closures = self.closures.borrow_mut();
+        if let Some(known) = closures.get(&start) {
+            return known.clone();
+        }
+        let (mut reached, mut waiting) = (FunctionSet::default(), vec![start]);
         while let Some(id) = waiting.pop() {
-            if reached.insert(id) {
+            if !reached.insert(id) {
+                continue;
+            }
+            if let Some(known) = closures.get(&id) {
+                reached.add_all(known);
+            } else {
                 let named = || self.functions_named(id.unit, Node::Stmt(&self.function(id).body)).into();
                 waiting.extend_from_slice(self.named.borrow_mut().entry(id).or_insert_with(named));
             }
         }
-        reached
+        closures.entry(start).or_insert(Rc::new(reached)).clone()
     }
 
     /// Whether all the code that can run with this unit is here, so that no other file can name
     /// its external variables.
     pub(crate) fn is_complete(&self, unit: UnitId) -> bool {
+        self.note(Question::IsComplete(unit));
         *self.complete.borrow_mut().entry(unit).or_insert_with(|| {
             let mains = self.definitions.get(&"main".into()).into_iter().flatten();
             let mut programs = mains.filter_map(|&main| {
-                let mut functions = self.reachable(main.unit, Node::Stmt(&self.function(main).body));
-                functions.insert(main);
-                functions.iter().any(|id| id.unit == unit).then_some(functions)
+                Some(self.closure(main)).filter(|functions| functions.iter().any(|id| id.unit == unit))
             });
-            programs.any(|functions| functions.into_iter().all(|id| self.is_understood(id)))
+            programs.any(|functions| functions.iter().all(|id| self.is_understood(id)))
         })
     }
 

@@ -90,7 +90,8 @@ impl Lowered {
         tags.for_each(|id| renumbering.records.apply(&mut id.0));
         let date = kept.map(|index| history.extents[index].date);
         let addressed = history.addressed.iter_mut().filter(|entry| Some(entry.0) != date).map(|entry| &mut entry.1);
-        let ids = history.linked.values_mut().chain(addressed).chain(history.retyped.iter_mut().map(|entry| &mut entry.1));
+        let ids =
+            history.linked.values_mut().chain(addressed).chain(history.retyped.iter_mut().map(|entry| &mut entry.1));
         ids.for_each(|id| renumbering.variables.apply(&mut id.0));
         for extent in &mut history.extents[next..] {
             renumbering.tokens.apply(&mut extent.first_token);
@@ -121,7 +122,8 @@ impl Lowered {
         lowering.set_date(old.date);
 
         let out = &mut lowering.out;
-        let later_variables: Vec<_> = out.variables.drain(old.variables.start as usize..).skip(old.variables.len()).collect();
+        let later_variables: Vec<_> =
+            out.variables.drain(old.variables.start as usize..).skip(old.variables.len()).collect();
         let later_records: Vec<_> = out.records.drain(old.records.start as usize..).skip(old.records.len()).collect();
         let taken_before: Vec<bool> = out.variables.iter().map(|variable| variable.address_taken).collect();
         for (_, id) in out.history.addressed.extract_if(.., |entry| entry.0 == old.date) {
@@ -137,7 +139,8 @@ impl Lowered {
         if statement.tokens != body || node.tokens().start != function.tokens.start {
             return None;
         }
-        (function.parameters, function.body, function.flaw, function.tokens) = (parameters, statement, flaw, node.tokens());
+        (function.parameters, function.body, function.flaw, function.tokens) =
+            (parameters, statement, flaw, node.tokens());
         let (variables, records) = (out.variables.len() as u32, out.records.len() as u32);
         let relowered = Relowered {
             variables: Step::between(old.variables.end, variables),

@@ -263,7 +263,11 @@ impl Lowering<'_> {
     }
 
     /// A function's parameters, its body, and the reason why its loops cannot be judged.
-    pub(super) fn definition(&mut self, node: Syntax, parsed: &Parsed) -> Option<(Vec<VariableId>, Stmt, Option<&'static str>)> {
+    pub(super) fn definition(
+        &mut self,
+        node: Syntax,
+        parsed: &Parsed,
+    ) -> Option<(Vec<VariableId>, Stmt, Option<&'static str>)> {
         let (declarator, body) = (node.field("declarator")?, node.field("body")?);
         let malformed = (node.is_broken() || declarator.has_error()).then_some("its heading has a syntax error");
         let flaw = parsed.outline.flaw.or(malformed);

@@ -71,6 +71,8 @@ pub(crate) struct Preprocessed {
     /// The places at which a header was sought that was found nowhere.
     pub absent: Vec<PathBuf>,
     pub macros: again::Macros,
+    /// Each `#` of the main file that ends a run of skipped text, by its byte.
+    pub skipped: Vec<u32>,
     /// The text depends on its layout in other ways than by the value of `__LINE__`.
     pub rigid: bool,
 }
@@ -287,6 +289,9 @@ impl<'a> Preprocessor<'a> {
                     self.out.openmp_only.push(before);
                 }
                 continue;
+            }
+            if token.span.file == FileId::default() && !conditional.on_openmp {
+                self.out.skipped.push(token.span.start);
             }
             let line = self.rest_of_line();
             let Some((name, rest)) = line.split_first() else { continue };

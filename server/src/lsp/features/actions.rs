@@ -1,0 +1,136 @@
+//! Code actions, and fixes as edits to one version of a document. Any diagnostic's fixes are offered.
+
+use std::path::Path;
+
+use parlens_analysis::{Diagnostic, Edit, Fix, Location, Patch};
+use tower_lsp::lsp_types as lsp;
+
+use super::diagnostics::diagnostic;
+use super::lenses::command;
+use crate::lsp::commands::PROFILE;
+use crate::lsp::settings::Abilities;
+use crate::lsp::worker::Analysed;
+
+pub(crate) const FIX_ALL: lsp::CodeActionKind = lsp::CodeActionKind::new("source.fixAll.parlens");
+
+/// Edits in the protocol's terms. `None` if `target` does not know the document of one.
+pub(crate) fn workspace_edit<'e>(
+    edits: impl IntoIterator<Item = &'e Edit>,
+    abilities: Abilities,
+    target: &dyn Fn(&Path) -> Option<lsp::OptionalVersionedTextDocumentIdentifier>,
+) -> Option<lsp::WorkspaceEdit> {
+    let mut documents: Vec<(lsp::OptionalVersionedTextDocumentIdentifier, Vec<lsp::TextEdit>)> = Vec::new();
+    for edit in edits {
+        let document = target(&edit.location.file.path)?;
+        let edit =
+            lsp::TextEdit::new(abilities.encoding.range(&edit.location), String::from_utf8_lossy(&edit.text).into());
+        match documents.last_mut().filter(|last| last.0 == document) {
+            Some(last) => last.1.push(edit),
+            None => documents.push((document, vec![edit])),
+        }
+    }
+    if !abilities.versioned_edits {
+        return Some(lsp::WorkspaceEdit::new(
+            documents.into_iter().map(|(document, edits)| (document.uri, edits)).collect(),
+        ));
+    }
+    let changes = documents.into_iter().map(|(text_document, edits): (_, Vec<_>)| lsp::TextDocumentEdit {
+        text_document,
+        edits: edits.into_iter().map(lsp::OneOf::Left).collect(),
+    });
+    Some(lsp::WorkspaceEdit {
+        document_changes: Some(lsp::DocumentChanges::Edits(changes.collect())),
+        ..Default::default()
+    })
+}
+
+/// Edits to this version of the document. `None` if they change another file.
+fn own_edit<'e>(
+    analysed: &Analysed,
+    edits: impl IntoIterator<Item = &'e Edit>,
+    abilities: Abilities,
+) -> Option<lsp::WorkspaceEdit> {
+    let own = || lsp::OptionalVersionedTextDocumentIdentifier::new(analysed.uri.clone(), analysed.version);
+    workspace_edit(edits, abilities, &|path| (path == analysed.file.path).then(own))
+}
+
+/// The document's recommended fixes together, as `parlens fix` applies them.
+pub(crate) fn fix_all(analysed: &Analysed, abilities: Abilities) -> Option<lsp::WorkspaceEdit> {
+    let mut patch = Patch::default();
+    let fixes =
+        analysed.findings.diagnostics.iter().filter(|each| each.recommended).filter_map(|each| each.fixes.first());
+    let is_own = |fix: &&Fix| fix.edits.iter().all(|edit| edit.location.file.path == analysed.file.path);
+    fixes.filter(is_own).for_each(|fix| _ = patch.add(fix));
+    own_edit(analysed, Some(patch.edits()).filter(|edits| !edits.is_empty())?, abilities)
+}
+
+/// The fixes on the lines of a range, each with its diagnostic if it has one.
+fn offers<'a>(analysed: &'a Analysed, is_here: &dyn Fn(&Location) -> bool) -> Vec<(&'a Fix, Option<&'a Diagnostic>)> {
+    let findings = &analysed.findings;
+    let reported = findings.diagnostics.iter().filter(|each| is_here(&each.location));
+    let mut offers: Vec<(&Fix, Option<&Diagnostic>)> =
+        reported.flat_map(|each| each.fixes.iter().map(move |fix| (fix, Some(each)))).collect();
+    // A loop that is safe but not recommended has a fix and no diagnostic.
+    for found in findings.loops.iter().filter(|found| is_here(&found.location)) {
+        let offered = |fix: &&Fix| {
+            offers.iter().any(|(known, by)| {
+                known.title == fix.title && by.is_some_and(|by| by.location.bytes == found.location.bytes)
+            })
+        };
+        let fix = found.fix.as_ref().filter(|fix| !offered(fix));
+        offers.extend(fix.map(|fix| (fix, None)));
+    }
+    let conversion = findings.refactorings.iter().find(|found| is_here(&found.location));
+    offers.extend(conversion.and_then(|found| Some((found.outcome.as_ref().ok()?, None))));
+    offers
+}
+
+pub(crate) fn code_actions(
+    analysed: &Analysed,
+    params: &lsp::CodeActionParams,
+    abilities: Abilities,
+) -> lsp::CodeActionResponse {
+    let is_here = |location: &Location| {
+        let line = |offset: usize| location.file.line(offset as u32) - 1;
+        line(location.bytes.start) <= params.range.end.line && params.range.start.line <= line(location.bytes.end)
+    };
+    let action = |(fix, cause): (&Fix, Option<&Diagnostic>)| {
+        Some(lsp::CodeAction {
+            title: fix.title.clone(),
+            kind: Some(if cause.is_some() {
+                lsp::CodeActionKind::QUICKFIX
+            } else {
+                lsp::CodeActionKind::REFACTOR_REWRITE
+            }),
+            diagnostics: cause.map(|cause| vec![diagnostic(analysed, cause)]),
+            edit: Some(own_edit(analysed, &fix.edits, abilities)?),
+            is_preferred: Some(cause.is_some_and(|cause| cause.recommended)),
+            ..Default::default()
+        })
+    };
+    let mut actions: Vec<lsp::CodeAction> = offers(analysed, &is_here).into_iter().filter_map(action).collect();
+    let stale =
+        analysed.findings.diagnostics.iter().find(|each| each.code == "stale-profile" && is_here(&each.location));
+    actions.extend(stale.filter(|_| !abilities.untrusted).map(|cause| lsp::CodeAction {
+        title: "Profile again".into(),
+        kind: Some(lsp::CodeActionKind::QUICKFIX),
+        diagnostics: Some(vec![diagnostic(analysed, cause)]),
+        command: Some(command(analysed, "Profile again", PROFILE, None)),
+        ..Default::default()
+    }));
+    if let Some(only) = &params.context.only {
+        // An editor that fixes all on save must not add pragmas unless its user has named parlens there.
+        if params.context.trigger_kind != Some(lsp::CodeActionTriggerKind::AUTOMATIC) || only.contains(&FIX_ALL) {
+            actions.extend(fix_all(analysed, abilities).map(|edit| lsp::CodeAction {
+                title: "Apply all of parlens's recommended fixes".into(),
+                kind: Some(FIX_ALL),
+                edit: Some(edit),
+                ..Default::default()
+            }));
+        }
+        let is_wanted =
+            |kind: &lsp::CodeActionKind| only.iter().any(|wanted| kind.as_str().starts_with(wanted.as_str()));
+        actions.retain(|action| action.kind.as_ref().is_some_and(is_wanted));
+    }
+    actions.into_iter().map(lsp::CodeActionOrCommand::CodeAction).collect()
+}

@@ -1,0 +1,62 @@
+//! Diagnostics, each with its related places and a link to its code's page.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use parlens_analysis::rules::RULES;
+use parlens_analysis::{Diagnostic, Severity};
+use tower_lsp::lsp_types as lsp;
+
+use crate::lsp::worker::Analysed;
+use crate::project::write_atomically;
+
+/// Writes the manual's pages to the user's cache, where an editor can open them without a network.
+fn write_pages() -> Option<HashMap<&'static str, lsp::Url>> {
+    let named = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("parlens/diagnostics");
+    std::fs::create_dir_all(&folder).ok()?;
+    let write = |rule: &parlens_analysis::rules::Rule| {
+        let (path, page) = (folder.join(format!("{}.md", rule.code)), rule.page());
+        if !std::fs::read(&path).is_ok_and(|stored| stored == page.as_bytes()) {
+            write_atomically(&path, page.as_bytes()).ok()?;
+        }
+        Some((rule.code, lsp::Url::from_file_path(path).ok()?))
+    };
+    RULES.iter().map(write).collect()
+}
+
+fn page(code: &str) -> Option<lsp::CodeDescription> {
+    static PAGES: OnceLock<Option<HashMap<&str, lsp::Url>>> = OnceLock::new();
+    Some(lsp::CodeDescription { href: PAGES.get_or_init(write_pages).as_ref()?.get(code)?.clone() })
+}
+
+pub(super) fn diagnostic(analysed: &Analysed, diagnostic: &Diagnostic) -> lsp::Diagnostic {
+    let related = diagnostic.related.iter().filter_map(|related| {
+        let path = &related.location.file.path;
+        // The client knows its own document only by the URI that it sent.
+        let uri =
+            if *path == analysed.file.path { analysed.uri.clone() } else { lsp::Url::from_file_path(path).ok()? };
+        let location = lsp::Location::new(uri, analysed.encoding.range(&related.location));
+        Some(lsp::DiagnosticRelatedInformation { location, message: related.message.clone() })
+    });
+    lsp::Diagnostic {
+        range: analysed.encoding.range(&diagnostic.location),
+        severity: Some(match diagnostic.severity {
+            Severity::Error => lsp::DiagnosticSeverity::ERROR,
+            Severity::Warning => lsp::DiagnosticSeverity::WARNING,
+            Severity::Info => lsp::DiagnosticSeverity::INFORMATION,
+            Severity::Hint => lsp::DiagnosticSeverity::HINT,
+        }),
+        code: Some(lsp::NumberOrString::String(diagnostic.code.into())),
+        code_description: page(diagnostic.code),
+        source: Some("parlens".into()),
+        message: diagnostic.message.clone(),
+        related_information: Some(related.collect()).filter(|related: &Vec<_>| !related.is_empty()),
+        ..Default::default()
+    }
+}
+
+pub(crate) fn diagnostics(analysed: &Analysed) -> Vec<lsp::Diagnostic> {
+    analysed.findings.diagnostics.iter().map(|each| diagnostic(analysed, each)).collect()
+}

@@ -1,0 +1,78 @@
+//! The card that a loop's header, or a transaction's boundary, shows on hover.
+
+use parlens_analysis::{Location, LoopFinding, TransactionFinding, Verdict};
+use tower_lsp::lsp_types as lsp;
+
+use super::wording::{counted, expected, percent, threads, times, transaction_label};
+use crate::lsp::worker::Analysed;
+
+fn sentence(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().map(|first| format!("{}{}.", first.to_uppercase(), characters.as_str())).unwrap_or_default()
+}
+
+fn headline(found: &LoopFinding) -> &'static str {
+    match found.verdict {
+        _ if found.already_parallel => "Parallel already",
+        _ if found.recommended => "Worth running in parallel",
+        Verdict::Proven | Verdict::Observed => "Can run in parallel",
+        Verdict::Unknown => "Not known to be parallel",
+        Verdict::Blocked => "Cannot run in parallel",
+    }
+}
+
+/// What is known of a loop's cost and gain, a line each.
+fn figures(found: &LoopFinding) -> Vec<String> {
+    let mut lines = vec![match &found.measured {
+        None => "Not profiled".into(),
+        Some(record) if record.executions == 0 => "The profiled runs did not reach it".into(),
+        Some(record) => format!(
+            "{} of the run: {} in {}",
+            percent(record.share()),
+            counted(record.iterations, "iteration"),
+            counted(record.executions, "execution")
+        ),
+    }];
+    // A measured speed-up is part of the loop's reason.
+    let gain = expected(found).filter(|_| found.timing.is_none());
+    lines.extend(
+        gain.map(|factor| format!("Expected speed-up of the program: {} on {} threads", times(factor), threads())),
+    );
+    lines
+}
+
+fn loop_card(found: &LoopFinding) -> String {
+    let heading = format!("{} (**{}**)", headline(found), found.verdict.name());
+    let pragma = found.pragma.as_ref().map(|pragma| format!("```c\n{pragma}\n```"));
+    let figures: Vec<String> = figures(found).iter().map(|line| format!("- {line}")).collect();
+    let parts = [Some(heading), Some(sentence(&found.reason)), pragma, Some(figures.join("\n"))];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+fn transaction_card(analysed: &Analysed, found: &TransactionFinding) -> String {
+    let measured = analysed.counts.of(found).map(|counts| {
+        format!("\n- Measured over {}: {}", counted(counts.commits, "commit"), transaction_label(found, Some(counts)))
+    });
+    found.describe() + &measured.unwrap_or_default()
+}
+
+fn holds(location: &Location, offset: usize) -> bool {
+    (location.bytes.start..=location.bytes.end).contains(&offset)
+}
+
+pub(crate) fn loop_at(analysed: &Analysed, position: lsp::Position) -> Option<&LoopFinding> {
+    let offset = analysed.encoding.offset(&analysed.file, position);
+    analysed.findings.loops.iter().rfind(|found| holds(&found.location, offset))
+}
+
+pub(crate) fn hover(analysed: &Analysed, position: lsp::Position) -> Option<lsp::Hover> {
+    let offset = analysed.encoding.offset(&analysed.file, position);
+    let of_transaction = analysed.findings.transactions.iter().find_map(|found| {
+        let boundary = found.ends.iter().chain([&found.begin]).find(|boundary| holds(boundary, offset))?;
+        Some((boundary, transaction_card(analysed, found)))
+    });
+    let of_loop = || loop_at(analysed, position).map(|found| (&found.location, loop_card(found)));
+    let (location, value) = of_transaction.or_else(of_loop)?;
+    let contents = lsp::HoverContents::Markup(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value });
+    Some(lsp::Hover { contents, range: Some(analysed.encoding.range(location)) })
+}

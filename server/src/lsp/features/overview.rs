@@ -1,0 +1,31 @@
+//! The hot loops and the transactions of a whole program, for an editor's side view.
+
+use parlens_analysis::{Location, LoopFinding};
+use serde_json::{Value, json};
+
+use super::wording::{HOT, loop_label, transaction_label};
+use crate::lsp::worker::Survey;
+
+pub(crate) fn overview(survey: &Survey) -> Value {
+    let item = |location: &Location, function: &str, label: String, detail: &str| {
+        json!({
+            "uri": survey.target(&location.file.path).map(|target| target.uri),
+            "range": survey.encoding.range(location),
+            "function": function,
+            "label": label,
+            "detail": detail,
+        })
+    };
+    let mut hot: Vec<&LoopFinding> = survey.findings.loops.iter().filter(|found| found.share() >= HOT).collect();
+    hot.sort_by(|a, b| b.share().total_cmp(&a.share()));
+    let loops = hot.into_iter().map(|found| {
+        let mut item = item(&found.location, &found.function, loop_label(found), &found.reason);
+        item["verdict"] = found.verdict.name().into();
+        item["recommended"] = found.recommended.into();
+        item
+    });
+    let transactions = survey.findings.transactions.iter().map(|found| {
+        item(&found.begin, &found.function, transaction_label(found, survey.counts.of(found)), &found.describe())
+    });
+    json!({ "loops": loops.collect::<Vec<_>>(), "transactions": transactions.collect::<Vec<_>>() })
+}

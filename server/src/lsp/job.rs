@@ -1,0 +1,172 @@
+//! Runs one of the binary's own commands as a child, with progress, and ends it when cancelled.
+//!
+//! The child has its own process group and its own pipes, so that nothing the user's program
+//! prints can reach the protocol's stream.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::oneshot;
+use tower_lsp::{Client, lsp_types as lsp};
+
+use super::{Backend, Shared};
+
+/// How much of the end of each of the child's streams is kept.
+const KEPT_BYTES: usize = 256 << 10;
+/// The time that an interrupted child has to tidy up.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The command that is under way. There is one at a time, since two would disturb each other's timing.
+pub(super) struct Running {
+    token: Option<lsp::ProgressToken>,
+    group: Option<Pid>,
+    cancel: Option<oneshot::Sender<()>>,
+}
+
+impl Running {
+    /// Cancels it, unless the token is another's.
+    pub fn cancel(&mut self, token: Option<&lsp::ProgressToken>) {
+        if token.is_none() || token == self.token.as_ref() {
+            self.cancel = None;
+        }
+    }
+
+    /// Does what Ctrl-C would do in a terminal.
+    pub fn interrupt(&self) {
+        self.group.into_iter().for_each(|group| _ = kill_process_group(group, Signal::INT));
+    }
+}
+
+#[derive(Clone)]
+struct Progress {
+    client: Client,
+    token: Option<lsp::ProgressToken>,
+}
+
+impl Progress {
+    async fn send(&self, value: lsp::WorkDoneProgress) {
+        let Some(token) = self.token.clone() else { return };
+        let params = lsp::ProgressParams { token, value: lsp::ProgressParamsValue::WorkDone(value) };
+        self.client.send_notification::<lsp::notification::Progress>(params).await;
+    }
+}
+
+/// Reads a stream to its end into `kept`, and reports the steps that parlens announces in it.
+async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, progress: Option<&Progress>) {
+    let (Some(mut stream), mut chunk) = (stream, vec![0; 16 << 10]) else { return };
+    while let Ok(length @ 1..) = stream.read(&mut chunk).await {
+        let line_start = kept.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        kept.extend(&chunk[..length]);
+        let lines = kept[line_start..].split_inclusive(|&byte| byte == b'\n');
+        let steps = lines.filter_map(|line| line.strip_prefix(b"parlens: ")?.strip_suffix(b"\n"));
+        let steps: Vec<String> = steps.map(|step| String::from_utf8_lossy(step).into()).collect();
+        for (progress, step) in steps.into_iter().filter_map(|step| Some((progress?, step))) {
+            let report = lsp::WorkDoneProgressReport { message: Some(step), cancellable: Some(true), percentage: None };
+            progress.send(lsp::WorkDoneProgress::Report(report)).await;
+        }
+        kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
+    }
+}
+
+pub(super) struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Follows the child to its end. `None` if it was cancelled.
+async fn supervise(
+    mut command: tokio::process::Command,
+    state: &Shared,
+    progress: &Progress,
+    cancelled: impl Future<Output = ()>,
+) -> Result<Option<Output>> {
+    let mut child = command.spawn().context("cannot start a second process of parlens; restart the server")?;
+    let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    state.lock().running.iter_mut().for_each(|running| running.group = group);
+    let signal = |signal| group.into_iter().for_each(|group| _ = kill_process_group(group, signal));
+    let (mut stdout, mut stderr, pipes) = (Vec::new(), Vec::new(), (child.stdout.take(), child.stderr.take()));
+    let status = {
+        let mut reading = std::pin::pin!(futures::future::maybe_done(async {
+            tokio::join!(drain(pipes.0, &mut stdout, None), drain(pipes.1, &mut stderr, Some(progress)))
+        }));
+        let ending = async {
+            tokio::select! {
+                status = child.wait() => return Some(status),
+                () = cancelled => signal(Signal::INT),
+            }
+            _ = tokio::time::timeout(GRACE, child.wait()).await;
+            signal(Signal::KILL);
+            None
+        };
+        let status = tokio::select! {
+            status = ending => status,
+            () = async { reading.as_mut().await; std::future::pending().await } => None,
+        };
+        // A process that the program left behind may keep the pipes open.
+        _ = tokio::time::timeout(Duration::from_millis(500), reading).await;
+        status
+    };
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    progress.client.log_message(lsp::MessageType::INFO, format!("{stderr}{stdout}")).await;
+    match status.transpose()? {
+        Some(status) if !status.success() => {
+            let own = stderr.split_once("\nerror: ").map(|parts| parts.1).or(stderr.strip_prefix("error: "));
+            bail!(
+                "{}",
+                own.map_or(format!("the command ended with {status}"), |error| error
+                    .trim()
+                    .chars()
+                    .take(1000)
+                    .collect())
+            )
+        }
+        status => Ok(status.map(|_| Output { stdout, stderr })),
+    }
+}
+
+impl Backend {
+    async fn new_token(&self) -> Option<lsp::ProgressToken> {
+        static JOBS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+        let number = JOBS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let token =
+            Some(lsp::ProgressToken::String(format!("parlens/{number}"))).filter(|_| self.abilities().progress)?;
+        let params = lsp::WorkDoneProgressCreateParams { token: token.clone() };
+        self.client.send_request::<lsp::request::WorkDoneProgressCreate>(params).await.ok().map(|()| token)
+    }
+
+    /// Runs `parlens` with these arguments in a project. `None` if it was cancelled.
+    pub(super) async fn run_job(
+        &self,
+        title: &str,
+        root: &Path,
+        arguments: &[String],
+        token: Option<lsp::ProgressToken>,
+    ) -> Result<Option<Output>> {
+        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        command.args(arguments).current_dir(root).process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let token = if token.is_some() { token } else { self.new_token().await };
+        let ((cancel, cancelled), (_awaited, abandoned)) = (oneshot::channel(), oneshot::channel::<()>());
+        match &mut self.state.lock().running {
+            Some(_) => bail!("another command is still running; wait for it, or cancel it"),
+            free => *free = Some(Running { token: token.clone(), group: None, cancel: Some(cancel) }),
+        }
+        let (state, progress, title) =
+            (self.state.clone(), Progress { client: self.client.clone(), token }, title.into());
+        // `$/cancelRequest` drops this future, so the tidying up needs a task of its own.
+        let task = tokio::spawn(async move {
+            let begin = lsp::WorkDoneProgressBegin { title, cancellable: Some(true), ..Default::default() };
+            progress.send(lsp::WorkDoneProgress::Begin(begin)).await;
+            let cancelled = async { drop(futures::future::select(cancelled, abandoned).await) };
+            let outcome = supervise(command, &state, &progress, cancelled).await;
+            state.lock().running = None;
+            progress.send(lsp::WorkDoneProgress::End(lsp::WorkDoneProgressEnd::default())).await;
+            outcome
+        });
+        task.await?
+    }
+}
