@@ -44,9 +44,15 @@ fn examples() -> Project {
 fn check_saved_files(project: &Project) {
     assert_eq!(project.read("parlens.toml"), "[program]\nfiles = [\"heat.c\"]\nargs = [\"300\"]\n");
     let pragma = "    #pragma omp parallel for private(column) reduction(max:change)\n";
-    assert_eq!(project.read("heat.c"), examples().read("heat.c").replace("    for (row", &format!("{pragma}    for (row")));
+    assert_eq!(
+        project.read("heat.c"),
+        examples().read("heat.c").replace("    for (row", &format!("{pragma}    for (row"))
+    );
     let before = examples().run("gcc -O2 heat.c -lm && ./a.out 60").ok().stdout;
-    assert_eq!(project.run("gcc -O2 -Wall -Werror -fopenmp heat.c -lm && OMP_NUM_THREADS=3 ./a.out 60").ok().stdout, before);
+    assert_eq!(
+        project.run("gcc -O2 -Wall -Werror -fopenmp heat.c -lm && OMP_NUM_THREADS=3 ./a.out 60").ok().stdout,
+        before
+    );
     assert_eq!(project.read("stock.c").matches("TM_END").count(), 2);
     let build = "parlens runtime stm && gcc -O2 -Wall -Werror -Istm stock.c -Lstm -lparlens-stm -lpthread";
     project.run(build).ok();
@@ -61,7 +67,9 @@ fn vs_code_installs_the_extension_profiles_and_fixes() {
     let bundle = "test/walk.ts --bundle --platform=node --packages=external --outdir=out";
     run(Command::new(extension.join("node_modules/.bin/esbuild")).args(bundle.split(' ')).current_dir(&extension));
     let mut walk = Command::new("node");
-    run(walk.args([extension.join("out/walk.js"), vsix, home, project.root.clone()]).env("PATH", path_with(&[&editors()])));
+    run(walk
+        .args([extension.join("out/walk.js"), vsix, home, project.root.clone()])
+        .env("PATH", path_with(&[&editors()])));
     check_saved_files(&project);
 }
 

@@ -59,6 +59,7 @@ class Session {
           ...vscode.workspace.getConfiguration().get<object>("parlens"),
           trusted: vscode.workspace.isTrusted,
           extensions: true,
+          hoverShowsDiagnostics: true,
         }),
         middleware: { executeCommand: (name, [given]: unknown[]) => execute(client, this.status, name, given) },
       },

@@ -43,7 +43,7 @@ async function trust(page: Page): Promise<void> {
   await page.locator(".statusbar-item", { hasText: "Restricted Mode" }).click();
   await page.locator(".workspace-trust-editor .monaco-button", { hasText: /^Trust/ }).first().click();
   await page.locator(".statusbar-item", { hasText: "parlens: not profiled" }).waitFor();
-  await page.keyboard.press("Escape");
+  await page.locator(".monaco-modal-editor-block .codicon-close").first().click();
 }
 
 async function profile(page: Page): Promise<void> {
@@ -55,13 +55,14 @@ async function profile(page: Page): Promise<void> {
   await line(page, "for \\(row.*observed · \\d+% of run").waitFor();
   await line(page, "for \\(int at.*blocked · \\d+% of run").waitFor();
   await page.locator(".statusbar-item", { hasText: "parlens: 1 loop to parallelise" }).waitFor();
-  await page.locator(".pane-header", { hasText: "Hot Loops" }).click();
+  await page.locator(".pane-header", { hasText: "Hot Spots" }).click();
   await page.locator(".monaco-list-row", { hasText: /heat\.c:11.*observed/ }).waitFor();
 }
 
 async function hover(page: Page): Promise<void> {
   await line(page, "for \\(row").getByText("for", { exact: true }).hover();
-  await page.locator(".monaco-hover:visible", { hasText: "Worth running in parallel" }).waitFor();
+  const card = await page.locator(".monaco-hover:visible", { hasText: "Worth running in parallel" }).innerText();
+  assert.equal(card.match(/does\snot\soverlap/g)?.length, 1, card);
 }
 
 async function report(page: Page): Promise<void> {
@@ -73,7 +74,6 @@ async function report(page: Page): Promise<void> {
 async function walk(page: Page): Promise<void> {
   await open(page, "heat.c");
   await trust(page);
-  await open(page, "heat.c");
   await profile(page);
   await hover(page);
   if (process.env.PARLENS_SCREENSHOT) {

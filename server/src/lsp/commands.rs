@@ -89,7 +89,8 @@ impl Backend {
         let worth = count(|found| found.recommended && found.measured.is_some());
         let warnings = output.stderr.lines().filter_map(|line| line.strip_prefix("parlens: warning: ")).take(3);
         let warnings: String = warnings.map(|warning| format!(" Warning: {warning}.")).collect();
-        self.say(format!("{} ran; worth running in parallel: {worth}.{warnings}", wording::counted(ran, "loop"))).await;
+        self.say(format!("{} ran, with {worth} worth running in parallel.{warnings}", wording::counted(ran, "loop")))
+            .await;
         Ok(json!({ "loops": ran, "recommended": worth }))
     }
 

@@ -220,7 +220,9 @@ impl LanguageServer for Backend {
             let judged = self.analysed_until(&uri, |later| postponed(later).is_none());
             analysed = tokio::time::timeout(HOVER_PATIENCE, judged).await.ok().flatten().unwrap_or(analysed);
         }
-        Ok(features::hover::hover(&analysed, position))
+        let state = self.state.lock();
+        let below_diagnostics = state.abilities.merges_hover && state.settings.diagnostics == settings::When::OnChange;
+        Ok(features::hover::hover(&analysed, position, below_diagnostics))
     }
 
     async fn code_action(&self, params: lsp::CodeActionParams) -> Result<Option<lsp::CodeActionResponse>> {

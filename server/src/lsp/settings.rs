@@ -58,6 +58,8 @@ pub(super) struct Abilities {
     pub refreshes_lenses: bool,
     /// It answers `parlens/program`, and wants `parlens/changed`.
     pub extended: bool,
+    /// It shows a place's diagnostics in the same box as its hover.
+    pub merges_hover: bool,
     /// Nothing may be built or run.
     pub untrusted: bool,
 }
@@ -75,6 +77,7 @@ impl Abilities {
             refreshes_hints: workspace.inlay_hint.and_then(|hints| hints.refresh_support) == Some(true),
             refreshes_lenses: workspace.code_lens.and_then(|lenses| lenses.refresh_support) == Some(true),
             extended: option("extensions") == Some(true),
+            merges_hover: option("hoverShowsDiagnostics") == Some(true),
             untrusted: option("trusted") == Some(false),
         }
     }

@@ -82,7 +82,7 @@ pub(crate) fn unused_name(unit: &Unit, wish: &str, taken: &[String]) -> String {
         // A word that was never interned is in no file.
         let is_written = |word: Name| {
             let has = |tokens: &[Token]| tokens.iter().any(|token| token.text == word);
-            has(&unit.tokens) || unit.files.iter().any(|file| has(&file.tokens()))
+            has(&unit.tokens) || unit.files.iter().any(|file| file.may_name(name) && has(&file.tokens()))
         };
         taken.iter().any(|other| other == name) || Name::from_existing(name).is_some_and(is_written)
     };

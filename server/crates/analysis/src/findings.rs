@@ -273,6 +273,11 @@ fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
 
 /// A loop in a header is read once for each unit. It keeps its pragma only if they all agree.
 fn unify(subjects: &mut Vec<Subject>) {
+    let places =
+        subjects.iter().map(|own| (own.finding.location.file.path.as_os_str(), own.finding.location.bytes.start));
+    if places.collect::<rustc_hash::FxHashSet<_>>().len() == subjects.len() {
+        return;
+    }
     let mut first: FxHashMap<(PathBuf, usize), usize> = FxHashMap::default();
     let mut kept: Vec<Subject> = Vec::new();
     for subject in subjects.drain(..) {

@@ -33,7 +33,7 @@ struct OfFunction {
     /// The function, and those that it can reach.
     code: FunctionSet,
     /// By the distance of each loop from the function's first token.
-    loops: FxHashMap<u32, Remembered>,
+    loops: FxHashMap<u32, Box<Remembered>>,
 }
 
 /// What earlier analyses of a program found. It must be dropped when the profile changes.
@@ -228,7 +228,7 @@ impl Memory {
     ) -> Judgement {
         let (program, function) = (naming.program, naming.program.function(of.function));
         let place = of.found.tokens.start - function.tokens.start;
-        let known = self.functions.get(&of.function).and_then(|known| known.loops.get(&place));
+        let known = self.functions.get(&of.function).and_then(|known| known.loops.get(&place)).map(Box::as_ref);
         let holds = |known: &&Remembered| known.answers.iter().all(|&(asked, answer)| program.answer(asked) == answer);
         if let Some(known) = known.filter(holds) {
             return copy(&known.judgement);
@@ -251,7 +251,7 @@ impl Memory {
         let lines = judgement.related.iter().map(|related| related.location.start().line).collect();
         let remembered =
             Remembered { judgement: copy(&judgement), answers, lines, measured: profiled.record().is_some() };
-        self.functions.entry(of.function).or_insert_with(new).loops.insert(place, remembered);
+        self.functions.entry(of.function).or_insert_with(new).loops.insert(place, Box::new(remembered));
         judgement
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Renumbering {
     pub lines: HashMap<u32, u32>,
     /// Those of them that were found as a plain number, and not folded into another.
     pub lines_found: HashSet<u32>,
+    /// Those that are only printed by `assert`.
+    pub lines_asserted: HashSet<u32>,
     /// Each variable length, old and new. Types compare these by address, so each is copied once.
     lengths: HashMap<*const Expr, (Arc<Expr>, Arc<Expr>)>,
 }
@@ -148,6 +150,9 @@ impl Renumbering {
             ExprKind::Call { callee, arguments } => {
                 self.expression(callee);
                 arguments.iter_mut().for_each(|argument| self.expression(argument));
+                if matches!(callee.kind, ExprKind::Function(name) if name == "__assert_fail") {
+                    self.lines_asserted.extend(arguments.iter().map(|argument| argument.anchor));
+                }
             }
             ExprKind::List(values) | ExprKind::Literal(values) | ExprKind::Unknown(_, values) => {
                 values.iter_mut().for_each(|value| self.expression(value));

@@ -75,7 +75,7 @@ pub struct Revision {
     pub lines_touched: RangeInclusive<u32>,
     /// The functions with text on those lines.
     pub touched: Vec<usize>,
-    /// The functions in which `__LINE__` has another value now.
+    /// The functions in which `__LINE__` has another value now, other than in a failed assertion's message.
     pub lines_renumbered: Vec<usize>,
     /// The words that came into the function or left it.
     pub words: Vec<Ustr>,
@@ -143,12 +143,16 @@ fn has_pragma(pragmas: &[Pragma], word: &str) -> bool {
     pragmas.iter().any(|pragma| pragma.tokens.iter().take(2).any(|token| token.is(word)))
 }
 
-/// The written tokens that an edit replaces, and those that take their place.
+/// The written tokens that an edit replaces, and those that take their place. The first and the last stay.
 struct Rewritten {
-    old: Range<usize>,
+    old: Vec<Token>,
     new: Vec<Token>,
     /// The function whose body they are. Without one, no token of the unit changes.
     function: Option<usize>,
+}
+
+fn is_written_in_main(token: &Token) -> bool {
+    token.origin == Origin::Direct && token.span.file == FileId::default() && !token.positional
 }
 
 impl Unit {
@@ -163,47 +167,50 @@ impl Unit {
         Some(revisions.iter().skip(revisions.len().checked_sub(count)?))
     }
 
-    fn rewritten(&self, main: &SourceFile, written: &[Token], changed: &Range<u32>) -> Option<Rewritten> {
-        let growth = Step::between(self.files[0].text.len() as u32, main.text.len() as u32).by;
-        let relex = |first: usize, last: usize| {
-            let (own, moved) = (written.get(last)?, Step { from: 0, by: growth });
-            let tokens = lex_from(main, written.get(first)?, moved.moved(own.span.end))?;
-            let ends_alike = |end: &Token| end.span.start == moved.moved(own.span.start) && end.text == own.text;
-            (tokens.len() > 1 && tokens.last().is_some_and(ends_alike)).then_some(tokens)
-        };
+    /// The tokens that a new text has from the first of `old` to its last, if both are still there.
+    fn relex(&self, main: &SourceFile, old: &[Token], function: Option<usize>) -> Option<Rewritten> {
+        let growth = Step { from: 0, ..Step::between(self.files[0].text.len() as u32, main.text.len() as u32) };
+        let (first, last) = old.first().zip(old.last())?;
+        let new = lex_from(main, first, growth.moved(last.span.end))?;
+        let ends_alike = |end: &Token| end.span.start == growth.moved(last.span.start) && end.text == last.text;
+        (new.len() > 1 && new.last().is_some_and(ends_alike)).then(|| Rewritten { old: old.to_vec(), new, function })
+    }
+
+    /// An edit of comments, blanks or skipped text.
+    fn between_tokens(&self, main: &SourceFile, changed: &Range<u32>) -> Option<Rewritten> {
+        let (old, mut own) = (&self.files[0], self.tokens.iter().filter(|token| is_written_in_main(token)));
+        let before = own.clone().take_while(|token| token.span.end <= changed.start).last();
+        let end =
+            own.find(|token| token.span.start >= changed.end).map_or(old.text.len(), |token| token.span.bytes().end);
+        let written = before.map_or_else(|| Some(lex(&old.text[..end])), |first| lex_from(old, first, end as u32))?;
         let next = written.partition_point(|token| token.span.end <= changed.start);
-        if let Some(after) = written.get(next).filter(|after| next > 0 && changed.end <= after.span.start)
-            && let Some(new) = relex(next - 1, next)
-            && matches!(new[..], [_, end] if (end.starts_line, end.follows_space) == (after.starts_line, after.follows_space))
+        let after = written.get(next).filter(|_| next > 0)?;
+        let same_place = |end: &Token| (end.starts_line, end.follows_space) == (after.starts_line, after.follows_space);
+        if changed.end <= after.span.start
+            && let Some(gap) = self.relex(main, &written[next - 1..=next], None)
+            && matches!(&gap.new[..], [_, end] if same_place(end))
         {
-            return Some(Rewritten { old: next - 1..next + 1, new, function: None });
+            return Some(gap);
         }
         let is_hash = |token: &Token| token.starts_line && token.is("#");
-        let end = written[next..].iter().position(is_hash).map(|ahead| next + ahead);
-        if let Some(end) = end.filter(|&end| changed.end <= written[end].span.start)
-            && self.revisable.skipped.contains(&written[end].span.start)
-            && let Some(hash) = written[..next].iter().rposition(is_hash)
-            && let Some(length) = written[hash + 1..=next].iter().position(|token| token.starts_line)
-            && let Some(new) = relex(hash + length, end)
-            && new[1].starts_line
-            && new[1..].iter().position(is_hash) == Some(new.len() - 2)
-        {
-            return Some(Rewritten { old: hash + length..end + 1, new, function: None });
-        }
+        let (hash, end) =
+            (written[..next].iter().rposition(is_hash)?, next + written[next..].iter().position(is_hash)?);
+        let first = hash + written[hash + 1..=next].iter().position(|token| token.starts_line)?;
+        let closing = written[end].span.start;
+        let skipped = changed.end <= closing && self.revisable.skipped.contains(&closing);
+        let run = self.relex(main, written.get(first..=end).filter(|_| skipped)?, None)?;
+        (run.new[1].starts_line && run.new[1..].iter().position(is_hash) == Some(run.new.len() - 2)).then_some(run)
+    }
+
+    fn within_body(&self, main: &SourceFile, changed: &Range<u32>) -> Option<Rewritten> {
         let (function, open, close) = self.functions.iter().enumerate().find_map(|(index, function)| {
             let [open, .., close] = self.slice(function.body.tokens) else { return None };
-            let plain = |brace: &Token| brace.origin == Origin::Direct && brace.span.file == FileId::default();
             let around = open.span.end <= changed.start && changed.end <= close.span.start;
-            (around && plain(open) && plain(close) && close.is("}")).then_some((index, open, close))
+            (around && is_written_in_main(open) && is_written_in_main(close) && close.is("}"))
+                .then_some((index, open, close))
         })?;
-        let [first, last] =
-            [open, close].map(|brace| written.partition_point(|token| token.span.start < brace.span.start));
-        let new = relex(first, last)?;
-        (is_self_contained(&written[first..=last]) && is_self_contained(&new)).then_some(Rewritten {
-            old: first..last + 1,
-            new,
-            function: Some(function),
-        })
+        let body = self.relex(main, &lex_from(&self.files[0], open, close.span.end)?, Some(function))?;
+        (is_self_contained(&body.old) && is_self_contained(&body.new)).then_some(body)
     }
 
     /// Puts a function's new body in place of its tokens, and tells where it is. The rest has moved already.
@@ -262,10 +269,10 @@ impl Unit {
     /// `None` if that takes a new [`Unit::parse`].
     pub fn revised(mut self, main: Arc<SourceFile>, options: &Options) -> Option<Unit> {
         let old = self.files[0].clone();
-        let written = Some(old.tokens()).filter(|_| !self.revisable.rigid)?;
+        let changed = Some(difference(&old.text, &main.text)).filter(|_| !self.revisable.rigid)?;
         let Rewritten { old: replaced, new, function } =
-            self.rewritten(&main, &written, &difference(&old.text, &main.text))?;
-        let (first, last) = (written[replaced.start].span, written[replaced.end - 1].span);
+            self.within_body(&main, &changed).or_else(|| self.between_tokens(&main, &changed))?;
+        let (first, last) = (replaced.first()?.span, replaced.last()?.span);
         let bytes = Step::between(last.start, new.last()?.span.start);
         let lines_touched = old.line(first.start)..=old.line(last.start);
         let lines = Step::between(old.line(last.start), main.line(bytes.moved(last.start)));
@@ -283,12 +290,6 @@ impl Unit {
             .filter(|&index| function == Some(index) || on_those_lines(whole(self.functions[index].tokens)))
             .collect();
 
-        let (before, after) = (&written[..replaced.start], &written[replaced.end..]);
-        let after = after.iter().copied().map(|mut token| {
-            bytes.token(&mut token);
-            token
-        });
-        main.adopt_tokens(before.iter().chain(&new).copied().chain(after).collect());
         self.files[0] = main;
         self.revisable.skipped.retain(|&hash| hash <= first.start || hash >= last.start);
         self.revisable.skipped.iter_mut().for_each(|hash| bytes.apply(hash));
@@ -297,7 +298,7 @@ impl Unit {
         let spans = self.pragmas.iter_mut().map(|pragma| &mut pragma.span);
         spans.chain(self.problems.iter_mut().map(|problem| &mut problem.span)).for_each(|span| bytes.span(span));
 
-        let (mut old_words, mut new_words) = (words_in(&written[replaced]), words_in(&new));
+        let (mut old_words, mut new_words) = (words_in(&replaced), words_in(&new));
         let (mut tokens, mut body) = (Step { from: u32::MAX, by: 0 }, None);
         if let Some(index) = function {
             let old_body = self.functions[index].body.tokens;
@@ -308,11 +309,6 @@ impl Unit {
         }
         let words = old_words.symmetric_difference(&new_words).copied().collect();
         let line_values = if lines.by == 0 { HashMap::new() } else { self.renumber_lines(&old, bytes)? };
-        let holder = |&token: &u32| {
-            let after = self.functions.partition_point(|own| tokens.moved(own.tokens.start) <= token);
-            after.checked_sub(1)
-        };
-        let lines_renumbered = line_values.keys().filter_map(holder).collect();
 
         let mut lowered = Lowered {
             variables: self.variables,
@@ -334,6 +330,9 @@ impl Unit {
         if renumbering.lines_found.len() != renumbering.lines.len() {
             return None;
         }
+        let holder = |token: &u32| lowered.functions.partition_point(|own| own.tokens.start <= *token).checked_sub(1);
+        let lines_renumbered =
+            renumbering.lines_found.difference(&renumbering.lines_asserted).filter_map(holder).collect();
         function.into_iter().for_each(|index| lowered.resume(index));
         (self.variables, self.functions, self.records) = (lowered.variables, lowered.functions, lowered.records);
         (self.system_functions, self.revisable.history) = (lowered.system_functions, lowered.history);

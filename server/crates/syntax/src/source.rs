@@ -82,9 +82,12 @@ impl SourceFile {
         self.tokens.get_or_init(|| lex::lex(&self.text).into()).clone()
     }
 
-    /// Takes tokens that are known to be this text's, so that it need not be lexed.
-    pub(crate) fn adopt_tokens(&self, tokens: Arc<[Token]>) {
-        _ = self.tokens.set(tokens);
+    /// Whether a word stands anywhere in the text, comments included. It is quicker than lexing.
+    pub fn may_name(&self, word: &str) -> bool {
+        let is_boundary =
+            |at: usize| self.text.get(at).is_none_or(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
+        let mut places = memchr::memmem::find_iter(&self.text, word);
+        places.any(|at| is_boundary(at.wrapping_sub(1)) && is_boundary(at + word.len()))
     }
 
     /// The offset at which each line starts. LF, CRLF and a lone CR each end a line.

@@ -80,7 +80,7 @@ const INSERTIONS: &[&str] = &[
 
 fn described(unit: &Unit) -> String {
     let Unit { tokens, pragmas, problems, openmp_only, variables, functions, records, .. } = unit;
-    format!("{:?}", (unit.files[0].tokens(), tokens, pragmas, problems, openmp_only, variables, functions, records))
+    format!("{:?}", (tokens, pragmas, problems, openmp_only, variables, functions, records))
 }
 
 #[test]

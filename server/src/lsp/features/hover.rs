@@ -41,11 +41,11 @@ fn figures(found: &LoopFinding) -> Vec<String> {
     lines
 }
 
-fn loop_card(found: &LoopFinding) -> String {
+fn loop_card(found: &LoopFinding, with_reason: bool) -> String {
     let heading = format!("{} (**{}**)", headline(found), found.verdict.name());
     let pragma = found.pragma.as_ref().map(|pragma| format!("```c\n{pragma}\n```"));
     let figures: Vec<String> = figures(found).iter().map(|line| format!("- {line}")).collect();
-    let parts = [Some(heading), Some(sentence(&found.reason)), pragma, Some(figures.join("\n"))];
+    let parts = [Some(heading), with_reason.then(|| sentence(&found.reason)), pragma, Some(figures.join("\n"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
@@ -65,13 +65,18 @@ pub(crate) fn loop_at(analysed: &Analysed, position: lsp::Position) -> Option<&L
     analysed.findings.loops.iter().rfind(|found| holds(&found.location, offset))
 }
 
-pub(crate) fn hover(analysed: &Analysed, position: lsp::Position) -> Option<lsp::Hover> {
+/// `below_diagnostics` leaves out a reason that the editor shows just above.
+pub(crate) fn hover(analysed: &Analysed, position: lsp::Position, below_diagnostics: bool) -> Option<lsp::Hover> {
     let offset = analysed.encoding.offset(&analysed.file, position);
     let of_transaction = analysed.findings.transactions.iter().find_map(|found| {
         let boundary = found.ends.iter().chain([&found.begin]).find(|boundary| holds(boundary, offset))?;
         Some((boundary, transaction_card(analysed, found)))
     });
-    let of_loop = || loop_at(analysed, position).map(|found| (&found.location, loop_card(found)));
+    let is_said = |found: &LoopFinding| {
+        let mut here = analysed.findings.diagnostics.iter().filter(|each| holds(&each.location, offset));
+        below_diagnostics && here.any(|each| each.message.contains(&found.reason))
+    };
+    let of_loop = || loop_at(analysed, position).map(|found| (&found.location, loop_card(found, !is_said(found))));
     let (location, value) = of_transaction.or_else(of_loop)?;
     let contents = lsp::HoverContents::Markup(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value });
     Some(lsp::Hover { contents, range: Some(analysed.encoding.range(location)) })

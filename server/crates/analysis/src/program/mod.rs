@@ -21,6 +21,8 @@ pub(crate) use function_set::FunctionSet;
 pub(crate) use liveness::mentions;
 pub(crate) use question::Question;
 
+const KEPT_FLOWS: usize = 128;
+
 /// A translation unit, with a label that is equal for units known to be linked together.
 #[derive(Clone)]
 pub struct Member {
@@ -121,7 +123,12 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn flow(&self, id: FunctionId) -> Rc<FlowGraph<'a>> {
-        self.flows.borrow_mut().entry(id).or_insert_with(|| Rc::new(FlowGraph::new(self.function(id)))).clone()
+        let mut flows = self.flows.borrow_mut();
+        // Loops are judged function by function, so old graphs would only take up room.
+        if flows.len() >= KEPT_FLOWS && !flows.contains_key(&id) {
+            flows.clear();
+        }
+        flows.entry(id).or_insert_with(|| Rc::new(FlowGraph::new(self.function(id)))).clone()
     }
 
     fn has_main(&self, unit: UnitId) -> bool {

@@ -124,6 +124,7 @@ impl Lowering<'_> {
                 }
             }
         }
+        running.shrink_to_fit();
         Some(running)
     }
 

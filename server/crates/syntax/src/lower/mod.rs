@@ -77,6 +77,8 @@ pub(crate) fn lower(tokens: &[Token], pragmas: &[Pragma]) -> Lowered {
             lowering.item(&parsed, first_token);
         }
     }
+    lowering.out.variables.shrink_to_fit();
+    lowering.out.functions.shrink_to_fit();
     lowering.finish()
 }
 

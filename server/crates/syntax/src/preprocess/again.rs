@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::expand::Macro;
-use super::{OpenFile, Options, Preprocessed, Preprocessor};
+use super::{OpenFile, Options, Preprocessed, Preprocessor, Written};
 use crate::dated::Dated;
 use crate::lex::Token;
 use crate::source::{FileId, SourceFile};
@@ -62,7 +62,7 @@ pub(crate) fn expand_at(
     let mut preprocessor = Preprocessor::new(options, &files);
     macros.table.now = macros.changes.partition_point(|&before| before <= place) as u32;
     (preprocessor.out.macros, preprocessor.out.files) = (macros, vec![main.clone()]);
-    let (id, tokens) = (FileId::default(), written.into());
+    let (id, tokens) = (FileId::default(), Written::Own(written.to_vec()));
     preprocessor.open.push(OpenFile { id, tokens, at: 0, system: false, next_folder: 0, conditionals: Vec::new() });
     preprocessor.run()
 }

@@ -79,12 +79,27 @@ pub(crate) struct Preprocessed {
 
 struct OpenFile {
     id: FileId,
-    tokens: Arc<[Token]>,
+    tokens: Written,
     at: usize,
     system: bool,
     /// Where `#include_next` resumes in the search list.
     next_folder: usize,
     conditionals: Vec<Conditional>,
+}
+
+/// A header keeps its tokens for other units. Those of a main file, which may be huge, are not kept.
+enum Written {
+    Shared(Arc<[Token]>),
+    Own(Vec<Token>),
+}
+
+impl Written {
+    fn get(&self, at: usize) -> Option<&Token> {
+        match self {
+            Written::Shared(tokens) => tokens.get(at),
+            Written::Own(tokens) => tokens.get(at),
+        }
+    }
 }
 
 struct Conditional {
@@ -198,7 +213,8 @@ impl<'a> Preprocessor<'a> {
             FileId(self.out.files.len() as u32 - 1)
         });
         self.out.rigid |= id == FileId::default() && !self.open.is_empty();
-        self.open.push(OpenFile { id, tokens: file.tokens(), at: 0, system, next_folder, conditionals: Vec::new() });
+        let tokens = if self.open.is_empty() { Written::Own(lex(&file.text)) } else { Written::Shared(file.tokens()) };
+        self.open.push(OpenFile { id, tokens, at: 0, system, next_folder, conditionals: Vec::new() });
     }
 
     /// The next token of the innermost file if `wanted`, without leaving that file.

@@ -1,16 +1,51 @@
 //! The language server, driven as an editor drives it.
 
+#[path = "../client/mod.rs"]
 mod client;
+mod commands;
+mod faults;
+mod features;
+mod incremental;
+#[path = "../project/mod.rs"]
 mod project;
 
 use client::{Client, apply, position};
 use project::{Project, fields};
-use serde_json::json;
+use serde_json::{Value, json};
 
-const HEAT: &str = include_str!("../docs/examples/heat.c");
+const HEAT: &str = include_str!("../../docs/examples/heat.c");
+const STOCK: &str = include_str!("../../docs/examples/stock.c");
+/// A loop that is recommended without a profile.
+const FILL: &str = "int a[90000];\nvoid fill(void) {\n    for (int i = 0; i < 90000; i++) a[i] = i;\n}\n";
 
 fn uri(project: &Project, name: &str) -> String {
     format!("file://{}/{name}", project.root.display())
+}
+
+fn document(uri: &str) -> Value {
+    json!({ "textDocument": { "uri": uri } })
+}
+
+fn whole(uri: &str) -> Value {
+    let range = json!({ "start": { "line": 0, "character": 0 }, "end": { "line": 999_999, "character": 0 } });
+    json!({ "textDocument": { "uri": uri }, "range": range, "context": { "diagnostics": [] } })
+}
+
+fn hints(client: &mut Client, uri: &str) -> Vec<String> {
+    fields(&client.request("textDocument/inlayHint", whole(uri)), "label")
+}
+
+fn hover(client: &mut Client, uri: &str, text: &str, offset: usize) -> Value {
+    let params = json!({ "textDocument": { "uri": uri }, "position": position(text, offset) });
+    client.request("textDocument/hover", params)["contents"]["value"].clone()
+}
+
+/// Opens a file of the project, and gives its URI and the codes of its diagnostics.
+fn open(client: &mut Client, project: &Project, name: &str) -> (String, Vec<String>) {
+    let uri = uri(project, name);
+    client.open(&uri, &project.read(name));
+    let codes = fields(&client.diagnostics(&uri, 1), "code");
+    (uri, codes)
 }
 
 #[test]
