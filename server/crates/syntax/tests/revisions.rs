@@ -111,3 +111,12 @@ fn a_revised_unit_equals_a_fresh_one() {
     }
     assert!(revised > 120, "only {revised} edits were revisions");
 }
+
+#[test]
+fn a_statement_typed_among_members_ends_the_parse_and_spares_the_rest() {
+    for stray in ["{ int z; }", "return 1;", "if"] {
+        let text = format!("struct s {{ int a; {stray} int b; }}; int f(void) {{ return 0; }}");
+        let unit = Unit::parse(SourceFile::new("/a.c", text), &Options::default(), &Vec::new());
+        assert_eq!((unit.functions.len(), unit.records[0].size), (1, None));
+    }
+}

@@ -108,6 +108,7 @@ impl Scanner<'_> {
                 self.skip_statement();
                 continue;
             }
+            let start = self.at;
             self.specifiers();
             loop {
                 self.declarator();
@@ -120,6 +121,10 @@ impl Scanner<'_> {
             }
             self.insert(";");
             self.skip_statement();
+            if self.at == start {
+                // A brace or a keyword that starts no member. The record's layout is then not known.
+                self.emit("@", 1);
+            }
         }
         self.insert("} x ;");
     }
