@@ -63,13 +63,15 @@ fn check_saved_files(project: &Project) {
 fn vs_code_installs_the_extension_profiles_and_fixes() {
     let (project, extension) = (examples(), repository().join("vscode-extension"));
     let (vsix, home) = (project.root.with_file_name("parlens.vsix"), project.root.with_file_name("home"));
-    run(Command::new(extension.join("package")).arg(&vsix).env("PARLENS_BINARY", PARLENS));
+    let path = path_with(&[&editors()]);
+    run(Command::new(extension.join("package")).arg(&vsix).env("PARLENS_BINARY", PARLENS).env("PATH", &path));
     let bundle = "test/walk.ts --bundle --platform=node --packages=external --outdir=out";
-    run(Command::new(extension.join("node_modules/.bin/esbuild")).args(bundle.split(' ')).current_dir(&extension));
+    run(Command::new(extension.join("node_modules/.bin/esbuild"))
+        .args(bundle.split(' '))
+        .current_dir(&extension)
+        .env("PATH", &path));
     let mut walk = Command::new("node");
-    run(walk
-        .args([extension.join("out/walk.js"), vsix, home, project.root.clone()])
-        .env("PATH", path_with(&[&editors()])));
+    run(walk.args([extension.join("out/walk.js"), vsix, home, project.root.clone()]).env("PATH", path));
     check_saved_files(&project);
 }
 

@@ -12,6 +12,8 @@ use super::worker::Analysed;
 pub(super) struct Document {
     pub version: i32,
     pub file: Arc<SourceFile>,
+    /// The bytes that the user was last seen looking at. Their postponed loops go first.
+    pub in_sight: std::ops::Range<usize>,
     /// Empty from an edit until the worker has caught up.
     pub result: watch::Sender<Option<Arc<Analysed>>>,
 }
@@ -21,7 +23,7 @@ impl Document {
         // A buffer that was never saved has no path, and gets one at which no file is.
         let path = convert::path(uri)
             .unwrap_or_else(|| format!("/<{}>/{}.c", uri.scheme(), uri.path().replace('/', "-")).into());
-        Document { version, file: SourceFile::new(path, text), result: watch::Sender::new(None) }
+        Document { version, file: SourceFile::new(path, text), in_sight: 0..0, result: watch::Sender::new(None) }
     }
 
     pub fn change(&mut self, version: i32, changes: Vec<lsp::TextDocumentContentChangeEvent>, encoding: Encoding) {

@@ -87,6 +87,12 @@ impl Backend {
         self.state.lock().abilities
     }
 
+    fn look_at(&self, uri: &lsp::Url, bytes: std::ops::Range<usize>) {
+        if let Some(document) = self.state.lock().documents.get_mut(uri) {
+            document.in_sight = bytes;
+        }
+    }
+
     /// The first analysis of a document's current text that is `enough`.
     async fn analysed_until(&self, uri: &lsp::Url, enough: impl Fn(&Analysed) -> bool) -> Option<Arc<Analysed>> {
         let mut results = self.state.lock().documents.get(uri)?.result.subscribe();
@@ -216,7 +222,8 @@ impl LanguageServer for Backend {
         };
         let Some(mut analysed) = self.analysed(&uri).await else { return Ok(None) };
         if let Some(bytes) = postponed(&analysed) {
-            self.changed(Event::Looking(uri.clone(), bytes));
+            self.look_at(&uri, bytes);
+            self.changed(Event::Hovered);
             let judged = self.analysed_until(&uri, |later| postponed(later).is_none());
             analysed = tokio::time::timeout(HOVER_PATIENCE, judged).await.ok().flatten().unwrap_or(analysed);
         }
@@ -235,7 +242,7 @@ impl LanguageServer for Backend {
         let [start, end] =
             [params.range.start, params.range.end].map(|at| analysed.encoding.offset(&analysed.file, at));
         if analysed.postponed.iter().any(|place| (start..end).contains(place)) {
-            self.changed(Event::Looking(params.text_document.uri, start..end));
+            self.look_at(&params.text_document.uri, start..end);
         }
         Ok(Some(features::hints::hints(&analysed, params.range, self.state.lock().settings.inlay_hints)))
     }

@@ -37,8 +37,8 @@ pub(super) enum Event {
     Closed(lsp::Url),
     FilesChanged,
     SettingsChanged,
-    /// The user is looking at these bytes, so their postponed loops go first.
-    Looking(lsp::Url, Range<usize>),
+    /// A hover waits for a postponed loop, so the round under way should give way to it.
+    Hovered,
     /// Asks for the findings of the whole program at a root.
     Survey(PathBuf, oneshot::Sender<Survey>),
 }
@@ -113,6 +113,7 @@ struct Snapshot {
     file: Arc<SourceFile>,
     root: PathBuf,
     edited: bool,
+    in_sight: Range<usize>,
 }
 
 /// What the worker keeps of a document between analyses.
@@ -123,7 +124,6 @@ struct Tracked {
     reading: Reading,
     /// The project's files that it was read with.
     stamps: Stamps,
-    looking_at: Range<usize>,
     /// Its diagnostics are to be published even if they are wanted on save only.
     owed: bool,
     published: (i32, Vec<lsp::Diagnostic>),
@@ -189,6 +189,7 @@ impl Worker {
             version: open.version,
             file: open.file.clone(),
             root: state.root_of(&open.file.path),
+            in_sight: open.in_sight.clone(),
             edited: open.result.borrow().is_none(),
         };
         state.documents.iter().map(snapshot).collect()
@@ -209,19 +210,15 @@ impl Worker {
         let (idle, closed) = (events.is_empty(), has(|event| matches!(event, Event::Closed(_))));
         let all = closed || has(|event| matches!(event, Event::Saved | Event::SettingsChanged));
         let look_at_disk = idle || has(|event| matches!(event, Event::FilesChanged));
-        let (mut surveys, mut looked) = (Vec::new(), false);
+        let mut surveys = Vec::new();
         for event in events {
             match event {
                 Event::Closed(uri) => {
                     self.tracked.remove(&uri);
                     self.runtime.block_on(self.client.publish_diagnostics(uri, Vec::new(), None));
                 }
-                Event::Looking(uri, bytes) => {
-                    self.tracked.entry(uri).and_modify(|tracked| tracked.looking_at = bytes);
-                    looked = true;
-                }
                 Event::Survey(root, answer) => surveys.push((root, answer)),
-                Event::Edited | Event::Saved | Event::FilesChanged | Event::SettingsChanged => {}
+                Event::Edited | Event::Hovered | Event::Saved | Event::FilesChanged | Event::SettingsChanged => {}
             }
         }
         let mut open = self.snapshots();
@@ -245,7 +242,7 @@ impl Worker {
             (tracked.owed, news) = (tracked.owed || outdated, news || outdated);
             if document.edited || outdated {
                 self.update(document, &mut tracked, &|_| false);
-            } else if (idle || looked) && !tracked.memory.postponed.is_empty() && self.events.is_empty() {
+            } else if idle && !tracked.memory.postponed.is_empty() && self.events.is_empty() {
                 self.ponder(document, &mut tracked);
                 redraw = true;
             }
@@ -281,7 +278,7 @@ impl Worker {
 
     /// Judges postponed loops for a while, those in sight first, and stops when there is other work.
     fn ponder(&mut self, document: &Snapshot, tracked: &mut Tracked) {
-        let (start, events, bytes) = (Instant::now(), self.events.clone(), tracked.looking_at.clone());
+        let (start, events, bytes) = (Instant::now(), self.events.clone(), &document.in_sight);
         let in_sight = |place: &Location| place.file.path == document.file.path && bytes.contains(&place.bytes.start);
         let any_in_sight = tracked.memory.postponed.iter().any(in_sight);
         let first = std::cell::Cell::new(true);
@@ -313,19 +310,29 @@ impl Worker {
         Default::default()
     }
 
+    fn survey_memory(&mut self, root: &Path, lender: Option<&lsp::Url>) -> &mut Memory {
+        match lender.and_then(|uri| self.tracked.get_mut(uri)) {
+            Some(tracked) => &mut tracked.memory,
+            None => self.surveys.entry(root.into()).or_default(),
+        }
+    }
+
     fn survey(&mut self, root: &Path, open: &[Snapshot]) -> Survey {
         let profile = self.projects.get(root).and_then(|project| project.profile.as_ref());
         let profiled = profile.into_iter().flat_map(|profile| &profile.units).map(|unit| root.join(&unit.path));
         let files = profiled.chain(open.iter().filter(|own| own.root == root).map(|own| own.file.path.clone()));
-        let mut memory = self.surveys.remove(root).unwrap_or_default();
-        let (findings, _, counts) =
-            self.analyse(root, Selection::of_program(root, files.collect()), &mut memory, &|_| false);
-        self.surveys.insert(root.into(), memory);
+        let files: Vec<PathBuf> = files.collect();
+        // A document that is read with all of these files has judged their loops already.
+        let covers = |own: &Tracked| own.root == root && files.iter().all(|file| own.reading.units.contains(file));
+        let lender = self.tracked.iter().find(|(_, own)| covers(own)).map(|(uri, _)| uri.clone());
+        let mut memory = std::mem::take(self.survey_memory(root, lender.as_ref()));
+        let (findings, _, counts) = self.analyse(root, Selection::of_program(root, files), &mut memory, &|_| false);
+        *self.survey_memory(root, lender.as_ref()) = memory;
         Survey { findings, counts, encoding: self.state.lock().abilities.encoding, open: open.to_vec() }
     }
 
     fn update(&mut self, document: &Snapshot, tracked: &mut Tracked, patience: Patience) {
-        let Snapshot { uri, version, file, root, edited } = document.clone();
+        let Snapshot { uri, version, file, root, edited, .. } = document.clone();
         let (findings, reading, counts) =
             self.analyse(&root, Selection::of_document(&file.path), &mut tracked.memory, patience);
         let on_disk =
