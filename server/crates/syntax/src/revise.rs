@@ -216,12 +216,15 @@ impl Unit {
     /// Puts a function's new body in place of its tokens, and tells where it is. The rest has moved already.
     fn replace_body(&mut self, old: TokenRange, written: &[Token], options: &Options) -> Option<TokenRange> {
         let macros = std::mem::take(&mut self.revisable.macros);
+        let changes = macros.changes.len();
         let mut new = expand_at(&self.files[0], written, old.start, macros, options);
         self.revisable.macros = std::mem::take(&mut new.macros);
         let inside = TokenRange::new(old.start + 1, old.end);
         let closes = new.tokens.last().is_some_and(|last| Some(last.span) == written.last().map(|own| own.span));
         if !closes
             || new.rigid
+            || self.revisable.macros.changes.len() != changes
+            || self.revisable.macros.changes.iter().any(|&before| inside.contains(before))
             || !new.problems.is_empty()
             || self.slice(old).iter().chain(&new.tokens).any(|token| token.is("extern"))
             || ["pack", "threadprivate"]

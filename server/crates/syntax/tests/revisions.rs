@@ -41,6 +41,9 @@ typedef char later[sizeof(missing)]; enum { LAST = 3 }; int after;
 int third(struct late *p, int m) {
     later text; double line[m]; struct inner { int b; } *q = 0;
     CHECK(p->a);
+#if SIZE < 9
+#define LAST 4
+#endif
     #pragma omp simd
     for (int j = 0; j < m; j++) line[j] = p->pad[j] + text[j] + q->b + after;
     return LAST + SIZE;

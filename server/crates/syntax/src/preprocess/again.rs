@@ -31,7 +31,8 @@ impl Preprocessor<'_> {
     }
 }
 
-/// Whether the directives among written tokens have no effect on the text that follows them.
+/// Whether the directives among written tokens have no effect on the text that follows them, but for
+/// definitions, which may well be skipped.
 pub(crate) fn is_self_contained(written: &[Token]) -> bool {
     let mut depth = 0;
     for (at, _) in written.iter().enumerate().filter(|(_, token)| token.starts_line && token.is("#")) {
@@ -41,7 +42,7 @@ pub(crate) fn is_self_contained(written: &[Token]) -> bool {
             "endif" if depth > 0 => depth -= 1,
             "elif" | "elifdef" | "elifndef" | "else" if depth > 0 => {}
             "endif" | "elif" | "elifdef" | "elifndef" | "else" => return false,
-            "define" | "undef" | "include" | "include_next" | "import" => return false,
+            "include" | "include_next" | "import" => return false,
             "pragma" if matches!(word(2), "once" | "push_macro" | "pop_macro") => return false,
             _ => {}
         }
