@@ -283,7 +283,7 @@ pub fn serve() -> anyhow::Result<u8> {
         drop(forwarded);
         tokio::time::sleep(LAST_ANSWERS).await;
     };
-    runtime.block_on(async { drop(futures::future::select(std::pin::pin!(server), std::pin::pin!(listen)).await) });
+    runtime.block_on(futures::future::select(Box::pin(server), Box::pin(listen)));
     state.leave();
     runtime.shutdown_background();
     Ok(0)
