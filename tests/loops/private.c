@@ -305,3 +305,105 @@ int main(void) { show(fill(N)); show(fill(0)); }
 static int out[N];
 static void fill(int m) { int t = 7; for (int i = 0; i < N; i++) { for (int j = 0; j < m; j++) t = i + j; out[i] = t; } } // expect: proven firstprivate(t)
 int main(void) { fill(3); show(out[N - 1]); fill(0); show(out[N - 1]); }
+//// linear_by_the_width_of_a_row
+static int image[4 * N];
+static int *fill(int *out, int rows, int width) {
+    int x, y;
+    for (y = 0; y < rows; y++) // expect: proven private(x) linear(out:width > 0 ? width : 0)
+        for (x = 0; x < width; x++) *out++ = x * y;
+    return out;
+}
+int main(void) { show(fill(image, 40, -3) - image + (fill(image, 40, 50) - image) + image[777]); }
+//// linear_by_part_of_a_row
+static int image[4 * N];
+static int fill(int rows, int width) {
+    int k = 0;
+    for (int y = 0; y < rows; y++) // expect: proven linear(k:3 * (width > 2 ? width - 2 : 0))
+        for (int x = 2; x < width; x++) { image[k + 1] = x * y; k += 3; }
+    return k;
+}
+int main(void) { show(fill(40, 1) + fill(40, 50) + image[778]); }
+//// rows_of_changing_width
+static int image[4 * N];
+static void fill(int *out, int rows, int width) {
+    for (int y = 0; y < rows; y++) // expect: blocked `out`
+        for (int x = y; x < width; x++) *out++ = x * y;
+}
+int main(void) { fill(image, 40, 50); show(image[777]); }
+//// static_set_on_first_use
+static int width;
+static double out[N];
+static double scaled(int x) {
+    static double scale = 0.0;
+    if (scale == 0.0) { scale = 1.5 / (double)width; }
+    return x * scale;
+}
+int main(void) {
+    width = rand() % 1 + 3;
+    for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: proven
+    show(out[N - 1]);
+}
+//// static_set_from_the_first_argument
+static double out[N];
+static double scaled(int x) {
+    static double scale = 0.0;
+    if (scale == 0.0) scale = 1.5 / (x + 1);
+    return x * scale;
+}
+int main(void) {
+    for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: blocked `scale`
+    show(out[N - 1]);
+}
+//// static_read_before_it_is_set
+static double out[N];
+static double scaled(int x) {
+    static double scale = 0.0;
+    double before = scale;
+    if (scale == 0.0) scale = 1.5;
+    return x * scale + before;
+}
+int main(void) {
+    for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: blocked `scale`
+    show(out[N - 1]);
+}
+//// static_set_from_what_the_loop_changes
+static double out[N];
+static int current;
+static double scaled(int x) {
+    static double scale = 0.0;
+    if (scale == 0.0) scale = current;
+    return x * scale;
+}
+int main(void) {
+    for (int i = 0; i < N; i++) { current = i; out[i] = scaled(i); } // expect: blocked `
+    show(out[N - 1]);
+}
+//// static_that_guards_a_table
+static double out[N], table[8];
+static double looked_up(int x) {
+    static int ready;
+    if (!ready) { ready = 1; for (int k = 0; k < 8; k++) table[k] = k * 0.5; }
+    return table[x % 8];
+}
+int main(void) {
+    for (int i = 0; i < N; i++) out[i] = looked_up(i); // expect: blocked `
+    show(out[N - 1]);
+}
+//// scratch_that_a_callee_names
+static double scratch[8], out[N];
+static void prepare(int i) { for (int k = 0; k < 8; k++) scratch[k] = i + k; }
+int main(void) {
+    for (int i = 0; i < N; i++) { prepare(i); out[i] = scratch[1] * scratch[7]; } // expect: blocked write after write on `scratch`
+    show(out[N - 1]);
+}
+//// last_value_under_a_dynamic_schedule
+static double out[400];
+int main(void) {
+    double last = 0;
+    for (int i = 0; i < 400; i++) { // expect: proven schedule(monotonic: dynamic) lastprivate(last)
+        last = 0;
+        for (int j = 0; j < 20 * i; j++) last += j;
+        out[i] = last;
+    }
+    show(last + out[7]);
+}

@@ -5,16 +5,21 @@ struct __parlens_counters {
     unsigned long executions, iterations, operations, most_iterations, empty_executions;
     /* Not zero while the probe wants to be asked before each execution. */
     unsigned long wanted;
+    /* What __parlens_current was at its last execution. */
+    unsigned long caller;
 };
 extern struct __parlens_counters __parlens_loops[];
 extern unsigned long __parlens_operations;
 /* Not zero while some running loop is watched. */
 extern unsigned __parlens_watching;
+/* The innermost running loop, counted from 1. */
+extern unsigned __parlens_current;
 
 void __parlens_start(const char *folder);
 void __parlens_finish(void);
 int __parlens_wants(unsigned loop, const volatile void *const *addresses, unsigned count, unsigned long array_size);
 unsigned __parlens_enter(unsigned loop, int watch);
+void __parlens_moved(struct __parlens_counters *counters);
 void __parlens_next(unsigned depth);
 void __parlens_leave(unsigned *depth);
 void __parlens_read(const volatile void *address, unsigned long size, unsigned site);
@@ -34,6 +39,7 @@ struct __parlens_tally {
 static __inline__ __attribute__((always_inline, unused)) void __parlens_count(struct __parlens_tally *tally) {
     struct __parlens_counters *counters = tally->counters;
     unsigned long operations = tally->operations + tally->weight * tally->iterations;
+    if (__builtin_expect(counters->caller != __parlens_current, 0)) __parlens_moved(counters);
     counters->executions++;
     counters->iterations += tally->iterations;
     counters->operations += operations;

@@ -5,13 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::graph::{self, Graph};
 use crate::shadow::{self, Full, Shadow};
 
 pub const SITE_BITS: u32 = 22;
 pub const LOOP_BITS: u32 = 17;
 /// How many watched loops may run inside one another.
 pub const DEPTH_LIMIT: usize = 40;
-const SITE_MASK: u64 = (1 << SITE_BITS) - 1;
+pub const SITE_MASK: u64 = (1 << SITE_BITS) - 1;
 /// Set in a cell's last read when `Shadow::earlier` holds reads before it.
 const HAS_EARLIER: u64 = 1 << SITE_BITS;
 const CLOCK_SHIFT: u32 = SITE_BITS + 1;
@@ -50,6 +51,7 @@ struct Level {
 
 pub struct Dependences {
     shadow: Shadow,
+    pub graph: Graph,
     now: Touch,
     /// The entry of the outermost live level; what happened before is of no interest.
     floor: Touch,
@@ -79,7 +81,8 @@ impl Dependences {
     pub fn new(shadow: Shadow, loops: usize, sites: usize) -> Dependences {
         Dependences {
             shadow,
-            now: 0,
+            graph: Graph::new(sites),
+            now: 1 << CLOCK_SHIFT,
             floor: Touch::MAX,
             depth: 0,
             meetings: 0,
@@ -174,7 +177,7 @@ impl Dependences {
         let carrier = self.levels[level % 64].id;
         let key = ((u64::from(carrier) << 2 | kind as u64) << SITE_BITS | earlier & SITE_MASK) << SITE_BITS
             | u64::from(later);
-        let slot = (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 52) as usize;
+        let slot = graph::slot(key);
         if self.recent[slot] != key && self.levels[level % 64].live {
             self.recent[slot] = key;
             self.record(level, Dependence { carrier, kind, earlier: (earlier & SITE_MASK) as u32, later }, earlier);
@@ -194,6 +197,7 @@ impl Dependences {
     #[inline(always)]
     fn read_cell(&mut self, index: usize, site: u32) {
         let cell = self.shadow.cells[index];
+        self.graph.link(Kind::ReadAfterWrite, cell.write, site);
         if cell.write >= self.floor
             && let (level, true) = self.level_of(cell.write)
         {
@@ -231,6 +235,8 @@ impl Dependences {
             &mut self.shadow.cells[index],
             shadow::Cell { write: self.now | u64::from(site), read: 0 },
         );
+        self.graph.link(Kind::WriteAfterWrite, cell.write, site);
+        self.graph.link(Kind::WriteAfterRead, cell.read, site);
         if cell.write >= self.floor
             && let (level, true) = self.level_of(cell.write)
         {
@@ -303,8 +309,7 @@ impl Dependences {
         if let Some(last) = self.last_context.get_mut(site as usize).filter(|last| **last != self.context) {
             *last = self.context;
             let key = 1 << 63 | u64::from(self.context) << SITE_BITS | u64::from(site);
-            let slot = (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 52) as usize;
-            if std::mem::replace(&mut self.recent[slot], key) != key {
+            if std::mem::replace(&mut self.recent[graph::slot(key)], key) != key {
                 self.reached.insert((self.context, site));
             }
         }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::recorder::{self, ALLOCATED_ELSEWHERE, LOOPS, RAN_ELSEWHERE, Recorder, WATCHING, Watch};
+use crate::recorder::{self, ALLOCATED_ELSEWHERE, Counters, LOOPS, RAN_ELSEWHERE, Recorder, WATCHING, Watch};
 
 thread_local! {
     /// Set on the recorded thread, except while a hook runs: a signal handler finds it empty.
@@ -72,6 +72,13 @@ extern "C" fn __parlens_enter(id: u32, watch: c_int) -> u32 {
         LOOPS.get(id as usize).inspect(|counters| recorder::add(&counters.executions, 1));
         0
     })
+}
+
+/// A loop has run inside another loop than the last time.
+#[unsafe(no_mangle)]
+extern "C" fn __parlens_moved(counters: &Counters) {
+    let id = (std::ptr::from_ref(counters).addr() - LOOPS.as_ptr().addr()) / size_of::<Counters>();
+    with_recorder(|recorder| recorder.moved(id));
 }
 
 #[unsafe(no_mangle)]

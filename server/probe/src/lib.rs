@@ -8,6 +8,7 @@
 mod allocations;
 mod dependences;
 mod exchange;
+mod graph;
 mod hooks;
 mod recorder;
 mod shadow;

@@ -23,6 +23,13 @@ pub struct Counters {
     most_iterations: AtomicU64,
     empty_executions: AtomicU64,
     pub wanted: AtomicU64,
+    caller: AtomicU64,
+}
+
+impl Counters {
+    fn counts(&self) -> [&AtomicU64; 5] {
+        [&self.executions, &self.iterations, &self.operations, &self.most_iterations, &self.empty_executions]
+    }
 }
 
 #[unsafe(export_name = "__parlens_loops")]
@@ -32,6 +39,8 @@ pub static LOOPS: [Counters; 1 << LOOP_BITS] = unsafe { std::mem::zeroed() };
 static OPERATIONS: AtomicU64 = AtomicU64::new(0);
 #[unsafe(export_name = "__parlens_watching")]
 pub static WATCHING: AtomicU32 = AtomicU32::new(0);
+#[unsafe(export_name = "__parlens_current")]
+static CURRENT: AtomicU32 = AtomicU32::new(0);
 /// The wanted loops that ran on a thread that is not recorded.
 pub static RAN_ELSEWHERE: [AtomicBool; 1 << LOOP_BITS] = [const { AtomicBool::new(false) }; 1 << LOOP_BITS];
 /// Such a thread allocated or freed memory, so the list of allocations cannot be trusted.
@@ -72,6 +81,8 @@ struct LoopState {
     largest_array: u64,
     /// The last addresses that were apart, and the version of the allocations then.
     apart_at: (Vec<usize>, u64),
+    /// Its operations under each loop that ran it directly, as [`CURRENT`] names those.
+    callers: Vec<(u64, u64)>,
 }
 
 struct Frame {
@@ -102,6 +113,7 @@ impl Recorder {
         let plan = Plan::read(&folder)?;
         let dependences = Dependences::new(Shadow::new(plan.memory_cap)?, plan.loops.len(), plan.sites);
         LOOPS.iter().take(plan.loops.len()).for_each(|counters| counters.wanted.store(1, Relaxed));
+        WATCHING.store(plan.watch_all.into(), Relaxed);
         Some(Recorder {
             dependences,
             allocations: Allocations::default(),
@@ -121,9 +133,7 @@ impl Recorder {
         for (state, counters) in self.loops.iter_mut().zip(&LOOPS) {
             *state =
                 LoopState { plan: std::mem::take(&mut state.plan), sampled: state.sampled, ..LoopState::default() };
-            let Counters { executions, iterations, operations, most_iterations, empty_executions, wanted: _ } =
-                counters;
-            for counter in [executions, iterations, operations, most_iterations, empty_executions] {
+            for counter in counters.counts() {
                 counter.store(0, Relaxed);
             }
         }
@@ -184,6 +194,7 @@ impl Recorder {
             self.deadline = self.deadline.min(now + SAMPLE);
         }
         state.running += 1;
+        CURRENT.store(id + 1, Relaxed);
         let (operations_at_entry, operations_at_iteration) = (now, now);
         self.frames.push(Frame {
             id,
@@ -238,7 +249,24 @@ impl Recorder {
                 self.deadline = self.deadline.min(frame.operations_at_entry + SAMPLE);
             }
         }
-        WATCHING.store(self.dependences.is_watching().into(), Relaxed);
+        self.update_watching();
+    }
+
+    /// To watch everything is to watch the code between the loops too, for the dependence graph.
+    fn update_watching(&self) {
+        WATCHING.store((self.dependences.is_watching() || (self.watch_all && !self.full)).into(), Relaxed);
+    }
+
+    /// Credits a loop's latest operations to the loop that ran it, and makes the running loop its caller.
+    pub fn moved(&mut self, id: usize) {
+        let (Some(LoopState { callers, .. }), counters) = (self.loops.get_mut(id), &LOOPS[id]) else { return };
+        let caller = counters.caller.load(Relaxed);
+        counters.caller.store(CURRENT.load(Relaxed).into(), Relaxed);
+        let latest = counters.operations.load(Relaxed).saturating_sub(callers.iter().map(|known| known.1).sum());
+        match callers.iter_mut().find(|known| known.0 == caller) {
+            Some(known) => known.1 += latest,
+            None => callers.push((caller, latest)),
+        }
     }
 
     /// Pops loops until `depth` remain.
@@ -247,7 +275,12 @@ impl Recorder {
         while self.frames.len() > depth
             && let Some(frame) = self.frames.pop()
         {
-            let (state, counters) = (&mut self.loops[frame.id as usize], &LOOPS[frame.id as usize]);
+            let (counters, caller) = (&LOOPS[frame.id as usize], self.frames.last().map_or(0, |outer| outer.id + 1));
+            CURRENT.store(caller, Relaxed);
+            if counters.caller.load(Relaxed) != u64::from(caller) {
+                self.moved(frame.id as usize);
+            }
+            let state = &mut self.loops[frame.id as usize];
             add(&counters.executions, 1);
             add(&counters.iterations, frame.iterations);
             add(&counters.empty_executions, (frame.iterations == 0).into());
@@ -263,7 +296,7 @@ impl Recorder {
             if let Some(level) = frame.level {
                 state.watched += u64::from(frame.watch == Watch::Whole);
                 self.dependences.leave(level);
-                WATCHING.store(self.dependences.is_watching().into(), Relaxed);
+                self.update_watching();
             }
         }
     }
@@ -279,17 +312,21 @@ impl Recorder {
 
     pub fn finish(&mut self) {
         self.leave(0);
+        (0..self.loops.len()).for_each(|id| self.moved(id));
         self.part.line("run", &[OPERATIONS.load(Relaxed), self.full.into()]);
         for (id, (state, counters)) in self.loops.iter().zip(&LOOPS).enumerate() {
-            let Counters { executions, iterations, operations, most_iterations, empty_executions, wanted: _ } =
-                counters;
-            let counts = [executions, iterations, operations, most_iterations, empty_executions]
-                .map(|count| count.load(Relaxed));
+            let counts = counters.counts().map(|count| count.load(Relaxed));
             let gaps = state.gaps | if RAN_ELSEWHERE[id].load(Relaxed) { Gap::Thread as u64 } else { 0 };
             let checks = [state.spread as u64, state.largest_array, state.watched, state.apart, gaps];
             if counts[0] > 0 || gaps != 0 {
                 self.part.line("loop", &[&[id as u64], &counts[..], &checks].concat());
             }
+            for &(caller, operations) in state.callers.iter().filter(|known| known.0 != 0 && known.1 != 0) {
+                self.part.line("caller", &[id as u64, caller - 1, operations]);
+            }
+        }
+        for &(kind, earlier, later) in &self.dependences.graph.edges {
+            self.part.line("edge", &[kind as u64, earlier.into(), later.into()]);
         }
         for (found, &distance) in &self.dependences.found {
             self.part.line(

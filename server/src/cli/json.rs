@@ -1,6 +1,6 @@
 //! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
 
-use parlens_analysis::{Diagnostic, Findings, Location, LoopFinding, TransactionFinding};
+use parlens_analysis::{Diagnostic, FEATURES, Findings, Location, LoopFinding, TransactionFinding};
 use parlens_profile::LoopRecord;
 use serde_json::{Value, json};
 
@@ -15,14 +15,17 @@ fn placed(location: &Location, mut fields: Value) -> Value {
     fields
 }
 
-fn features(record: &LoopRecord) -> Value {
-    json!({
-        "instructions": record.operations,
-        "executions": record.executions,
-        "iterations": record.iterations,
-        "share": record.share(),
-        "unevenness": record.unevenness(),
-    })
+fn features(found: &LoopFinding) -> Option<Value> {
+    let record = found.measured.as_ref()?;
+    let number = |value: f64| if value.fract() == 0.0 && value < 1e15 { json!(value as u64) } else { json!(value) };
+    let named = found.features.iter().flat_map(|features| FEATURES.iter().zip(features.0));
+    let mut fields = Value::Object(named.map(|((name, _), value)| (name.to_string(), number(value))).collect());
+    // A loop that never ran has these too.
+    let counts =
+        [("instructions", record.operations), ("executions", record.executions), ("iterations", record.iterations)];
+    counts.into_iter().for_each(|(name, count)| fields[name] = json!(count));
+    (fields["share"], fields["unevenness"]) = (json!(record.share()), json!(record.unevenness()));
+    Some(fields)
 }
 
 fn dependences(record: &LoopRecord) -> Vec<Value> {
@@ -42,8 +45,9 @@ fn found_loop(found: &LoopFinding) -> Value {
         "pragma": found.pragma,
         "recommended": found.recommended,
         "score": found.score,
+        "score_reasons": found.score_reasons.iter().map(|(text, raises)| json!({ "feature": text, "raises": raises })).collect::<Vec<_>>(),
         "reason": found.reason,
-        "features": found.measured.as_ref().map(features),
+        "features": features(found),
         "dependences": found.measured.as_ref().map(dependences),
         "timing": found.timing.as_ref().map(|timing| json!({ "fate": timing.fate, "speed_up": timing.speed_up, "fault": timing.fault })),
     })

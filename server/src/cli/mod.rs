@@ -9,6 +9,7 @@ mod report;
 mod runtime;
 mod sarif;
 mod text;
+mod train;
 mod tune;
 
 use anyhow::{Context, Result};
@@ -24,6 +25,7 @@ enum Command {
     Fix(fix::Args),
     Profile(profile::Args),
     Explain(explain::Args),
+    Train(train::Args),
     Runtime(runtime::Args),
     /// Serve an editor over standard input and output
     Lsp {
@@ -57,6 +59,7 @@ pub fn run() -> Result<u8> {
         Command::Fix(args) => fix::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Train(args) => train::run(&args),
         Command::Runtime(args) => runtime::run(&args),
         Command::Lsp { .. } => return crate::lsp::serve(),
     }

@@ -37,7 +37,7 @@ pub struct Args {
     pub(super) stats: bool,
     /// The most memory that the profiler may use in each process
     #[arg(long, value_name = "MIB", default_value_t = 8192, value_parser = clap::value_parser!(u64).range(1..1 << 26))]
-    pub(super) memory_cap: u64,
+    memory_cap: u64,
     /// The program's arguments
     #[arg(last = true, conflicts_with = "build")]
     arguments: Vec<String>,
@@ -69,8 +69,21 @@ impl Progress {
     }
 }
 
-/// What to build and run, and in which folder.
-pub(super) fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
+impl Args {
+    /// The project, what to build and run, and in which folder.
+    pub(super) fn open(&self) -> Result<(Project, Target, PathBuf)> {
+        let here = std::env::current_dir()?;
+        let project = Project::open(&self.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
+        let (target, folder) = target(self, &project, &here)?;
+        Ok((project, target, folder))
+    }
+
+    pub(super) fn depth(&self) -> Depth {
+        Depth { full: self.full, memory_cap: self.memory_cap << 20 }
+    }
+}
+
+fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
     let (given, configured) = (super::split_flags(&args.cflags)?, &project.config.program);
     let arguments = if args.arguments.is_empty() && args.files.is_empty() {
         configured.args.clone()
@@ -122,10 +135,8 @@ fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage
 
 pub fn run(args: &Args) -> Result<()> {
     // Ctrl-C reaches the compiler or the program, whose failure then ends this command tidily.
-    drop(ctrlc::set_handler(|| {}));
-    let here = std::env::current_dir()?;
-    let project = Project::open(&args.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
-    let ((target, folder), progress) = (target(args, &project, &here)?, Progress::default());
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+    let ((project, target, folder), progress) = (args.open()?, Progress::default());
     let setting = Setting {
         target: &target,
         root: &project.root,
@@ -148,9 +159,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let description = build.description()?;
     let members = project.read_profiled(&Sources::default(), &description);
-    let (loops, usage) = build
-        .profile(&Program::new(&members), Depth { full: args.full, memory_cap: args.memory_cap << 20 })
-        .map_err(kept)?;
+    let (loops, usage) = build.profile(&Program::new(&members), args.depth()).map_err(kept)?;
     let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let (path, notes) = project.store(Profile { loops, ..description })?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);

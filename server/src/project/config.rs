@@ -35,6 +35,7 @@ pub struct Config {
     #[serde(deserialize_with = "words")]
     pub cflags: Vec<String>,
     pub program: ProgramConfig,
+    pub(super) models: super::models::ModelConfig,
     severity: BTreeMap<String, String>,
     /// The project's own names for each macro of transactional memory.
     transactions: BTreeMap<String, Names>,

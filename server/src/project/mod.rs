@@ -5,6 +5,7 @@
 
 mod config;
 mod flags;
+mod models;
 mod selection;
 mod sources;
 mod store;
@@ -27,6 +28,7 @@ pub struct Project {
     pub profile: Option<Profile>,
     pub timings: Timings,
     database: flags::Database,
+    models: models::Chosen,
     /// What the user should know about files that could not be used.
     pub notes: Vec<String>,
 }
@@ -67,7 +69,9 @@ impl Project {
             notes.push(format!("{error:#}; it is not used"));
             flags::Database::default()
         });
-        Ok(Project { root: root.into(), config: config::Config::read(root)?, profile, timings, database, notes })
+        let config = config::Config::read(root)?;
+        let models = models::Chosen::read(root, &config.models)?;
+        Ok(Project { root: root.into(), config, profile, timings, database, models, notes })
     }
 
     /// The files whose change calls for opening the project again.

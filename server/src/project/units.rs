@@ -204,7 +204,7 @@ impl Project {
             wanted: &|path| query.selection.holds(path),
             all: query.all,
         };
-        let mut findings = parlens_analysis::analyse(&Program::new(&members), &request);
+        let mut findings = parlens_analysis::analyse_with(&Program::new(&members), &request, self.models.models());
         findings.diagnostics.retain_mut(|diagnostic| {
             self.config
                 .severity(diagnostic.code, diagnostic.severity)

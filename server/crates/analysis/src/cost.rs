@@ -7,7 +7,7 @@ use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind};
 
 use crate::library::{self, Effect};
 
-fn own_operations(expr: &Expr) -> u64 {
+pub(crate) fn own_operations(expr: &Expr) -> u64 {
     match &expr.kind {
         ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::String | ExprKind::Function(_) | ExprKind::Comma(..) => 0,
         ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..) => 4,

@@ -8,6 +8,7 @@ use parlens_syntax::{Node, TokenRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Fix, Location, Related};
+use crate::features::{self, Features, Score, Scorer};
 use crate::identity::{LoopRef, Naming};
 use crate::loops::recommend::{self, Work};
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
@@ -29,6 +30,13 @@ pub struct Request<'r> {
     pub all: bool,
 }
 
+/// The learned models. Without them, estimates from the counts of operations stand in.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Models<'m> {
+    pub loops: Option<&'m dyn Scorer>,
+}
+
 #[derive(Clone, Debug)]
 pub struct LoopFinding {
     /// From its keyword to the end of its header.
@@ -44,8 +52,13 @@ pub struct LoopFinding {
     pub recommended: bool,
     /// It has a pragma already, or runs within one.
     pub already_parallel: bool,
-    /// The share of the profiled run that threads are expected to save.
+    /// The model's probability that an expert would give it a pragma; 0 if no run reached it.
     pub score: Option<f64>,
+    /// The features that weighed most in the score, in words, each with whether it raised the score.
+    pub score_reasons: Vec<(String, bool)>,
+    /// The score reaches the model's threshold. That does not make it safe.
+    pub worthwhile: bool,
+    pub features: Option<Features>,
     pub measured: Option<LoopRecord>,
     /// What there is to try, if it is safe and a profiled run reached it.
     pub prospect: Option<Prospect>,
@@ -95,6 +108,8 @@ pub(crate) struct Subject<'a, 'r> {
     pub judgement: Judgement,
     pub finding: LoopFinding,
     gain: Option<f64>,
+    /// By the counts of operations, threads would repay their start.
+    pub pays: bool,
 }
 
 impl Subject<'_, '_> {
@@ -204,6 +219,9 @@ fn subject<'a, 'r>(
         recommended: false,
         already_parallel,
         score: profiled.record().map(|_| 0.0),
+        score_reasons: Vec::new(),
+        worthwhile: false,
+        features: None,
         measured: profiled.record().cloned(),
         prospect: None,
         timing: None,
@@ -214,7 +232,7 @@ fn subject<'a, 'r>(
             callees: program.reachable(of.function.unit, Node::Stmt(of.stmt)),
         },
     };
-    Subject { of, profiled, judgement, finding, gain: None }
+    Subject { of, profiled, judgement, finding, gain: None, pays: false }
 }
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
@@ -245,8 +263,8 @@ fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<(
     own.finding.fix = Some(parallel.fix(program.unit(own.of.function.unit), own.of.found.tokens.start, &pragma)?);
     own.finding.pragma = Some(pragma);
     own.finding.reason += &parallel.caveats();
-    own.finding.score = own.finding.score.map(|_| work.saving(own.gain.unwrap_or(0.0)));
-    let (unit, saving) = (program.unit(own.of.function.unit), own.gain.and(own.finding.score));
+    own.pays = own.gain.is_some();
+    let (unit, saving) = (program.unit(own.of.function.unit), own.gain.map(|gain| work.saving(gain)));
     own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
         .and_then(|record| Prospect::of(unit, own.of.found.tokens.start, &parallel, record, trips, saving));
     Some(())
@@ -260,7 +278,7 @@ fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
         // With other clauses it is another edit than the one that was measured.
         let variant = finding.prospect.as_ref()?.variants.iter().find(|variant| variant.pragma == timing.pragma)?;
         if timing.is_adverse() {
-            (subject.gain, finding.score) = (None, Some(0.0));
+            subject.gain = None;
         } else if timing.fate == Fate::Kept {
             (finding.pragma, finding.fix) = (Some(variant.pragma.clone()), Some(variant.fix.clone()));
         }
@@ -300,13 +318,32 @@ fn unify(subjects: &mut Vec<Subject>) {
     *subjects = kept;
 }
 
+/// Gives each profiled loop its features, and the model's opinion of them.
+fn score(program: &Program, subjects: &mut [Subject], scorer: Option<&dyn Scorer>) {
+    let measured = features::measure(program, subjects);
+    for (Subject { finding, pays, .. }, features) in subjects.iter_mut().zip(measured) {
+        // A profile without the dependence graph does not say which loops ran which, either.
+        let complete = features.as_ref().filter(|features| features.0.iter().all(|value| value.is_finite()));
+        finding.worthwhile = *pays;
+        if let Some((scorer, features)) = scorer.zip(complete) {
+            let Score { probability, worthwhile, weights } = scorer.score(features);
+            (finding.score, finding.worthwhile) = (Some(probability), worthwhile);
+            finding.score_reasons = weights.iter().map(|&(at, effect)| (features.describe(at), effect > 0.0)).collect();
+        } else if let Some(prospect) = &finding.prospect {
+            finding.score = Some(prospect.saving(recommend::THREADS as u32).unwrap_or(0.0));
+        }
+        finding.features = features;
+    }
+}
+
 fn choose(subjects: &mut [Subject]) {
+    let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
     let mut candidates: Vec<usize> = (0..subjects.len())
         .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())
+        .filter(|&at| kept(at) || subjects[at].finding.worthwhile)
         .collect();
-    // A timed gain outranks a counted one, and that outranks any guess.
-    let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
-    let rank = |at: usize| (kept(at), subjects[at].profiled.record().is_some(), subjects[at].gain);
+    // A timed gain outranks a score, and that outranks any guess.
+    let rank = |at: usize| (kept(at), subjects[at].finding.score, subjects[at].gain);
     candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     let mut chosen: Vec<usize> = Vec::new();
     for at in candidates {
@@ -324,12 +361,19 @@ fn choose(subjects: &mut [Subject]) {
     chosen.into_iter().for_each(|at| subjects[at].finding.recommended = true);
 }
 
+/// The findings without the learned models.
 pub fn analyse(program: &Program, request: &Request) -> Findings {
+    analyse_with(program, request, Models::default())
+}
+
+pub fn analyse_with(program: &Program, request: &Request, models: Models) -> Findings {
     let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
     let mut records: BTreeMap<(&Path, &str), Vec<&LoopRecord>> = BTreeMap::new();
     for record in request.profile.into_iter().flat_map(|profile| &profile.loops) {
         records.entry((&record.key.file, &record.key.function)).or_default().push(record);
     }
+    // A loop's features depend on the loops that it runs with, wherever those are.
+    let company = features::company(&records, &|file| (request.wanted)(&request.root.join(file)));
     let mut subjects = Vec::new();
     for function in program.functions() {
         let (unit, loops, file) = (program.unit(function.unit), naming.loops(function), naming.file(function));
@@ -337,7 +381,9 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
             records.get(&(file.as_path(), program.function(function).name.as_str())).map_or(&[][..], Vec::as_slice);
         // Hot loops elsewhere compete for the recommendation.
         let wanted = |of: &LoopRef| (request.wanted)(&unit.file(unit.token(of.found.tokens.start).span.file).path);
-        if !loops.iter().any(wanted) && !own.iter().any(|record| record.share() > 0.002) {
+        if !loops.iter().any(wanted)
+            && !own.iter().any(|record| record.share() > 0.002 || company.contains(&record.key))
+        {
             continue;
         }
         let profiled =
@@ -350,6 +396,7 @@ pub fn analyse(program: &Program, request: &Request) -> Findings {
     }
     unify(&mut subjects);
     subjects.iter_mut().for_each(|subject| _ = heed(subject, request.timings));
+    score(program, &mut subjects, models.loops);
     choose(&mut subjects);
     let facts = Transactions::new(program);
     let mut diagnostics =

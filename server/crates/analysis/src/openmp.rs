@@ -85,6 +85,12 @@ impl<'a> Directive<'a> {
     }
 }
 
+/// Whether the iterations of the loop whose keyword is at this token are shared among threads.
+pub fn shares_work(unit: &Unit, keyword: u32) -> bool {
+    Directive::before(unit, keyword)
+        .any(|directive| ["for", "loop", "taskloop", "distribute"].iter().any(|word| directive.is(word)))
+}
+
 pub(crate) fn thread_private(unit: &Unit) -> Vec<VariableId> {
     let mut found = Vec::new();
     for directive in unit.pragmas.iter().filter_map(Directive::parse) {

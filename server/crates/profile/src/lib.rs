@@ -10,7 +10,7 @@ mod timings;
 
 pub use build::{CompiledUnit, Toolchain};
 pub use format::{FORMAT, FormatError};
-pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, LoopKey, LoopRecord, Site};
+pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, GraphMeasures, LoopKey, LoopRecord, Site};
 pub use timings::{Fate, LoopTiming, ProgramTiming, SpeedUp, Timings, TransactionCounts};
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -87,6 +87,32 @@ pub struct Evidence {
     pub meetings: Option<BTreeSet<(Site, Site)>>,
 }
 
+/// A loop's place in the program's dependence graph.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GraphMeasures {
+    /// The operations on its longest chain of reads after writes, summed over its executions.
+    pub critical_path: u64,
+    /// The most statements of one execution that could run at once.
+    pub breadth: u64,
+    /// The dependences of outside code on the loop, for each of [`DependenceKind::ALL`].
+    pub incoming: [u32; 3],
+    pub internal: [u32; 3],
+    /// The dependences of the loop on outside code.
+    pub outgoing: [u32; 3],
+}
+
+impl GraphMeasures {
+    fn absorb(&mut self, other: &GraphMeasures) {
+        self.critical_path = self.critical_path.saturating_add(other.critical_path);
+        self.breadth = self.breadth.max(other.breadth);
+        let counts = [&mut self.incoming, &mut self.internal, &mut self.outgoing].into_iter().flatten();
+        for (own, other) in counts.zip([other.incoming, other.internal, other.outgoing].as_flattened()) {
+            *own = (*own).max(*other);
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LoopRecord {
@@ -110,6 +136,9 @@ pub struct LoopRecord {
     pub largest_array: u64,
     pub dependences: Vec<CarriedDependence>,
     pub evidence: Option<Evidence>,
+    pub graph: Option<GraphMeasures>,
+    /// The loops that ran it directly, each with the operations that it did there.
+    pub callers: Vec<(LoopKey, u64)>,
 }
 
 impl LoopRecord {
@@ -124,7 +153,23 @@ impl LoopRecord {
     }
 
     /// Adds another measurement of the same loop.
-    pub fn absorb(&mut self, other: LoopRecord) {
+    pub fn absorb(&mut self, mut other: LoopRecord) {
+        for (key, operations) in std::mem::take(&mut other.callers) {
+            match self.callers.iter_mut().find(|known| known.0 == key) {
+                Some(known) => known.1 = known.1.saturating_add(operations),
+                None => self.callers.push((key, operations)),
+            }
+        }
+        match (&mut self.graph, other.graph) {
+            (Some(own), Some(other)) => own.absorb(&other),
+            (own @ None, other) => *own = other,
+            // The run that recorded no graph is taken to have gone as this one did.
+            (Some(own), None) => {
+                let growth = 1.0 + other.operations as f64 / self.operations.max(1) as f64;
+                let counts = self.callers.iter_mut().map(|caller| &mut caller.1).chain([&mut own.critical_path]);
+                counts.for_each(|count| *count = (*count as f64 * growth) as u64);
+            }
+        }
         self.executions = self.executions.saturating_add(other.executions);
         self.iterations = self.iterations.saturating_add(other.iterations);
         self.most_iterations = self.most_iterations.max(other.most_iterations);

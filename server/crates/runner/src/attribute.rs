@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parlens_analysis::identity::{self, LoopRef, Naming};
-use parlens_analysis::{Anchor, FunctionId, Location, Watch};
-use parlens_profile::{AccessPoint, CarriedDependence, Evidence, LoopKey, LoopRecord};
+use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Watch};
+use parlens_profile::{AccessPoint, CarriedDependence, DependenceKind, Evidence, LoopKey, LoopRecord};
 use parlens_syntax::TokenRange;
 
 use crate::compile::Manifest;
@@ -133,13 +133,34 @@ impl<'p, 'a> Attribution<'p, 'a> {
         }
     }
 
+    fn edge(&self, kind: DependenceKind, earlier: u32, later: u32) -> Option<Edge> {
+        Some(Edge { kind, earlier: self.anchor(earlier)?, later: self.anchor(later)? })
+    }
+
     /// A record for every loop of the program, also for those that did not run.
     pub fn records(&self, parts: &Parts) -> Vec<LoopRecord> {
         let (mut records, mut variables, nothing) =
             (BTreeMap::<LoopKey, LoopRecord>::new(), HashMap::new(), Measured::default());
+        let measured_of =
+            |one: &NumberedLoop| one.number.and_then(|number| parts.loops.get(&number)).unwrap_or(&nothing);
+        let keys: HashMap<u32, &LoopKey> = self.loops.iter().filter_map(|one| Some((one.number?, &one.key))).collect();
+        let work =
+            |one: &NumberedLoop| ((one.of.function, one.of.found.tokens.start), measured_of(one).counts.operations);
+        let operations: HashMap<(FunctionId, u32), u64> = self.loops.iter().map(work).collect();
+        let edges = parts.edges.iter().filter_map(|&(kind, earlier, later)| self.edge(kind, earlier, later));
+        let mut graph = DependenceGraph::new(self.naming.program, edges);
         for numbered in &self.loops {
-            let measured = numbered.number.and_then(|number| parts.loops.get(&number)).unwrap_or(&nothing);
-            let record = self.record(numbered, measured, &mut variables);
+            let measured = measured_of(numbered);
+            let mut record = self.record(numbered, measured, &mut variables);
+            if record.executions > 0 {
+                let flows = measured.dependences.iter().filter(|seen| seen.0 == DependenceKind::ReadAfterWrite);
+                let carried = flows.filter_map(|seen| Some((self.edge(seen.0, seen.1, seen.2)?, seen.3))).collect();
+                let operations_of = &|token| operations.get(&(numbered.of.function, token)).copied().unwrap_or(0);
+                record.graph =
+                    Some(graph.measure(numbered.of, &Observation { record: &record, carried, operations_of }));
+                let named = |(caller, &operations): (&u32, &u64)| Some(((*keys.get(caller)?).clone(), operations));
+                record.callers = measured.callers.iter().filter_map(named).collect();
+            }
             match records.get_mut(&record.key) {
                 Some(known) => known.absorb(record),
                 None => drop(records.insert(record.key.clone(), record)),

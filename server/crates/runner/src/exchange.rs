@@ -48,6 +48,8 @@ pub(crate) struct Measured {
     pub dependences: Vec<(DependenceKind, u32, u32, u64)>,
     pub reached: Vec<u32>,
     pub meetings: Vec<(u32, u32)>,
+    /// Its operations under each loop that ran it.
+    pub callers: BTreeMap<u32, u64>,
 }
 
 #[derive(Default)]
@@ -56,6 +58,8 @@ pub(crate) struct Parts {
     pub operations: u64,
     pub reached_cap: bool,
     pub loops: BTreeMap<u32, Measured>,
+    /// The dependence graph: each edge's kind, and its earlier and later site.
+    pub edges: Vec<(DependenceKind, u32, u32)>,
 }
 
 impl Parts {
@@ -77,9 +81,14 @@ impl Parts {
             self.reached_cap |= reached_cap != 0;
             return Ok(());
         }
+        if let ("edge", &[kind @ ..3, earlier, later]) = (word, &numbers[..]) {
+            self.edges.push((DependenceKind::ALL[kind as usize], earlier as u32, later as u32));
+            return Ok(());
+        }
         let measured = self.loops.entry(numbers.first().copied().unwrap_or_default() as u32).or_default();
         match (word, &numbers[..]) {
             ("lost", [_]) => measured.gaps.push("a process that ran it ended without writing its profile"),
+            ("caller", &[_, caller, operations]) => *measured.callers.entry(caller as u32).or_default() += operations,
             ("reached", &[_, site]) => measured.reached.push(site as u32),
             ("dependence", &[_, 3, first, second, _]) => measured.meetings.push((first as u32, second as u32)),
             ("dependence", &[_, kind @ ..3, earlier, later, distance]) => {

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 use parlens_analysis::{Findings, Program};
 use parlens_profile::{CompiledUnit, Profile, Timings};
 use parlens_runner::measure::{Bench, Protocol, search};
-use parlens_runner::{Build, Depth, Isolation, Recipe, Setting};
+use parlens_runner::{Build, Isolation, Recipe, Setting};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::NamedTempFile;
@@ -110,8 +110,7 @@ fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Is
         }
     }
     let members = project.read_profiled(&Sources::default(), &built);
-    let depth = Depth { full: options.program.full, memory_cap: options.program.memory_cap << 20 };
-    let (loops, _) = build.profile(&Program::new(&members), depth)?;
+    let (loops, _) = build.profile(&Program::new(&members), options.program.depth())?;
     let (_, stored) = project.store(Profile { loops, ..built.clone() })?;
     let (findings, notes) = analyse(setting, &built)?;
     stored.iter().chain(&notes).for_each(|note| (setting.progress)(&format!("warning: {note}")));
@@ -189,9 +188,7 @@ fn tune(
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(!options.program.stats, "--stats belongs to `parlens profile`");
-    let here = std::env::current_dir()?;
-    let project = Project::open(&options.program.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
-    let (target, folder) = profile::target(&options.program, &project, &here)?;
+    let (project, target, folder) = options.program.open()?;
     let configured = project.config.program.outputs.iter().map(|path| project.root.join(path));
     let outputs: Vec<PathBuf> =
         options.output.iter().cloned().chain(configured).map(|path| absolute(&path)).collect::<Result<_>>()?;

@@ -85,10 +85,10 @@ impl Witness<'_, '_> {
         Obstacle { why: format!("in the profiled run {}", obstacle.why), ..obstacle }
     }
 
-    /// A conflict that a run saw and that the clauses do not remove.
-    pub fn conflict(&self, record: &LoopRecord, sharing: &Sharing) -> Option<Obstacle> {
+    /// The dependences that a run saw and that the clauses do not remove.
+    pub fn conflicts<'r>(&self, record: &'r LoopRecord, sharing: &Sharing) -> Vec<&'r CarriedDependence> {
         if record.dependences.is_empty() {
-            return None;
+            return Vec::new();
         }
         let excused: FxHashMap<Site, Excuse> =
             sharing.excused.iter().map(|(&anchor, &excuse)| (self.naming.site(self.of, anchor), excuse)).collect();
@@ -105,13 +105,15 @@ impl Witness<'_, '_> {
                 .any(|[a, b]| (a.contains(earlier) && b.contains(later)) || (b.contains(earlier) && a.contains(later)));
             asked || excused.get(earlier) < needed || excused.get(later) < needed
         };
-        let seen = record
-            .dependences
-            .iter()
-            .filter(counts)
-            .min_by_key(|seen| (seen.kind, &seen.later.site, &seen.earlier.site))?;
-        let flows = record.dependences.iter().filter(counts).any(|seen| seen.kind == DependenceKind::ReadAfterWrite);
-        let reread = record.dependences.iter().filter(counts).any(|seen| seen.kind == DependenceKind::WriteAfterWrite)
+        record.dependences.iter().filter(counts).collect()
+    }
+
+    /// The most telling of [`Witness::conflicts`].
+    pub fn conflict(&self, record: &LoopRecord, sharing: &Sharing) -> Option<Obstacle> {
+        let all = self.conflicts(record, sharing);
+        let seen = all.iter().min_by_key(|seen| (seen.kind, &seen.later.site, &seen.earlier.site))?;
+        let flows = all.iter().any(|seen| seen.kind == DependenceKind::ReadAfterWrite);
+        let reread = all.iter().any(|seen| seen.kind == DependenceKind::WriteAfterWrite)
             && seen.kind == DependenceKind::WriteAfterRead;
         let advice = format!(
             "if `{}` is a scratch buffer, move it inside the loop, so that each iteration has its own",

@@ -2,6 +2,29 @@
 
 use crate::diagnostic::Related;
 
+/// What keeps a loop from threads, from the easiest to restructure to the hardest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hindrance {
+    #[default]
+    None,
+    /// Iterations reuse storage, but pass no value on.
+    Reuse,
+    /// Output, a library's state, or code that was not followed.
+    Effects,
+    /// It does the same work again: its body does not use its index.
+    Repetition,
+    /// A value flows from one iteration to the next, through a scalar or through memory.
+    Scalar,
+    Flow,
+    /// It has no OpenMP form, or is too large to follow.
+    Form,
+}
+
+impl Hindrance {
+    pub const WORDS: [&str; 7] =
+        ["none", "reused storage", "side effects", "repeated work", "a carried scalar", "a carried value", "its form"];
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Obstacle {
     /// The loop is known not to be parallel, rather than not known to be.

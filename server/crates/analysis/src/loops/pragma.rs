@@ -1,6 +1,6 @@
 //! Spells the pragma of a safe loop, and the edits that add it.
 
-use parlens_syntax::{TokenRange, Unit};
+use parlens_syntax::{Name, Span, TokenRange, Unit};
 
 use super::sharing::{Clause, Share};
 use crate::diagnostic::{Edit, Fix};
@@ -11,6 +11,8 @@ use crate::edit;
 pub(crate) struct Parallelisation {
     pub shares: Vec<Share>,
     pub atomics: Vec<(TokenRange, bool)>,
+    /// The statics that need `_Atomic`, each with the token before which it goes.
+    pub lazy: Vec<(Name, u32)>,
     /// How many loops of the nest share the pragma, beyond the first.
     pub collapsed: u32,
     /// The chunk of a dynamic schedule.
@@ -49,23 +51,26 @@ pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String
 impl Parallelisation {
     pub fn pragma(&self) -> String {
         let collapse = if self.collapsed > 0 { format!(" collapse({})", self.collapsed + 1) } else { String::new() };
+        // clang's threads steal earlier chunks otherwise, and the last iteration's values are lost.
+        let keeps_last = |share: &Share| matches!(share.clause, Clause::Copied { last: true, .. } | Clause::Linear(_));
+        let order = if self.shares.iter().any(keeps_last) { "monotonic: " } else { "" };
         let schedule = match self.dynamic {
             None => String::new(),
-            Some(1) => " schedule(dynamic)".into(),
-            Some(chunk) => format!(" schedule(dynamic, {chunk})"),
+            Some(1) => format!(" schedule({order}dynamic)"),
+            Some(chunk) => format!(" schedule({order}dynamic, {chunk})"),
         };
         format!("#pragma omp parallel for{collapse}{schedule}{}", clauses(&self.shares))
     }
 
     /// Whether a thread's copies must see its iterations in order.
     pub fn needs_order(&self) -> bool {
-        self.shares.iter().any(|share| matches!(share.clause, Clause::Copied { first: true, .. } | Clause::Linear(_)))
+        self.shares.iter().any(|share| matches!(share.clause, Clause::Copied { first: true, .. }))
     }
 
     /// The `simd` pragma, if lanes can do what the clauses ask.
     pub fn vector_pragma(&self) -> Option<String> {
         let suits = |share: &Share| share.bytes == 0 && !matches!(share.clause, Clause::Copied { first: true, .. });
-        (self.atomics.is_empty() && self.shares.iter().all(suits))
+        (self.atomics.is_empty() && self.lazy.is_empty() && self.shares.iter().all(suits))
             .then(|| format!("#pragma omp simd{}", clauses(&self.shares)))
     }
 
@@ -86,11 +91,20 @@ impl Parallelisation {
             };
             caveats += &format!("; its updates also need `#pragma omp atomic`{rounds}");
         }
+        for (name, _) in &self.lazy {
+            caveats += &format!("; `{name}` is set on first use, so it also needs C11's `_Atomic`");
+        }
         caveats
     }
 
     pub fn atomic_edits(&self, unit: &Unit) -> Option<Vec<Edit>> {
-        self.atomics.iter().map(|atomic| edit::lines_before(unit, atomic.0.start, &["#pragma omp atomic"])).collect()
+        let updates =
+            self.atomics.iter().map(|atomic| edit::lines_before(unit, atomic.0.start, &["#pragma omp atomic"]));
+        let qualify = |&(_, token): &(Name, u32)| {
+            let span = unit.token(token).span;
+            Some(edit::replacement(unit, Span { end: span.start, ..span }, "_Atomic "))
+        };
+        updates.chain(self.lazy.iter().map(qualify)).collect()
     }
 
     pub fn fix(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Fix> {

@@ -44,7 +44,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
     }
 
     /// The reads that may see what an earlier iteration wrote. `None` if one evidently can.
-    fn doubtful_reads(&self, accesses: &[&'t Access<'a>]) -> Option<Vec<&'t Access<'a>>> {
+    pub(super) fn doubtful_reads(&self, accesses: &[&'t Access<'a>]) -> Option<Vec<&'t Access<'a>>> {
         let atoms = &self.trace.atoms;
         let mut doubtful: Vec<&Access> = Vec::new();
         for (at, &read) in accesses.iter().enumerate().filter(|(_, access)| !access.write && !access.covered) {

@@ -5,14 +5,16 @@
 
 use std::collections::BTreeMap;
 
+use parlens_profile::DependenceKind;
 use parlens_syntax::ir::Expr;
 use parlens_syntax::{Name, SourceFile, TokenRange, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::alias::{Aliasing, types_differ};
 use super::conflict::{Conflicts, Pair, variable_of};
+use super::dependence::{Dependence, Overlap};
 use super::header::Header;
-use super::obstacle::Obstacle;
+use super::obstacle::{Hindrance, Obstacle};
 use super::trace::{Access, Anchor, Object, Outer, Step, Trace, Variation};
 use super::update::Operator;
 use crate::identity::LoopRef;
@@ -87,8 +89,12 @@ pub(crate) struct Sharing<'t, 'a> {
     pub shares: Vec<Share>,
     /// The statements that need `#pragma omp atomic`, and whether each rounds.
     pub atomics: Vec<(TokenRange, bool)>,
+    /// The statics that need `_Atomic`, each with the token before which it goes.
+    pub lazy: Vec<(Name, u32)>,
     pub accumulators: Vec<Accumulator<'t, 'a>>,
     pub obstacles: Vec<Obstacle>,
+    /// The worst of the conflicts among `obstacles`.
+    pub hindrance: Hindrance,
     pub questions: Vec<Question<'t, 'a>>,
     pub excused: FxHashMap<Anchor, Excuse>,
     remedied: FxHashSet<Object>,
@@ -247,7 +253,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
             return;
         }
         let Err(refusal) = self.privatise(object, accesses) else { return };
-        if is_scalar && self.flag(object, accesses) {
+        if is_scalar && (self.lazy_static(object, accesses).is_some() || self.flag(object, accesses)) {
             return;
         }
         let conflicts = Conflicts::among(&self.trace.atoms, accesses, &|_| true);
@@ -257,6 +263,20 @@ impl<'t, 'a> Classifier<'t, 'a> {
         }
         let name = self.name(first.earlier);
         if let Some(pair) = conflicts.telling().or(Some(first).filter(|_| is_scalar)) {
+            // Scratch space that each iteration fills before it reads passes no value on.
+            let is_refilled = refusal.is_some() && !is_scalar && self.doubtful_reads(accesses).is_some();
+            let overwrites = |write: &&'t Access<'a>| {
+                is_refilled
+                    && write.write
+                    && Overlap::new(&self.trace.atoms, write, write).test() == Dependence::Evident
+            };
+            let pair =
+                accesses.iter().copied().find(overwrites).map_or(pair, |write| Pair { earlier: write, later: write });
+            self.out.hindrance = self.out.hindrance.max(match pair.kind() {
+                DependenceKind::ReadAfterWrite if is_scalar => Hindrance::Scalar,
+                DependenceKind::ReadAfterWrite => Hindrance::Flow,
+                DependenceKind::WriteAfterRead | DependenceKind::WriteAfterWrite => Hindrance::Reuse,
+            });
             let way_out = refusal.unwrap_or_else(|| self.general_way_out(pair, &name));
             self.out
                 .obstacles
@@ -305,7 +325,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
             (_, true) => format!(
                 "split the loop: the statements that do not depend on `{name}` can run in parallel in a loop of their own"
             ),
-            _ if pair.kind() == parlens_profile::DependenceKind::WriteAfterRead => {
+            _ if pair.kind() == DependenceKind::WriteAfterRead => {
                 format!("read from a copy of `{name}`, or write to a second array")
             }
             _ => "try an inner or an outer loop of the nest, or another algorithm".into(),
@@ -327,6 +347,15 @@ impl<'t, 'a> Classifier<'t, 'a> {
             _ if self.is_aliased(symbol) => return false,
             Some(Step::Constant(step)) => step.to_string(),
             Some(&Step::Variable(id)) => self.unit().variable(id).name.to_string(),
+            Some(&Step::Trips { id, plus, factor }) => {
+                let name = self.unit().variable(id).name;
+                let trips = match plus {
+                    0 => format!("{name} > 0 ? {name} : 0"),
+                    ..0 => format!("{name} > {0} ? {name} - {0} : 0", -plus),
+                    _ => format!("{name} > -{plus} ? {name} + {plus} : 0"),
+                };
+                if factor == 1 { trips } else { format!("{factor} * ({trips})") }
+            }
             None => return false,
         };
         self.share(object, outer, Clause::Linear(step), 0);

@@ -1,18 +1,20 @@
 //! Gives a loop its verdict, from its source and its profile.
 
+use parlens_profile::{DependenceKind, LoopRecord};
 use parlens_syntax::ir::{ExprKind, StmtKind};
 use parlens_syntax::{Node, TokenRange, Unit};
 
 use super::evidence::claims;
 pub(crate) use super::evidence::{Profiled, Witness};
 use super::header::{Header, jumps};
-use super::obstacle::Obstacle;
+use super::obstacle::{Hindrance, Obstacle};
 use super::pragma::Parallelisation;
 use super::rewrite;
 use super::sharing::{Sharing, classify};
 use super::trace::{Trace, trace};
 use crate::diagnostic::{Fix, Related};
 use crate::identity::{LoopRef, Naming};
+use crate::program::mentions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -27,6 +29,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const ALL: [Verdict; 4] = [Verdict::Proven, Verdict::Observed, Verdict::Unknown, Verdict::Blocked];
+
     pub fn name(self) -> &'static str {
         match self {
             Verdict::Proven => "proven",
@@ -45,6 +49,8 @@ pub(crate) struct Judgement {
     pub parallel: Option<Parallelisation>,
     /// An edit that removes the obstacle.
     pub rewrite: Option<Fix>,
+    /// Known only for a profiled loop.
+    pub hindrance: Hindrance,
     pub trip_count: Option<u64>,
     pub triangular: bool,
     /// It holds or calls OpenMP code.
@@ -59,6 +65,7 @@ impl From<Obstacle> for Judgement {
             related: obstacle.related,
             parallel: None,
             rewrite: None,
+            hindrance: Hindrance::Form,
             trip_count: None,
             triangular: false,
             has_directives: false,
@@ -160,6 +167,7 @@ fn judge_trace<'a>(
     let parallel = Parallelisation {
         shares: sharing.shares.clone(),
         atomics: sharing.atomics.clone(),
+        lazy: sharing.lazy.clone(),
         ..Parallelisation::default()
     };
     match (outcome, sharing.accumulators.first()) {
@@ -185,6 +193,21 @@ fn judge_trace<'a>(
     }
 }
 
+/// The worst of all that stands in the way of a loop that is not safe.
+fn hindrance<'a>(witness: &Witness<'_, 'a>, header: Header<'a>, record: &LoopRecord) -> Hindrance {
+    if witness.trace.cut_short {
+        return Hindrance::Form;
+    }
+    let sharing = classify(witness.naming.program, witness.of, header, witness.trace, false);
+    let seen = witness.conflicts(record, &sharing).iter().any(|seen| seen.kind == DependenceKind::ReadAfterWrite);
+    match sharing.hindrance {
+        Hindrance::None if seen => Hindrance::Flow,
+        known if !mentions(Node::Stmt(&witness.of.found.body), header.index) => known.max(Hindrance::Repetition),
+        known if witness.trace.obstacles.is_empty() => known.max(Hindrance::Reuse),
+        known => known.max(Hindrance::Effects),
+    }
+}
+
 pub(crate) fn judge<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, profiled: Profiled) -> Judgement {
     let header = match form(naming, of) {
         Ok(header) => header,
@@ -199,10 +222,22 @@ pub(crate) fn judge<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, profiled: Prof
         }
     };
     let trace = trace(naming.program, of.function, of.found, header, None);
+    let judgement = judge_trace(naming, of, header, &trace, profiled);
+    let hindrance = match profiled.record() {
+        _ if judgement.parallel.is_some() => Hindrance::None,
+        // The first certain obstacle has ended the walk, and there may be worse ones behind it.
+        Some(record) if trace.obstacles.iter().any(|obstacle| obstacle.certain) => {
+            let whole = super::trace::trace(naming.program, of.function, of.found, header, Some(&|_| false));
+            hindrance(&Witness { naming, of, trace: &whole }, header, record).max(Hindrance::Effects)
+        }
+        Some(record) => hindrance(&Witness { naming, of, trace: &trace }, header, record),
+        None => Hindrance::Form,
+    };
     Judgement {
+        hindrance,
         trip_count: trace.trip_count.and_then(|count| count.try_into().ok()),
         triangular: trace.triangular,
         has_directives: trace.has_directives,
-        ..judge_trace(naming, of, header, &trace, profiled)
+        ..judgement
     }
 }

@@ -7,6 +7,9 @@
 //! A loop is hot from 5% of the profiled run. It is left out when a loop around it, or one that does
 //! most of its work, is recommended. `parlens check --all` explains every loop.
 //!
+//! A blocked loop is worth restructuring if the loop model scores it as high as those that it
+//! recommends. Such a loop is reported from 1% of the run.
+//!
 //! ## Example
 //!
 //! ```c
@@ -28,12 +31,14 @@ use crate::loops::Verdict;
 pub(super) const RULE: Rule =
     Rule { code: "blocked-loop", severity: Severity::Info, source: include_str!("blocked_loop.rs"), check };
 
+const WARM: f64 = 0.01;
+
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let parallel: Vec<&Subject> =
         survey.subjects.iter().filter(|other| other.finding.recommended || other.finding.already_parallel).collect();
     let matters = |subject: &Subject| {
         let inside: f64 = parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum();
-        subject.share() >= HOT
+        subject.share() >= if subject.finding.worthwhile { WARM } else { HOT }
             && inside < subject.share() / 2.0
             && !parallel.iter().any(|outer| outer.encloses(subject))
     };
@@ -45,7 +50,10 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             Verdict::Unknown => "is not known to be parallel",
             Verdict::Proven | Verdict::Observed => return None,
         };
-        let message = format!("{} {state}: {}", this_loop(subject), finding.reason);
+        let mut message = format!("{} {state}: {}", this_loop(subject), finding.reason);
+        if let Some(score) = finding.score.filter(|_| finding.worthwhile && finding.verdict == Verdict::Blocked) {
+            message += &format!("; it is worth restructuring (score {score:.2})");
+        }
         Some(Diagnostic {
             related: finding.related.clone(),
             fixes: finding.fix.iter().cloned().collect(),

@@ -3,8 +3,8 @@
 //! The message says how it is known to be safe. `proven` holds for every input. `observed` holds
 //! for the profiled runs, and names what it assumes of other inputs.
 //!
-//! Of the loops in a nest and its callees, only the one with the greatest expected gain is
-//! reported. Without a profile the gain is a guess from the source.
+//! The loop model decides which safe loops are worth it. Of those in a nest and its callees, only the
+//! one with the highest score is reported. Without a profile, a guess from the source stands in.
 //!
 //! ## Example
 //!
@@ -17,9 +17,9 @@
 //!
 //! ## Fix
 //!
-//! `parlens fix` adds the pragma, and `#pragma omp atomic` where the message says so. Build with
-//! `-fopenmp` afterwards. A floating-point reduction adds in another order, so its last digits may
-//! change; the message says when.
+//! `parlens fix` adds the pragma, and `#pragma omp atomic` or `_Atomic` where the message says so.
+//! Build with `-fopenmp` afterwards. A floating-point reduction adds in another order, so its last
+//! digits may change; the message says when.
 
 use super::{Rule, this_loop};
 use crate::diagnostic::{Diagnostic, Severity};

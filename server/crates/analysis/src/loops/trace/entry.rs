@@ -26,6 +26,11 @@ impl<'a> Tracer<'a, '_> {
                 let step = self.entry_value(self.program.symbol(self.function.unit, id), id);
                 Some(self.integer(step))
             }
+            Some(&Step::Trips { id, plus, factor }) => {
+                let count = self.entry_value(self.program.symbol(self.function.unit, id), id);
+                let count = self.integer(count).plus(plus);
+                self.trip_count(count).times(&factor.into())
+            }
             None => None,
         };
         match step.and_then(|step: Poly| step.times(&ITERATION.into())) {

@@ -10,11 +10,12 @@ use parlens_syntax::ir::{Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
 use parlens_syntax::types::TypeKind;
 
 use super::state::{Control, Slot, State};
-use super::value::{Object, Value, Variation};
+use super::value::{Meaning, Object, Value, Variation};
 use super::{ITERATION, Tracer};
 use crate::algebra::{Atom, Poly};
 use crate::loops::header::{Stride, continues, items, jumps};
 use crate::loops::obstacle::Obstacle;
+use crate::program::mentions;
 
 /// What the text of some code assigns.
 #[derive(Default)]
@@ -249,8 +250,23 @@ impl<'a> Tracer<'a, '_> {
                 found.condition.iter().any(|test| Node::Expr(test).any_expr(&|part| part.assigned().is_some()));
             if !stepped_by_test && self.proves(&last.plus(1)) {
                 self.set_inductions(&inductions, &last.plus(1));
+            } else if !stepped_by_test && self.out.atoms.variation(&last) == Variation::Fixed {
+                let is_index = |id| found.condition.iter().any(|test| mentions(Node::Expr(test), id));
+                let others: Vec<Induction> = inductions.into_iter().filter(|one| !is_index(one.0)).collect();
+                if !others.is_empty() {
+                    let trips = self.trip_count(last.plus(1));
+                    self.set_inductions(&others, &trips);
+                }
             }
         }
+    }
+
+    /// The greater of 0 and a count that is the same in every iteration.
+    pub(super) fn trip_count(&mut self, count: Poly) -> Poly {
+        let meaning = Meaning::Result("at least 0".into(), vec![count.clone()]);
+        let atom = self.out.atoms.named(meaning, Variation::Fixed, |own| vec![own.clone(), own - &count]);
+        self.trip_counts.push((atom, count));
+        atom.into()
     }
 
     /// Whether a polynomial has one value in all iterations of the loop with this counter.

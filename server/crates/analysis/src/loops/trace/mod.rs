@@ -100,6 +100,12 @@ pub(crate) enum Step {
     /// In elements, for a pointer.
     Constant(i128),
     Variable(VariableId),
+    /// `factor` times the trip count of an inner loop: the variable and `plus`, or 0 if that is less.
+    Trips {
+        id: VariableId,
+        plus: i128,
+        factor: i128,
+    },
 }
 
 #[derive(Default)]
@@ -198,6 +204,8 @@ struct Tracer<'a, 'p> {
     callers: Vec<Frame>,
     frames_made: u32,
     entry_values: FxHashMap<Symbol, Value>,
+    /// The atoms that stand for an inner loop's trip count, each with that count where it is not negative.
+    trip_counts: Vec<(Atom, Poly)>,
     update: Option<(Rc<UpdateSite<'a>>, u32)>,
     protection: Protection,
     in_start: bool,
@@ -231,6 +239,7 @@ pub(crate) fn trace<'a>(
             callers: Vec::new(),
             frames_made: 0,
             entry_values: FxHashMap::default(),
+            trip_counts: Vec::new(),
             update: None,
             protection: Protection::None,
             in_start: false,
@@ -393,13 +402,25 @@ impl<'a> Tracer<'a, '_> {
                 _ => None,
             };
             let Some(change) = change else { continue };
-            let variable = || {
-                let (_, &id) = self.out.entries.iter().find(|(atom, _)| change == (**atom).into())?;
+            let variable = |value: &Poly| {
+                let (_, &id) = self.out.entries.iter().find(|(atom, _)| *value == (**atom).into())?;
                 let object = Object::Variable(self.program.symbol(self.function.unit, id));
                 let named_here = self.out.accesses.iter().any(|access| access.object == object && access.lexical);
-                (named_here && !self.written.contains_key(&object)).then_some(Step::Variable(id))
+                (named_here && !self.written.contains_key(&object)).then_some(id)
             };
-            let step = change.constant().filter(|&step| step != 0).map(Step::Constant).or_else(variable);
+            let trips = |(atom, count): &(Atom, Poly)| {
+                let (factor, rest) = change.split(*atom);
+                let plus = count.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1);
+                let id = variable(&count.plus(-plus)).filter(|&id| !self.unit().variable(id).ty.is_unsigned())?;
+                (rest == Poly::default()).then_some(Step::Trips {
+                    id,
+                    plus,
+                    factor: factor.constant().filter(|&factor| factor != 0)?,
+                })
+            };
+            let step = (change.constant().filter(|&step| step != 0).map(Step::Constant))
+                .or_else(|| variable(&change).map(Step::Variable))
+                .or_else(|| self.trip_counts.iter().find_map(trips));
             found.extend(step.map(|step| (symbol, step)));
         }
         found
