@@ -12,10 +12,10 @@ const CRATE: &str = "parlens_runtimes";
 fn main() -> Result<()> {
     let server = path_from("CARGO_MANIFEST_DIR")?;
     let stm = path_from("DEP_PARLENS_STM_DIR")?;
-    let probe = server.join("probe");
+    let probe = path_from("DEP_PARLENS_PROBE_DIR")?;
     let out = path_from("OUT_DIR")?;
 
-    for input in [stm.join("src"), stm.join("Cargo.toml"), probe.clone()] {
+    for input in [stm.join("src"), stm.join("Cargo.toml"), probe.join("src"), probe.join("Cargo.toml")] {
         println!("cargo::rerun-if-changed={}", input.display());
     }
     println!("cargo::rustc-env=PARLENS_STM_INCLUDE={}", stm.join("include").display());

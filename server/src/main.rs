@@ -4,6 +4,7 @@ mod cli;
 mod embedded;
 mod lsp;
 mod project;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -26,7 +27,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(Ok(Ok(status))) => return ExitCode::from(status),
         Ok(Ok(Err(error))) if cli::is_closed_pipe(&error) => return ExitCode::SUCCESS,
-        Ok(Ok(Err(error))) => eprintln!("error: {error:#}"),
+        Ok(Ok(Err(error))) => terminal::tell(format_args!("error: {error:#}")),
         Ok(Err(_panic)) => {}
         Err(error) => eprintln!("error: cannot start a thread: {error}"),
     }

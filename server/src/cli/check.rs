@@ -7,6 +7,7 @@ use anyhow::Result;
 use parlens_analysis::{Findings, Severity};
 
 use crate::project::{Project, Query, Selection, Sources};
+use crate::terminal::tell;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -17,6 +18,10 @@ enum Format {
 
 /// Report which loops can run in parallel, and why the others cannot
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  parlens check                                  every C file below this folder
+  parlens check md.c --all                       also why each loop is blocked
+  parlens check --format sarif > parlens.sarif   for a code-scanning service")]
 pub struct Args {
     /// C files, or folders to search; the current folder if there are none
     paths: Vec<PathBuf>,
@@ -37,7 +42,7 @@ pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Resul
     let query = Query { selection: &selection, flags: &super::split_flags(cflags)?, all };
     let (findings, notes) = project.analyse(&Sources::default(), &query)?;
     for note in project.notes.iter().chain(&notes) {
-        eprintln!("note: {note}");
+        tell(format_args!("note: {note}"));
     }
     Ok((findings, project))
 }

@@ -7,6 +7,8 @@ use parlens_analysis::rules::RULES;
 
 /// Print what a diagnostic means and what to do about it
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  parlens explain tx-unbalanced")]
 pub struct Args {
     /// Such as `blocked-loop`; without it, the codes are listed
     code: Option<String>,

@@ -1,17 +1,20 @@
 //! `parlens fix` applies fixes: the recommended ones of a file, or the one at a line.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::{Findings, Fix, Location, Patch};
-use parlens_syntax::SourceFile;
 
 use super::shown;
-use crate::project::{absolute, rule_named, write_atomically};
+use crate::project::{Draft, absolute, rule_named};
+use crate::terminal::{inert, tell};
 
 /// Apply the recommended fixes, or the fix at a line
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  parlens fix md.c --diff     show the recommended fixes
+  parlens fix md.c:41         apply the fix of line 41, recommended or not")]
 pub struct Args {
     /// C files or folders, or FILE:LINE for that line's fix, recommended or not
     #[arg(value_name = "PATH[:LINE]")]
@@ -65,14 +68,20 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
     }
 }
 
-/// The patch as a unified diff.
-pub(super) fn diff(patch: &Patch) -> String {
-    let of_file = |(file, new): (&SourceFile, Vec<u8>)| {
-        let (old, new, name) = (String::from_utf8_lossy(&file.text), String::from_utf8_lossy(&new), shown(&file.path));
-        let lines = similar::TextDiff::from_lines(&*old, &*new);
-        lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
-    };
-    patch.files().into_iter().map(of_file).collect()
+/// Prints the patch as a unified diff: byte for byte for `patch`, and harmless on a terminal.
+pub(super) fn print_diff(patch: &Patch) -> Result<()> {
+    let (mut out, mut diff) = (std::io::stdout(), Vec::new());
+    for (file, new) in patch.files() {
+        // `patch` ends a name at a space, unless a tab follows it.
+        let name = inert(shown(&file.path));
+        let name = if name.contains(' ') { name + "\t" } else { name };
+        let lines = similar::TextDiff::from_lines(&file.text[..], &new[..]);
+        lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_writer(&mut diff)?;
+    }
+    if out.is_terminal() {
+        diff = inert(String::from_utf8_lossy(&diff)).into();
+    }
+    Ok(out.write_all(&diff)?)
 }
 
 /// Writes the patch, unless one of its files is no longer as it was analysed.
@@ -85,9 +94,14 @@ pub(super) fn apply(patch: &Patch) -> Result<()> {
             shown(&file.path)
         );
     }
-    files.iter().try_for_each(|(file, new)| {
-        write_atomically(&file.path, new)
-            .with_context(|| format!("cannot write {}; it was left as it is", shown(&file.path)))
+    // All are written before any takes its file's place, so a full disk leaves no edit half made.
+    let mut drafts = Vec::new();
+    for (file, new) in &files {
+        let draft = Draft::of(&file.path, new);
+        drafts.push(draft.with_context(|| format!("cannot write {}; no file was changed", shown(&file.path)))?);
+    }
+    drafts.into_iter().zip(&files).try_for_each(|(draft, (file, _))| {
+        draft.publish().with_context(|| format!("cannot replace {}; it was left as it is", shown(&file.path)))
     })
 }
 
@@ -115,10 +129,10 @@ pub fn run(args: &Args) -> Result<()> {
     let mut patch = Patch::default();
     for (fix, first) in fixes.iter().filter_map(|fix| Some((fix, &fix.edits.first()?.location))) {
         let done = if patch.add(fix) { "" } else { " (left for a second run, because it overlaps another fix)" };
-        eprintln!("{}:{}: {}{done}", shown(&first.file.path), first.start().line, fix.title);
+        tell(format_args!("{}:{}: {}{done}", shown(&first.file.path), first.start().line, fix.title));
     }
     if patch.is_empty() {
-        eprintln!("Nothing to fix.");
+        tell("Nothing to fix.");
     }
-    if args.diff { Ok(write!(std::io::stdout(), "{}", diff(&patch))?) } else { apply(&patch) }
+    if args.diff { print_diff(&patch) } else { apply(&patch) }
 }

@@ -1,6 +1,7 @@
 //! The commands, one file each, and their output formats.
 
 mod check;
+mod completions;
 mod explain;
 mod fix;
 mod json;
@@ -27,6 +28,7 @@ enum Command {
     Explain(explain::Args),
     Train(train::Args),
     Runtime(runtime::Args),
+    Completions(completions::Args),
     /// Serve an editor over standard input and output
     Lsp {
         /// Accepted for clients that pass it; there is no other transport
@@ -61,6 +63,7 @@ pub fn run() -> Result<u8> {
         Command::Explain(args) => explain::run(&args),
         Command::Train(args) => train::run(&args),
         Command::Runtime(args) => runtime::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Lsp { .. } => return crate::lsp::serve(),
     }
     .map(|()| 0)

@@ -13,9 +13,11 @@ use parlens_runner::{Build, Depth, Setting, Target, Usage};
 use super::shown;
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Sources, absolute};
+use crate::terminal::{inert, tell};
 
 /// Build and run the program, and record what its loops do
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The program's C files; without these or --build, the program in parlens.toml
     #[arg(conflicts_with = "build")]
@@ -43,6 +45,11 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
+const EXAMPLES: &str = "Examples:
+  parlens profile md.c forces.c -- 1000          build these files, and run them with an argument
+  parlens profile md.c --cflags '-DN=9 -lfftw3'  with compiler and linker flags
+  parlens profile --build make --run './md 1000' through the project's own commands";
+
 /// Shows each step: as a spinner on a terminal, and as a line elsewhere.
 #[derive(Default)]
 pub(super) struct Progress(Mutex<Option<ProgressBar>>);
@@ -56,9 +63,9 @@ impl Progress {
         );
         // The program's own output follows, and must not be drawn over.
         if bar.is_hidden() || step.starts_with("running") || step.starts_with("warning") {
-            eprintln!("parlens: {step}");
+            tell(format_args!("parlens: {step}"));
         } else if let Ok(mut current) = self.0.lock() {
-            current.insert(bar.with_message(step.to_string())).enable_steady_tick(Duration::from_millis(120));
+            current.insert(bar.with_message(inert(step))).enable_steady_tick(Duration::from_millis(120));
         }
     }
 
@@ -164,7 +171,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (path, notes) = project.store(Profile { loops, ..description })?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);
     drop(build);
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
-    eprintln!("parlens: {ran} of {total} loops ran; the profile is in {}. Next: parlens check", shown(&path));
+    notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+    tell(format_args!("parlens: {ran} of {total} loops ran; the profile is in {}. Next: parlens check", shown(&path)));
     if args.stats { print_stats(&setting, building, analysing, usage).map_err(kept) } else { Ok(()) }
 }

@@ -15,6 +15,8 @@ const FILES: [(&str, &[u8]); 4] =
 
 /// Write the STM's headers and library to a folder
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  parlens runtime stm && cc -Istm bank.c -Lstm -lparlens-stm -lpthread")]
 pub struct Args {
     /// The folder for stm.h, tm.h, libparlens-stm.a and libtl2.a; created if it is missing
     pub dir: PathBuf,

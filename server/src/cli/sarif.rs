@@ -1,6 +1,6 @@
 //! The diagnostics as SARIF 2.1.0, for code-scanning services.
 
-use parlens_analysis::rules::RULES;
+use parlens_analysis::rules::{RULES, Rule};
 use parlens_analysis::{Diagnostic, Findings, Fix, Location, Severity};
 use serde_json::{Value, json};
 
@@ -31,25 +31,43 @@ fn fix(fix: &Fix) -> Value {
     json!({ "description": { "text": fix.title }, "artifactChanges": [{ "artifactLocation": file, "replacements": replacements.collect::<Vec<_>>() }] })
 }
 
+fn level(severity: Severity) -> &'static str {
+    if severity >= Severity::Warning { severity.name() } else { "note" }
+}
+
+/// In a message, square brackets would start a link.
+fn message(text: &str) -> Value {
+    json!({ "text": text.replace("](", "\\](") })
+}
+
 fn result(diagnostic: &Diagnostic) -> Value {
     let related = diagnostic.related.iter().enumerate();
-    let related = related.map(|(id, related)| json!({ "id": id, "physicalLocation": physical(&related.location), "message": { "text": related.message } }));
+    let related = related.map(|(id, related)| json!({ "id": id, "physicalLocation": physical(&related.location), "message": message(&related.message) }));
     json!({
         "ruleId": diagnostic.code,
-        "level": if diagnostic.severity >= Severity::Warning { diagnostic.severity.name() } else { "note" },
-        "message": { "text": diagnostic.message },
+        "level": level(diagnostic.severity),
+        "message": message(&diagnostic.message),
         "locations": [{ "physicalLocation": physical(&diagnostic.location) }],
         "relatedLocations": related.collect::<Vec<_>>(),
         "fixes": diagnostic.fixes.iter().map(fix).collect::<Vec<_>>(),
     })
 }
 
-pub(super) fn report(findings: &Findings) -> Value {
-    let rules: Vec<Value> = RULES
-        .iter()
-        .map(|rule| json!({ "id": rule.code, "help": { "text": rule.page(), "markdown": rule.page() } }))
-        .collect();
+fn rule(rule: &Rule) -> Value {
+    let page = rule.page();
+    let summary = page.split("\n\n").nth(1).unwrap_or_default().replace('\n', " ");
     json!({
+        "id": rule.code,
+        "shortDescription": { "text": summary },
+        "defaultConfiguration": { "level": level(rule.severity) },
+        "help": { "text": page, "markdown": page },
+    })
+}
+
+pub(super) fn report(findings: &Findings) -> Value {
+    let rules: Vec<Value> = RULES.iter().map(rule).collect();
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "parlens", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },

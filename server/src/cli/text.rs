@@ -7,6 +7,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snip
 use parlens_analysis::{Diagnostic, Findings, Location, Severity, Verdict};
 
 use super::shown;
+use crate::terminal::inert;
 
 /// The text of the lines around `locations`, its first line's number, and where each lies in it.
 fn excerpt(locations: &[&Location]) -> (String, usize, Vec<Range<usize>>) {
@@ -35,12 +36,12 @@ fn snippets<'d>(diagnostic: &'d Diagnostic) -> Vec<Snippet<'d, Annotation<'d>>> 
         let (text, line, ranges) = excerpt(&own.iter().map(|mark| mark.0).collect::<Vec<_>>());
         let annotate = |((_, label), range): ((_, Option<&'d str>), _)| match label {
             None => AnnotationKind::Primary.span(range),
-            Some(label) => AnnotationKind::Context.span(range).label(label),
+            Some(label) => AnnotationKind::Context.span(range).label(inert(label)),
         };
         snippets.push(
             Snippet::source(text)
                 .line_start(line)
-                .path(shown(&path))
+                .path(inert(shown(&path)))
                 .annotations(own.into_iter().zip(ranges).map(annotate)),
         );
     }
@@ -55,13 +56,13 @@ fn diagnostic(renderer: &Renderer, diagnostic: &Diagnostic) -> String {
         Severity::Hint => Level::NOTE,
     };
     // The first clause is the headline; the evidence and the way out follow as notes.
-    let mut clauses = split_clauses(&diagnostic.message).into_iter();
+    let mut clauses = split_clauses(&diagnostic.message).into_iter().map(inert);
     let title = level.primary_title(clauses.next().unwrap_or_default()).id(diagnostic.code);
     let mut group = Group::with_title(title)
         .elements(snippets(diagnostic))
         .elements(clauses.map(|clause| Level::NOTE.message(clause)));
     for fix in &diagnostic.fixes {
-        group = group.element(Level::HELP.with_name("fix").message(&fix.title));
+        group = group.element(Level::HELP.with_name("fix").message(inert(&fix.title)));
     }
     renderer.render(&[group])
 }
@@ -110,5 +111,5 @@ pub(super) fn render(findings: &Findings, all: bool) -> String {
     let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
     let blocks = findings.diagnostics.iter().map(|each| diagnostic(&renderer, each));
-    blocks.chain([summary(findings, all)]).collect::<Vec<_>>().join("\n\n")
+    blocks.chain([inert(summary(findings, all))]).collect::<Vec<_>>().join("\n\n")
 }

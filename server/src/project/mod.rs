@@ -19,7 +19,7 @@ use parlens_profile::{Profile, Timings};
 pub use config::rule_named;
 pub use selection::{Selection, ensure_c};
 pub use sources::Sources;
-pub use store::write_atomically;
+pub use store::{Draft, write_atomically};
 pub use units::Query;
 
 pub struct Project {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -45,11 +45,10 @@ fn revise<T: Default>(
     update: impl FnOnce(T) -> serde_json::Result<Vec<u8>>,
 ) -> Result<Vec<String>> {
     let (folder, mut notes) = (path.parent().unwrap_or(path), Vec::new());
-    fs::create_dir_all(folder)?;
+    parlens_runner::make_results_folder(folder)?;
     // Another command may have stored a run since this project was opened.
     let lock = File::create(folder.join("lock"))?;
     lock.lock()?;
-    fs::write(folder.join(".gitignore"), "*\n")?;
     let stored = match read() {
         Err(error) if error.is::<FormatError>() => {
             let names = (1..).map(|number| path.with_extension(format!("unreadable-{number}.json")));
@@ -64,20 +63,40 @@ fn revise<T: Default>(
     Ok(notes)
 }
 
-/// Replaces a file whole or not at all. It keeps its mode, and a link keeps pointing to it.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let mode = fs::metadata(&path).map(|about| about.permissions()).ok();
-    if mode.as_ref().is_some_and(fs::Permissions::readonly) {
-        return Err(std::io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+/// A file's new contents, safely on disk beside it. The file keeps its mode, and a link keeps pointing to it.
+pub struct Draft {
+    file: tempfile::NamedTempFile,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn of(path: &Path, contents: &[u8]) -> std::io::Result<Draft> {
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let old = fs::metadata(&path).ok();
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            return Err(std::io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+        }
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".parlens-draft-").permissions(fs::Permissions::from_mode(0o666));
+        let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
+        file.as_file_mut().write_all(contents)?;
+        if let Some(old) = old {
+            // This fails for a user who edits another's file, as it does in an editor.
+            drop(std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid())));
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        Ok(Draft { file, path })
     }
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    file.write_all(contents)?;
-    mode.into_iter().try_for_each(|mode| file.as_file().set_permissions(mode))?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+
+    pub fn publish(self) -> std::io::Result<()> {
+        self.file.persist(&self.path).map(drop).map_err(|failure| failure.error)
+    }
+}
+
+/// Replaces a file whole or not at all.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    Draft::of(path, contents)?.publish()
 }
 
 impl Project {

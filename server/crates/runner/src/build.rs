@@ -160,9 +160,10 @@ impl<'a> Build<'a> {
             shim::only_add(&build.scratch, &added)?;
         }
         match setting.target {
-            Target::Files { files, flags, .. } => build.listed(files, &[&flags[..], &added].concat())?,
-            Target::Commands { build: command, .. } => build.by_command(command)?,
+            Target::Files { files, flags, .. } => build.listed(files, &[&flags[..], &added].concat()),
+            Target::Commands { build: command, .. } => build.by_command(command),
         }
+        .map_err(compiler::diagnosed)?;
         for entry in fs::read_dir(build.scratch.join("units"))?.flatten() {
             if entry.path().extension().is_some_and(|extension| extension == "json") {
                 let mut manifest: Manifest = serde_json::from_slice(&fs::read(entry.path())?)?;

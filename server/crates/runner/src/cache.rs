@@ -31,6 +31,13 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// Makes `.parlens/`, which ignores itself in git.
+pub fn make_results_folder(folder: &Path) -> std::io::Result<()> {
+    let ignore = folder.join(".gitignore");
+    fs::create_dir_all(folder)?;
+    if fs::metadata(&ignore).is_ok_and(|about| about.len() > 0) { Ok(()) } else { fs::write(ignore, "*\n") }
+}
+
 pub(crate) struct Cache(PathBuf);
 
 impl Cache {
@@ -44,7 +51,7 @@ impl Cache {
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             entries.for_each(|entry| drop(fs::remove_file(entry.path())));
         }
-        match fs::create_dir_all(&folder).and_then(|()| fs::write(root.join(".parlens/.gitignore"), "*\n")) {
+        match make_results_folder(&root.join(".parlens")).and_then(|()| fs::create_dir_all(&folder)) {
             Ok(()) => symlink(folder, scratch.join("cache")),
             Err(_) => fs::create_dir(scratch.join("cache")),
         }

@@ -129,6 +129,26 @@ pub fn default_compiler() -> Result<PathBuf> {
     }
 }
 
+/// A compiler cannot build with OpenMP.
+#[derive(Debug)]
+pub(crate) struct NoOpenMp;
+
+impl std::fmt::Display for NoOpenMp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(
+            "the compiler's OpenMP library is missing; for clang install libomp (on Debian: apt-get install libomp-dev), for gcc libgomp, or name another compiler in CC",
+        )
+    }
+}
+
+/// Adds the cause to the error of a build, if the compiler's words show that it is a lack of OpenMP.
+pub(crate) fn diagnosed(error: anyhow::Error) -> anyhow::Error {
+    let names = ["-lomp", "libomp", "-lgomp", "libgomp", "omp.h", "-fopenmp"];
+    let lacks = ["cannot find", "unable to find", "not found", "No such file", "unsupported option", "unrecognized"];
+    let shows = |line: &str| [&names, &lacks].iter().all(|words| words.iter().any(|word| line.contains(word)));
+    if format!("{error:#}").lines().any(shows) { error.context(NoOpenMp) } else { error }
+}
+
 /// Asks a compiler for its predefined macros and include folders.
 pub fn toolchain(compiler: &Path, flags: &[String]) -> Result<Toolchain> {
     let mut command = Command::new(compiler);

@@ -17,5 +17,6 @@ pub mod shim;
 pub mod usage;
 
 pub use build::{Build, Isolation, Recipe, Runtimes, Setting, Target};
+pub use cache::make_results_folder;
 pub use run::Depth;
 pub use usage::Usage;

@@ -14,9 +14,12 @@ use parlens_profile::TransactionCounts;
 
 use super::shown;
 use crate::project::write_atomically;
+use crate::terminal::tell;
 
 /// Write a page that shows where the time goes, and what threads gain
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  parlens report src --output page.html")]
 pub struct Args {
     /// C files, or folders to search; the current folder if there are none
     paths: Vec<PathBuf>,
@@ -64,6 +67,6 @@ pub fn run(args: &Args) -> Result<()> {
     ensure!(!is_special, "{} is not a regular file; name one, or - for standard output", args.output.display());
     write_atomically(&std::path::absolute(&args.output)?, page.as_bytes())
         .with_context(|| format!("cannot write {}", args.output.display()))?;
-    eprintln!("parlens: wrote {}", shown(&args.output));
+    tell(format_args!("parlens: wrote {}", shown(&args.output)));
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::cli::profile::{self, Progress};
 use crate::cli::shown;
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Sources};
+use crate::terminal::tell;
 
 /// Add the loops of an OpenMP program to a table, labelled by its pragmas
 #[derive(clap::Args)]
@@ -83,10 +84,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut whole = read()?;
     whole.add(rows);
     super::write(&table, &whole.encode()?)?;
-    eprintln!(
+    tell(format_args!(
         "parlens: {} has {count} loops of `{name}`, {with} with a pragma, and {} in all",
         shown(&table),
         whole.rows.len()
-    );
+    ));
     Ok(())
 }

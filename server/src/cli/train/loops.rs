@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use parlens_model::loops::{self, Evaluation, LoopModel, Table};
 
 use crate::cli::profile::Progress;
+use crate::terminal::tell;
 
 #[derive(clap::Args)]
 struct Tables {
@@ -87,7 +88,7 @@ impl Tables {
 fn publish(evaluation: &Evaluation, folder: &Path) -> Result<()> {
     evaluation.files.iter().try_for_each(|file| super::write(&folder.join(&file.name), file.text.as_bytes()))?;
     write!(std::io::stdout(), "{}", evaluation.summary)?;
-    eprintln!("parlens: the metrics and plots are in {}", folder.display());
+    tell(format_args!("parlens: the metrics and plots are in {}", folder.display()));
     Ok(())
 }
 

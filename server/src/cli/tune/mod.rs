@@ -28,12 +28,17 @@ use super::profile::{self, Progress};
 use super::{fix, shown};
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Query, Selection, Sources, absolute};
+use crate::terminal::{inert, tell};
 use candidates::Shortlist;
 
 /// Find the edits that make the program faster, by building and timing each
 #[derive(clap::Args)]
 #[command(
     about = "Find the edits that make the program faster, by building and timing each",
+    after_help = "Examples:
+  parlens tune md.c -- 1000                     measure, and print the edits that gain
+  parlens tune md.c --apply -- 1000             also write them
+  parlens tune --build make --run './md 1000'   through the project's own commands",
     mut_arg("stats", |stats| stats.hide(true))
 )]
 pub struct Options {
@@ -77,7 +82,7 @@ fn record_input() -> Result<NamedTempFile> {
     if kind.is_file() || (kind.is_fifo() && poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&patience))? > 0) {
         std::io::copy(&mut input, &mut copy).context("cannot read the standard input")?;
     } else if kind.is_fifo() {
-        eprintln!("note: nothing came from the pipe on standard input, so the program gets no input");
+        tell("note: nothing came from the pipe on standard input, so the program gets no input");
     }
     Ok(copy)
 }
@@ -159,17 +164,19 @@ fn tune(
         findings.loops.iter().flat_map(|found| &found.measured).map(|record| record.key.file.clone()).collect();
     files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));
     if selection.is_some() || !timings.transactions.is_empty() {
-        project.store_timings(timings, &files)?.iter().for_each(|note| eprintln!("note: {note}"));
+        project.store_timings(timings, &files)?.iter().for_each(|note| tell(format_args!("note: {note}")));
     }
     let Some(selection) = selection else {
-        return Ok(write!(out, "{}", summary::nothing_to_compare(&findings, &bench))?);
+        return Ok(write!(out, "{}", inert(summary::nothing_to_compare(&findings, &bench)))?);
     };
     let patch = shortlist.patch(&selection);
-    write!(out, "{}", summary::render(&findings, &shortlist, &selection, &bench, protocol))?;
+    write!(out, "{}", inert(summary::render(&findings, &shortlist, &selection, &bench, protocol)))?;
     if patch.is_empty() {
         return Ok(());
     }
-    writeln!(out, "\n{}", fix::diff(&patch))?;
+    writeln!(out)?;
+    fix::print_diff(&patch)?;
+    writeln!(out)?;
     if options.apply {
         ensure!(!protocol.isolation.interrupt.load(Ordering::Relaxed), "interrupted");
         for (file, _) in patch.files() {

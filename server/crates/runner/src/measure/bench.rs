@@ -17,6 +17,7 @@ use super::interval::Pairs;
 use super::process::{Ending, Supervision, ensure_going};
 use super::written::read_output;
 use crate::build::{Build, Isolation, Recipe, Setting};
+use crate::compiler::NoOpenMp;
 use crate::mirror;
 
 /// An edited program is ended after this many times the original's time, plus the grace.
@@ -153,6 +154,11 @@ impl<'a> Bench<'a> {
     pub(super) fn build(&self, patch: &Patch, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
         let built = Build::isolated(self.setting, self.protocol.isolation, Recipe::Edited(patch));
         ensure_going(self.protocol.isolation.interrupt)?;
+        let built = match built {
+            // That is no fault of the edit, and must not be stored as one.
+            Err(error) if error.is::<NoOpenMp>() => return Err(error),
+            built => built,
+        };
         Ok(built.map(|build| Contender { build, rounds }).map_err(|error| {
             let words = format!("{error:#}");
             let cause = words.lines().find(|line| line.contains("error") || line.contains("cannot")).unwrap_or(&words);
