@@ -63,7 +63,9 @@ fn a_new_profile_gives_a_diagnostic_a_hover_and_a_fix_that_prints_the_same() {
     assert_eq!((&published["params"]["uri"], &diagnostic["code"]), (&uri.as_str().into(), &"parallel-loop".into()));
 
     let hover = client.request("textDocument/hover", json!({ "textDocument": { "uri": uri }, "position": at }));
-    for words in ["**observed**", "`new` does not overlap `old`", "reduction(max:change)", "% of the run"] {
+    for words in
+        ["**observed**", "`new` does not overlap `old`", "reduction(max:change)", "% of the run", "Model's score"]
+    {
         assert!(hover["contents"]["value"].as_str().unwrap().contains(words), "{words} is not in {hover}");
     }
 

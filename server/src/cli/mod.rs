@@ -1,6 +1,7 @@
 //! The commands, one file each, and their output formats.
 
 mod check;
+mod completions;
 mod explain;
 mod fix;
 mod json;
@@ -9,6 +10,7 @@ mod report;
 mod runtime;
 mod sarif;
 mod text;
+mod train;
 mod tune;
 
 use anyhow::{Context, Result};
@@ -24,7 +26,9 @@ enum Command {
     Fix(fix::Args),
     Profile(profile::Args),
     Explain(explain::Args),
+    Train(train::Args),
     Runtime(runtime::Args),
+    Completions(completions::Args),
     /// Serve an editor over standard input and output
     Lsp {
         /// Accepted for clients that pass it; there is no other transport
@@ -57,7 +61,9 @@ pub fn run() -> Result<u8> {
         Command::Fix(args) => fix::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Train(args) => train::run(&args),
         Command::Runtime(args) => runtime::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Lsp { .. } => return crate::lsp::serve(),
     }
     .map(|()| 0)

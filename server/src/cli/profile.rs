@@ -13,9 +13,11 @@ use parlens_runner::{Build, Depth, Setting, Target, Usage};
 use super::shown;
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Sources, absolute};
+use crate::terminal::{inert, tell};
 
 /// Build and run the program, and record what its loops do
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The program's C files; without these or --build, the program in parlens.toml
     #[arg(conflicts_with = "build")]
@@ -37,11 +39,16 @@ pub struct Args {
     pub(super) stats: bool,
     /// The most memory that the profiler may use in each process
     #[arg(long, value_name = "MIB", default_value_t = 8192, value_parser = clap::value_parser!(u64).range(1..1 << 26))]
-    pub(super) memory_cap: u64,
+    memory_cap: u64,
     /// The program's arguments
     #[arg(last = true, conflicts_with = "build")]
     arguments: Vec<String>,
 }
+
+const EXAMPLES: &str = "Examples:
+  parlens profile md.c forces.c -- 1000          build these files, and run them with an argument
+  parlens profile md.c --cflags '-DN=9 -lfftw3'  with compiler and linker flags
+  parlens profile --build make --run './md 1000' through the project's own commands";
 
 /// Shows each step: as a spinner on a terminal, and as a line elsewhere.
 #[derive(Default)]
@@ -56,9 +63,9 @@ impl Progress {
         );
         // The program's own output follows, and must not be drawn over.
         if bar.is_hidden() || step.starts_with("running") || step.starts_with("warning") {
-            eprintln!("parlens: {step}");
+            tell(format_args!("parlens: {step}"));
         } else if let Ok(mut current) = self.0.lock() {
-            current.insert(bar.with_message(step.to_string())).enable_steady_tick(Duration::from_millis(120));
+            current.insert(bar.with_message(inert(step))).enable_steady_tick(Duration::from_millis(120));
         }
     }
 
@@ -69,8 +76,21 @@ impl Progress {
     }
 }
 
-/// What to build and run, and in which folder.
-pub(super) fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
+impl Args {
+    /// The project, what to build and run, and in which folder.
+    pub(super) fn open(&self) -> Result<(Project, Target, PathBuf)> {
+        let here = std::env::current_dir()?;
+        let project = Project::open(&self.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
+        let (target, folder) = target(self, &project, &here)?;
+        Ok((project, target, folder))
+    }
+
+    pub(super) fn depth(&self) -> Depth {
+        Depth { full: self.full, memory_cap: self.memory_cap << 20 }
+    }
+}
+
+fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
     let (given, configured) = (super::split_flags(&args.cflags)?, &project.config.program);
     let arguments = if args.arguments.is_empty() && args.files.is_empty() {
         configured.args.clone()
@@ -122,10 +142,8 @@ fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage
 
 pub fn run(args: &Args) -> Result<()> {
     // Ctrl-C reaches the compiler or the program, whose failure then ends this command tidily.
-    drop(ctrlc::set_handler(|| {}));
-    let here = std::env::current_dir()?;
-    let project = Project::open(&args.files.first().map_or(Ok(here.clone()), |file| absolute(file))?)?;
-    let ((target, folder), progress) = (target(args, &project, &here)?, Progress::default());
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+    let ((project, target, folder), progress) = (args.open()?, Progress::default());
     let setting = Setting {
         target: &target,
         root: &project.root,
@@ -148,14 +166,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let description = build.description()?;
     let members = project.read_profiled(&Sources::default(), &description);
-    let (loops, usage) = build
-        .profile(&Program::new(&members), Depth { full: args.full, memory_cap: args.memory_cap << 20 })
-        .map_err(kept)?;
+    let (loops, usage) = build.profile(&Program::new(&members), args.depth()).map_err(kept)?;
     let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let (path, notes) = project.store(Profile { loops, ..description })?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);
     drop(build);
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
-    eprintln!("parlens: {ran} of {total} loops ran; the profile is in {}. Next: parlens check", shown(&path));
+    notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+    tell(format_args!("parlens: {ran} of {total} loops ran; the profile is in {}. Next: parlens check", shown(&path)));
     if args.stats { print_stats(&setting, building, analysing, usage).map_err(kept) } else { Ok(()) }
 }

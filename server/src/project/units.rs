@@ -157,7 +157,9 @@ impl Project {
 
     /// The findings for a selection, and notes on what could not be read.
     pub fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<String>)> {
-        self.analyse_with(sources, query, parlens_analysis::analyse)
+        self.analyse_with(sources, query, |program, request| {
+            parlens_analysis::analyse_with(program, request, self.models.models())
+        })
     }
 
     /// The findings for an editor, which keeps a memory of earlier ones, and what they were drawn from.
@@ -181,7 +183,7 @@ impl Project {
                 reading.files.extend(unit.files.iter().map(|file| file.path.clone()));
                 reading.files.extend(unit.absent.iter().cloned());
             }
-            parlens_analysis::analyse_again(program, request, memory, patience)
+            parlens_analysis::analyse_again(program, request, self.models.models(), memory, patience)
         })?;
         Ok((findings, reading))
     }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
 use crate::identity::{LoopRef, Naming};
+use crate::loops::obstacle::Hindrance;
 use crate::loops::trace::Object;
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
 use crate::program::{FunctionId, FunctionSet, Program, Question, Symbol, UnitId};
@@ -69,6 +70,7 @@ fn postponed() -> Judgement {
         related: Vec::new(),
         parallel: None,
         rewrite: None,
+        hindrance: Hindrance::Form,
         trip_count: None,
         triangular: false,
         has_directives: false,
@@ -146,6 +148,7 @@ impl Move<'_> {
         }
         for parallel in judgement.parallel.iter_mut().filter(|_| unit == self.unit) {
             parallel.atomics.iter_mut().for_each(|atomic| atomic.0 = revision.tokens.tokens(atomic.0));
+            parallel.lazy.iter_mut().for_each(|lazy| lazy.1 = revision.tokens.moved(lazy.1));
             for share in &mut parallel.shares {
                 share.token = revision.tokens.moved(share.token);
                 match &mut share.object {

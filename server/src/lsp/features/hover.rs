@@ -38,6 +38,11 @@ fn figures(found: &LoopFinding) -> Vec<String> {
     lines.extend(
         gain.map(|factor| format!("Expected speed-up of the program: {} on {} threads", times(factor), threads())),
     );
+    if let Some(score) = found.score.filter(|_| !found.score_reasons.is_empty()) {
+        let reason = |(feature, raised): &(String, bool)| format!("{feature} {}", if *raised { "↑" } else { "↓" });
+        let reasons: Vec<String> = found.score_reasons.iter().map(reason).collect();
+        lines.push(format!("Model's score {score:.2}: {}", reasons.join(", ")));
+    }
     lines
 }
 
