@@ -115,12 +115,16 @@ PARLENS_STM_INLINE uint64_t parlens_stm_load(const volatile void *at, size_t siz
 /* The first round of Transaction::read, which explains why one look at the lock is enough. */
 PARLENS_STM_INLINE uint64_t parlens_stm_get(parlens_stm_thread *self, const volatile void *at, size_t size,
                                             const char *site) {
-    uint64_t bits = parlens_stm_load(at, size), lock;
+    uint64_t bits = parlens_stm_load(at, size), lock = 0;
     uintptr_t stripe = (uintptr_t)at >> PARLENS_STM_STRIPE_SHIFT & ((1u << PARLENS_STM_STRIPE_BITS) - 1);
-    const volatile void **next;
+    const volatile void **next = 0;
     parlens_stm_loaded loaded;
 
     if (self->direct) return bits;
+#ifdef PARLENS_STM_CENSUS
+    /* The profiler sees only the reads that reach the library. */
+    (void)lock, (void)stripe, (void)next;
+#else
     lock = __atomic_load_n(&self->locks[stripe], __ATOMIC_ACQUIRE);
     next = self->read_next;
     /* Our own words count as oldest. A mask, because a branch on it would be hard to predict. */
@@ -130,6 +134,7 @@ PARLENS_STM_INLINE uint64_t parlens_stm_get(parlens_stm_thread *self, const vola
         self->read_next = next + 1;
         return bits;
     }
+#endif
     loaded = parlens_stm_read(self, at, size, site);
     if (loaded.retry) parlens_stm_retry(self);
     return loaded.bits;

@@ -147,6 +147,12 @@ extern "C" fn parlens_stm_quiesce(thread: *mut Thread, site: Site) {
     checked(thread, site).quiesce(site);
 }
 
+/// The profiler has the compiler call this in every basic block.
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_block() {
+    crate::statistics::count_block();
+}
+
 #[repr(C)]
 struct Loaded {
     bits: u64,

@@ -9,6 +9,7 @@ mod ffi;
 mod gate;
 mod heap;
 mod misuse;
+mod owners;
 mod platform;
 mod read_set;
 mod site;

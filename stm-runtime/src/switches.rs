@@ -1,4 +1,4 @@
-//! The two environment variables through which tools observe a program without rebuilding it.
+//! The environment variables through which tools observe a program without rebuilding it.
 //! They are read once, when the runtime starts.
 
 use std::env;
@@ -8,23 +8,26 @@ use crate::misuse;
 
 const STATISTICS: &str = "PARLENS_STM_STATS";
 const ABORT_ONCE: &str = "PARLENS_STM_ABORT_ONCE";
+const OWNERS: &str = "PARLENS_STM_OWNERS";
 
 pub struct Switches {
     /// Absolute, since the program may change its folder before it ends.
     pub statistics: Option<PathBuf>,
     pub abort_once: bool,
+    /// The statistics also say which barriers touch an address that another thread touches.
+    pub owners: bool,
 }
 
 impl Switches {
     pub fn from_environment() -> Self {
         let set = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let abort_once = match set(ABORT_ONCE) {
+        let flag = |name| match set(name) {
             None => false,
             Some(value) if value == "0" => false,
             Some(value) if value == "1" => true,
-            Some(value) => misuse::stop(format_args!("{ABORT_ONCE} must be 0 or 1, not {value:?}")),
+            Some(value) => misuse::stop(format_args!("{name} must be 0 or 1, not {value:?}")),
         };
         let statistics = set(STATISTICS).map(|file| path::absolute(&file).unwrap_or_else(|_| file.into()));
-        Self { statistics, abort_once }
+        Self { statistics, abort_once: flag(ABORT_ONCE), owners: flag(OWNERS) }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use crate::contention::Contention;
 use crate::gate::{Admission, Gate, Pass};
 use crate::heap::Heap;
+use crate::owners::Touch;
 use crate::site::Site;
 use crate::statistics::{Abort, Recorder, Statistics};
 use crate::stripes::Stripes;
@@ -28,8 +29,8 @@ impl Runtime {
             Runtime::get().save_statistics();
         }
         RUNTIME.get_or_init(|| {
-            let Switches { statistics, abort_once } = Switches::from_environment();
-            let statistics = statistics.map(Statistics::new);
+            let Switches { statistics, abort_once, owners } = Switches::from_environment();
+            let statistics = statistics.map(|file| Statistics::new(file, owners));
             if statistics.is_some() {
                 // SAFETY: the handler is a plain function that needs only this static.
                 unsafe { libc::atexit(at_exit) };
@@ -121,9 +122,19 @@ impl Thread {
             return false;
         }
         (self.stack, self.begin, self.plain) = (stack, site, !self.observed);
+        if !self.plain {
+            self.note_begin();
+        }
         self.contention.reset();
         self.start_attempt(Pass::enter);
         true
+    }
+
+    #[cold]
+    fn note_begin(&mut self) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.began();
+        }
     }
 
     #[inline(always)]
@@ -187,7 +198,7 @@ impl Thread {
         self.transaction.finish();
         self.pass.leave();
         self.heap.roll_back();
-        if let Some(recorder) = &self.recorder {
+        if let Some(recorder) = &mut self.recorder {
             recorder.aborted(self.begin, abort);
         }
         match abort {
@@ -204,6 +215,9 @@ impl Thread {
     /// The address suits [`platform::load`].
     pub unsafe fn read(&mut self, address: usize, size: usize, site: Site) -> Result<u64, Retry> {
         self.expect_open("TM_SHARED_READ", site);
+        if let Some(recorder) = &self.recorder {
+            recorder.touched(Touch { address, size: size as u8, write: false, site });
+        }
         // SAFETY: a transaction is open; the address is the caller's promise.
         unsafe { self.transaction.read(address, size) }.map_err(|conflict| self.retry(Abort::Conflict(conflict)))
     }
@@ -233,6 +247,7 @@ impl Thread {
         }
         if let Some(recorder) = &self.recorder {
             recorder.wrote(self.begin, address);
+            recorder.touched(Touch { address, size: size as u8, write: true, site });
         }
         Ok(())
     }

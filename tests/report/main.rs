@@ -80,11 +80,17 @@ int main(void)
 "#;
     let project = Project::new(&[("t.c", source)]);
     project.run("parlens tune t.c && parlens report").ok();
-    assert_eq!(visit(&project, false)["cells"], json!(["main t.c:8", "3", "30", "2.0", "1.0", "0.0%"]));
+    let cells = |dark| visit(&project, dark)["cells"].as_array().unwrap().clone();
+    let shown = cells(false);
+    assert_eq!(shown[..6], ["main t.c:8", "3", "30", "2.0", "1.0", "0.0%"]);
+    assert_eq!(
+        shown[7].as_str().unwrap().replace(',', ""),
+        project.check("t.c")["transactions"][0]["target_size"].to_string()
+    );
     let counts = json!({ "file": "./t.c", "line": 8, "commits": 30, "aborts": 10, "read_set": 45, "write_set": 30 });
     project.write("stats.json", json!({ "schema": 1, "transactions": [counts] }).to_string());
     project.run("parlens report --stm-stats stats.json").ok();
-    assert_eq!(visit(&project, true)["cells"], json!(["main t.c:8", "3", "30", "1.5", "1.0", "25.0%"]));
+    assert_eq!(cells(true)[..6], ["main t.c:8", "3", "30", "1.5", "1.0", "25.0%"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
 
 use parlens_analysis::{Diagnostic, FEATURES, Findings, Location, LoopFinding, TransactionFinding};
-use parlens_profile::LoopRecord;
+use parlens_profile::{LoopRecord, SIZE_INPUTS, TransactionRecord};
 use serde_json::{Value, json};
 
 use super::shown;
@@ -53,15 +53,29 @@ fn found_loop(found: &LoopFinding) -> Value {
     })
 }
 
+fn transaction_features(record: &TransactionRecord) -> Value {
+    let named = SIZE_INPUTS.iter().zip(record.inputs.values());
+    let mut fields = Value::Object(named.map(|(name, value)| (name.to_string(), json!(value))).collect());
+    (fields["commits"], fields["aborts"]) = (json!(record.commits), json!(record.aborts));
+    (fields["wasted_work"], fields["threads"]) = (json!(record.wasted), json!(record.threads));
+    fields
+}
+
 fn transaction(found: &TransactionFinding) -> Value {
+    let sizing = found.sizing.as_ref();
+    let target = sizing.and_then(|sizing| sizing.target.as_ref());
     json!({
         "file": shown(&found.begin.file.path),
         "line": found.begin.start().line,
         "end_line": found.end_line(),
         "function": found.function,
         "read_only": found.read_only,
-        "features": null,
-        "target_size": null,
+        "features": sizing.map(|sizing| transaction_features(&sizing.record)),
+        "target_size": target.map(|target| target.size.round() as u64),
+        "model": target.map(|target| &target.model),
+        "moves": sizing.map(|sizing| sizing.moves.iter().map(|one| &one.fix.title).collect::<Vec<_>>()),
+        "obstacle": sizing.and_then(|sizing| sizing.obstacle.as_ref()),
+        "timing": sizing.and_then(|sizing| sizing.timing.as_ref()).map(|timing| json!({ "move": timing.pragma, "fate": timing.fate, "speed_up": timing.speed_up, "fault": timing.fault, "runtime": timing.runtime })),
     })
 }
 

@@ -1,21 +1,22 @@
 //! `parlens profile` builds the program with the probe, runs it, and stores what it measured.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use parlens_analysis::Program;
+use parlens_analysis::{Outline, Program};
 use parlens_profile::Profile;
-use parlens_runner::{Build, Depth, Setting, Target, Usage};
+use parlens_runner::{Build, Depth, Isolation, Setting, Target, Usage, census};
 
 use super::shown;
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Sources, absolute};
 use crate::terminal::{inert, tell};
 
-/// Build and run the program, and record what its loops do
+/// Build and run the program, and record what its loops and transactions do
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -118,6 +119,22 @@ fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBu
     }
 }
 
+/// Measures the transactions for a run's profile. If that fails, the loops' records are still of use.
+pub(super) fn add_transactions(
+    run: &mut Profile,
+    setting: &Setting,
+    isolation: Isolation,
+    outline: &Outline,
+    owners: bool,
+) -> Result<()> {
+    match census::take(setting, isolation, outline, &run.loops, owners) {
+        Ok(measured) => (run.transactions, run.barriers) = measured,
+        Err(_) if isolation.interrupt.load(std::sync::atomic::Ordering::Relaxed) => bail!("the run was interrupted"),
+        Err(error) => (setting.progress)(&format!("warning: the transactions are not measured: {error:#}")),
+    }
+    Ok(())
+}
+
 fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage: Usage) -> Result<()> {
     let start = Instant::now();
     let plain = Build::new(setting, false)?;
@@ -142,7 +159,8 @@ fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage
 
 pub fn run(args: &Args) -> Result<()> {
     // Ctrl-C reaches the compiler or the program, whose failure then ends this command tidily.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+    let interrupt = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt.clone())?;
     let ((project, target, folder), progress) = (args.open()?, Progress::default());
     let setting = Setting {
         target: &target,
@@ -166,9 +184,27 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let description = build.description()?;
     let members = project.read_profiled(&Sources::default(), &description);
-    let (loops, usage) = build.profile(&Program::new(&members), args.depth()).map_err(kept)?;
+    let program = Program::new(&members);
+    // A transactional program runs more than once, and each run must get the same input.
+    let outline = census::outline(&program, &project.root);
+    let input = outline.as_ref().map(|_| super::tune::record_input()).transpose()?;
+    if let Some(input) = input.as_ref().filter(|input| input.as_file().metadata().is_ok_and(|about| about.len() > 0)) {
+        rustix::stdio::dup2_stdin(input.reopen()?)?;
+    }
+    let (loops, usage) = build.profile(&program, args.depth()).map_err(kept)?;
     let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
-    let (path, notes) = project.store(Profile { loops, ..description })?;
+    let mut run = Profile { loops, ..description };
+    if let Some((outline, input)) = outline.zip(input) {
+        add_transactions(&mut run, &setting, Isolation { input: input.path(), interrupt: &interrupt }, &outline, true)
+            .map_err(kept)?;
+        progress.clear();
+        let ran = run.transactions.iter().filter(|record| record.commits > 0).count();
+        tell(format_args!(
+            "parlens: {ran} of {} transactions were measured on the bundled runtime",
+            outline.transactions.len()
+        ));
+    }
+    let (path, notes) = project.store(run)?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);
     drop(build);
     notes.iter().for_each(|note| tell(format_args!("note: {note}")));

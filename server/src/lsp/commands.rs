@@ -31,7 +31,7 @@ pub(super) struct Target {
 /// The lines of `parlens tune`'s output that sum it up.
 fn gist(output: &str) -> String {
     let sums_up = |line: &&str| {
-        line.contains(" kept: ") && line.contains(" threads. ")
+        line.contains(" kept: ") && line.contains(". The original takes ")
             || line.contains(" kept, together: ")
             || line.ends_with("as in the profiled runs.")
             || ["No edit", "No loop", "There is nothing"].iter().any(|start| line.starts_with(start))
@@ -124,7 +124,8 @@ impl Backend {
         let summary =
             match (transaction, survey.findings.loops.iter().find(|found| only.is_some() && is_asked(&found.location)))
             {
-                (Some(found), _) if survey.counts.of(found).is_none() => {
+                (Some(_), _) if output.stdout.contains("\n+++ ") => gist(&output.stdout),
+                (Some(found), _) if found.sizing.as_ref().is_none_or(|sizing| sizing.record.commits == 0) => {
                     "the run did not reach this transaction.".into()
                 }
                 (Some(found), _) => format!(
@@ -143,13 +144,23 @@ impl Backend {
         let is_kept = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
         let kept = survey.findings.loops.iter().filter(|found| is_asked(&found.location)).filter(is_kept);
         let keys: Vec<_> = kept.filter_map(|found| Some(found.timing.as_ref()?.key.clone())).collect();
-        if !self.offer(&format!("{summary} Build the edited program with -fopenmp."), "Apply").await {
+        let sized =
+            survey.findings.transactions.iter().filter(|found| is_asked(&found.begin)).flat_map(|found| &found.sizing);
+        let moved: Vec<_> =
+            sized.filter(|sizing| sizing.kept().is_some()).map(|sizing| sizing.record.key.clone()).collect();
+        let advice = if keys.is_empty() { "" } else { " Build the edited program with -fopenmp." };
+        if !self.offer(&format!("{summary}{advice}"), "Apply").await {
             return Ok(json!({ "applied": false }));
         }
         // The user may have typed meanwhile. A timing stays with its loop only while that loop's code is the same.
         let (survey, mut patch) = (self.survey(root).await?, Patch::default());
         let measured = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| keys.contains(&timing.key));
         survey.findings.loops.iter().filter(measured).flat_map(|found| &found.fix).for_each(|fix| _ = patch.add(fix));
+        let sized = survey.findings.transactions.iter().flat_map(|found| &found.sizing);
+        sized
+            .filter(|sizing| moved.contains(&sizing.record.key))
+            .filter_map(|sizing| sizing.kept())
+            .for_each(|one| _ = patch.add(&one.fix));
         ensure!(!patch.is_empty(), "the tuned loops have changed, so nothing was applied; tune again");
         let edit = actions::workspace_edit(patch.edits(), self.abilities(), &|path| survey.target(path));
         self.apply(edit.context("a tuned file has no address")?).await

@@ -17,6 +17,7 @@ use crate::openmp::{self, Directive};
 use crate::program::{FunctionId, FunctionSet, Program};
 use crate::prospect::Prospect;
 use crate::rules;
+use crate::sizer::Sizer;
 use crate::transactions::{self, Refactoring, TransactionFinding, Transactions};
 
 pub struct Request<'r> {
@@ -36,6 +37,7 @@ pub struct Request<'r> {
 #[non_exhaustive]
 pub struct Models<'m> {
     pub loops: Option<&'m dyn Scorer>,
+    pub transactions: Option<&'m dyn Sizer>,
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +98,7 @@ impl LoopFinding {
 pub struct Findings {
     pub loops: Vec<LoopFinding>,
     pub transactions: Vec<TransactionFinding>,
-    /// The conversions of locks into transactions, and the refusals.
+    /// The conversions of locks into transactions, the refusals, and the splits that change atomicity.
     pub refactorings: Vec<Refactoring>,
     /// Faults first, and then by share of the run.
     pub diagnostics: Vec<Diagnostic>,
@@ -129,6 +131,8 @@ pub(crate) struct Survey<'s, 'a, 'r> {
     pub naming: &'s Naming<'s, 'a>,
     pub subjects: &'s [Subject<'a, 'r>],
     pub transactions: &'s Transactions<'s, 'a>,
+    pub sized: &'s [TransactionFinding],
+    pub profile: Option<&'s Profile>,
     pub all: bool,
 }
 
@@ -426,8 +430,15 @@ fn survey<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     score(program, &mut subjects, models.loops);
     choose(&mut subjects);
     let facts = Transactions::new(program);
-    let mut diagnostics =
-        rules::check(&Survey { naming: &naming, subjects: &subjects, transactions: &facts, all: request.all });
+    let sized = facts.findings(&naming, request, models.transactions);
+    let mut diagnostics = rules::check(&Survey {
+        naming: &naming,
+        subjects: &subjects,
+        transactions: &facts,
+        sized: &sized,
+        profile: request.profile,
+        all: request.all,
+    });
     transactions::drop_repeats(&mut diagnostics);
     diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
     diagnostics.sort_by(|a, b| {
@@ -445,6 +456,10 @@ fn survey<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     loops.sort_by(|a, b| {
         (&a.location.file.path, a.location.bytes.start).cmp(&(&b.location.file.path, b.location.bytes.start))
     });
-    let (transactions, refactorings) = (facts.findings(request.wanted), facts.refactorings(request.wanted));
-    Findings { loops, transactions, refactorings, diagnostics }
+    let mut refactorings = facts.refactorings(request.wanted);
+    refactorings.extend(sized.iter().filter_map(|found| {
+        let split = found.sizing.as_ref()?.risky_split.clone()?;
+        Some(Refactoring { location: found.begin.clone(), title: split.title.clone(), outcome: Ok(split) })
+    }));
+    Findings { loops, transactions: sized, refactorings, diagnostics }
 }

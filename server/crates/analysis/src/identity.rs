@@ -111,7 +111,7 @@ impl<'p, 'a> Naming<'p, 'a> {
         self.relative(&unit.file(unit.token(self.program.function(function).body.tokens.start).span.file).path)
     }
 
-    fn fingerprint(&self, of: LoopRef<'a>) -> String {
+    fn fingerprint(&self, function: FunctionId, tokens: TokenRange, stmt: &'a Stmt) -> String {
         let hash_function = |id: FunctionId| {
             let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
             *self
@@ -121,17 +121,25 @@ impl<'p, 'a> Naming<'p, 'a> {
                 .or_insert_with(|| hash_code(unit, function.tokens, Node::Stmt(&function.body)))
         };
         let mut hashes: Vec<u64> =
-            self.program.reachable(of.function.unit, Node::Stmt(of.stmt)).into_iter().map(hash_function).collect();
+            self.program.reachable(function.unit, Node::Stmt(stmt)).into_iter().map(hash_function).collect();
         hashes.sort_unstable();
-        hashes.push(hash_code(self.program.unit(of.function.unit), of.found.tokens, Node::Stmt(of.stmt)));
+        hashes.push(hash_code(self.program.unit(function.unit), tokens, Node::Stmt(stmt)));
         let mut hasher = FnvHasher::default();
         hashes.iter().for_each(|hash| hasher.write(&hash.to_le_bytes()));
         format!("{:016x}", hasher.finish())
     }
 
+    /// Names a whole function by its code and that of its callees.
+    pub(crate) fn function_key(&self, id: FunctionId) -> LoopKey {
+        let function = self.program.function(id);
+        let fingerprint = self.fingerprint(id, function.tokens, &function.body);
+        LoopKey { file: self.file(id), function: function.name.to_string(), fingerprint, twin: 0, twins: 1 }
+    }
+
     /// The key of each of [`Naming::loops`].
     pub fn keys(&self, function: FunctionId) -> Vec<LoopKey> {
-        let prints: Vec<String> = self.loops(function).into_iter().map(|of| self.fingerprint(of)).collect();
+        let prints: Vec<String> =
+            self.loops(function).into_iter().map(|of| self.fingerprint(function, of.found.tokens, of.stmt)).collect();
         let count = |among: &[String], print: &String| among.iter().filter(|other| *other == print).count() as u32;
         let key = |(index, print): (usize, &String)| LoopKey {
             file: self.file(function),

@@ -17,6 +17,7 @@ mod patch;
 mod program;
 mod prospect;
 pub mod rules;
+mod sizer;
 mod transactions;
 
 pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
@@ -28,4 +29,5 @@ pub use openmp::shares_work;
 pub use patch::Patch;
 pub use program::{FunctionId, Member, Program, UnitId};
 pub use prospect::{Prospect, Variant, speed_up};
-pub use transactions::{Refactoring, TransactionFinding};
+pub use sizer::{Sizer, Target};
+pub use transactions::{Move, Outline, Refactoring, Sizing, TransactionFinding};

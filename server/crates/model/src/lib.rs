@@ -9,6 +9,7 @@ pub mod loops;
 mod metrics;
 mod plots;
 mod svm;
+pub mod transactions;
 mod tree;
 
 pub use plots::Figure;

@@ -7,11 +7,13 @@ mod build;
 mod format;
 mod loops;
 mod timings;
+mod transactions;
 
 pub use build::{CompiledUnit, Toolchain};
 pub use format::{FORMAT, FormatError};
 pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, GraphMeasures, LoopKey, LoopRecord, Site};
 pub use timings::{Fate, LoopTiming, ProgramTiming, SpeedUp, Timings, TransactionCounts};
+pub use transactions::{SIZE_INPUTS, SizeInputs, TransactionRecord, UnsharedBarriers};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -27,6 +29,8 @@ pub struct Profile {
     /// Sources and headers that the build made, and that the tree itself may lack.
     pub generated: BTreeMap<PathBuf, String>,
     pub loops: Vec<LoopRecord>,
+    pub transactions: Vec<TransactionRecord>,
+    pub barriers: Vec<UnsharedBarriers>,
 }
 
 impl Profile {
@@ -34,6 +38,7 @@ impl Profile {
     /// loops that its files no longer hold are dropped.
     pub fn merge(&mut self, newer: Profile) {
         let rebuilt: BTreeSet<&PathBuf> = newer.units.iter().map(|unit| &unit.path).collect();
+        self.merge_transactions(&newer);
         let seen: BTreeSet<_> = newer.loops.iter().map(|record| (&record.key.file, &record.key.function)).collect();
         let (replaced, mut kept): (Vec<_>, Vec<_>) = std::mem::take(&mut self.loops)
             .into_iter()
@@ -52,6 +57,25 @@ impl Profile {
         self.toolchains.extend(newer.toolchains);
         self.toolchains.retain(|name, _| self.units.iter().any(|unit| unit.toolchain == *name));
         self.generated.extend(newer.generated);
+    }
+
+    /// The newest run of a transaction replaces the last. A barrier stays unshared only while every run shows that.
+    fn merge_transactions(&mut self, newer: &Profile) {
+        let same_function = |a: &LoopKey, b: &LoopKey| a.file == b.file && a.function == b.function;
+        if !newer.transactions.is_empty() {
+            self.transactions.retain(|old| {
+                !newer.units.iter().any(|unit| unit.path == old.key.file)
+                    && !newer.transactions.iter().any(|new| same_function(&new.key, &old.key))
+            });
+            self.transactions.extend(newer.transactions.iter().cloned());
+        }
+        for new in &newer.barriers {
+            match self.barriers.iter_mut().find(|old| same_function(&old.key, &new.key)) {
+                Some(old) if old.key == new.key => old.tokens.retain(|token| new.tokens.contains(token)),
+                Some(old) => *old = new.clone(),
+                None => self.barriers.push(new.clone()),
+            }
+        }
     }
 }
 

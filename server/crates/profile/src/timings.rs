@@ -33,15 +33,19 @@ pub enum Fate {
     Slower,
 }
 
-/// One loop's pragma, measured alone.
+/// One loop's pragma, or one move of a transaction's boundary, measured alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoopTiming {
     pub key: LoopKey,
+    /// For a move, its title.
     pub pragma: String,
     pub fate: Fate,
     pub speed_up: Option<SpeedUp>,
     /// How it failed.
     pub fault: Option<String>,
+    /// For a move, the STM runtime that it was timed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
 }
 
 /// The kept edits of one program, measured together at several thread counts.
@@ -80,10 +84,12 @@ impl LoopTiming {
 impl std::fmt::Display for LoopTiming {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Some(SpeedUp { threads, factor, .. }) = self.speed_up else {
-            return write!(f, "`parlens tune` refused its pragma: {}", self.fault.as_deref().unwrap_or("it failed"));
+            let edit = if self.runtime.is_some() { "the move" } else { "its pragma" };
+            return write!(f, "`parlens tune` refused {edit}: {}", self.fault.as_deref().unwrap_or("it failed"));
         };
         let digits = if factor >= 1.2 { 1 } else { 2 };
         write!(f, "measured {factor:.digits$}x on {threads} thread{}", if threads == 1 { "" } else { "s" })?;
+        self.runtime.iter().try_for_each(|runtime| write!(f, " with {runtime}"))?;
         f.write_str(match self.fate {
             Fate::Slower => ", which is slower",
             Fate::WithinNoise => ", which is within the noise",

@@ -78,6 +78,13 @@ pub enum Recipe<'p> {
     Instrumented,
     /// With these edits, and OpenMP switched on.
     Edited(&'p Patch<'p>),
+    /// With these edits, and the flags as they are.
+    Moved(&'p Patch<'p>),
+    /// On the bundled STM runtime in place of the project's own, and if `counted`, reporting its basic blocks there.
+    Bundled {
+        edits: Option<&'p Patch<'p>>,
+        counted: bool,
+    },
 }
 
 /// A built program. Its files go when it is dropped.
@@ -152,9 +159,16 @@ impl<'a> Build<'a> {
             build.mirror = Some(Mirror::create(&build.scratch, setting.root, build.uses_shims())?);
         }
         let mut added = Vec::new();
-        if let (Recipe::Edited(patch), Some(mirror)) = (recipe, &build.mirror) {
+        if let (
+            Recipe::Edited(patch) | Recipe::Moved(patch) | Recipe::Bundled { edits: Some(patch), .. },
+            Some(mirror),
+        ) = (recipe, &build.mirror)
+        {
             patch.files().iter().try_for_each(|(file, text)| mirror.replace(&file.path, text))?;
-            added.push("-fopenmp".to_string());
+            added.extend(matches!(recipe, Recipe::Edited(_)).then(|| "-fopenmp".to_string()));
+        }
+        if let Recipe::Bundled { counted, .. } = recipe {
+            shim::use_bundled_stm(&build.scratch, counted)?;
         }
         if isolation.is_some() && !instrumented {
             shim::only_add(&build.scratch, &added)?;
@@ -242,7 +256,8 @@ impl<'a> Build<'a> {
         };
         let include = ["-idirafter".into(), scratch.join("include").to_string_lossy().into_owned()];
         let mut sources: Vec<String> = files.iter().map(|file| place(file).to_string_lossy().into_owned()).collect();
-        let mut all = Argument::parse(&[&["-O2".into()], flags, &include].concat());
+        let (first, linked) = shim::bundled_stm_flags(scratch, &compiler);
+        let mut all = Argument::parse(&[&["-O2".into()], &first[..], flags, &include].concat());
         all.retain(|argument| {
             sources.extend(
                 matches!(argument, Argument::Input { is_c: true, .. }).then(|| argument.words()).into_iter().flatten(),
@@ -275,7 +290,12 @@ impl<'a> Build<'a> {
         let objects: Vec<PathBuf> = sources.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
         let link = |more: &[&str]| {
             let mut command = Command::new(&compiler);
-            command.current_dir(folder).args(&objects).args(all.iter().flat_map(Argument::words)).args(more);
+            command
+                .current_dir(folder)
+                .args(&linked)
+                .args(&objects)
+                .args(all.iter().flat_map(Argument::words))
+                .args(more);
             command.arg(scratch.join(LIBRARY)).args(SYSTEM_LIBRARIES).arg("-o").arg(self.executable()).output()
         };
         let mut output = link(&[])?;

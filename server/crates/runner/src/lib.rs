@@ -6,6 +6,7 @@
 mod attribute;
 mod build;
 mod cache;
+pub mod census;
 mod compile;
 pub mod compiler;
 mod exchange;

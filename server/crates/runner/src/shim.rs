@@ -23,6 +23,10 @@ pub(crate) const LIBRARY: &str = "libparlens.a";
 pub(crate) const SYSTEM_LIBRARIES: [&str; 3] = ["-lpthread", "-lm", "-ldl"];
 /// The file whose presence turns instrumentation off, and which lists the flags to add.
 const ADDED_FLAGS: &str = "added-flags";
+/// The folder whose presence puts the bundled STM first. It holds `stm.h` alone, since a project's `tm.h` builds on that.
+const BUNDLED_STM: &str = "bundled-stm";
+/// The file in it whose presence has basic blocks counted.
+const COUNTED: &str = "counted";
 /// The names that gcc and clang go by.
 pub(crate) const NAME_PATTERN: &str =
     r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
@@ -57,6 +61,31 @@ pub(crate) fn only_add(scratch: &Path, flags: &[String]) -> Result<()> {
     Ok(fs::write(scratch.join(ADDED_FLAGS), flags.join("\n"))?)
 }
 
+pub(crate) fn use_bundled_stm(scratch: &Path, counted: bool) -> Result<()> {
+    let folder = scratch.join(BUNDLED_STM);
+    fs::create_dir(&folder)?;
+    fs::copy(scratch.join("include/stm.h"), folder.join("stm.h"))?;
+    Ok(if counted { fs::write(folder.join(COUNTED), "") } else { Ok(()) }?)
+}
+
+/// What must come first in every call of the compiler, and first in a link, after [`use_bundled_stm`].
+pub(crate) fn bundled_stm_flags(scratch: &Path, compiler: &Path) -> (Vec<String>, Vec<String>) {
+    let (folder, mut always, mut linking) = (scratch.join(BUNDLED_STM), Vec::new(), Vec::new());
+    if folder.exists() {
+        always.push(format!("-I{}", folder.display()));
+        linking.extend(["-Wl,-u,parlens_stm_block".into(), scratch.join(LIBRARY).to_string_lossy().into_owned()]);
+    }
+    if folder.join(COUNTED).exists() {
+        always.extend(["-DPARLENS_STM_CENSUS", "-fsanitize-coverage=trace-pc"].map(String::from));
+        linking.push("-Wl,--defsym=__sanitizer_cov_trace_pc=parlens_stm_block".into());
+        let is_clang = |path: PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("clang"));
+        if fs::canonicalize(compiler).is_ok_and(is_clang) {
+            always.extend(["-fsanitize-coverage=no-prune", "-fno-sanitize-link-runtime"].map(String::from));
+        }
+    }
+    (always, linking)
+}
+
 fn expand_response_files(words: &[String]) -> Vec<String> {
     let listed = |word: &String| shlex::split(&fs::read_to_string(word.strip_prefix('@')?).ok()?);
     words.iter().flat_map(|word| listed(word).unwrap_or_else(|| vec![word.clone()])).collect()
@@ -80,7 +109,11 @@ pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
         }
         // Without an input the compiler is only being asked something, and a flag would make it link.
         let added = added.lines().filter(|_| inputs().next().is_some());
-        return forward(compiler, words.iter().map(String::as_str).chain(added));
+        let (mut first, linking) = inputs().next().map(|_| bundled_stm_flags(scratch, compiler)).unwrap_or_default();
+        let links = !linking.is_empty() && !has(&["-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", "-r"]);
+        first.extend(linking.into_iter().filter(|_| links));
+        let libraries = SYSTEM_LIBRARIES.into_iter().filter(|_| links);
+        return forward(compiler, first.iter().chain(words).map(String::as_str).chain(added).chain(libraries));
     }
     // A compiler cache or driver may call a compiler again, and configuration probes need no profile.
     let is_probe = |text: &str| {

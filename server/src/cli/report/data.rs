@@ -107,12 +107,19 @@ fn transaction(found: &TransactionFinding, all: &[TransactionCounts]) -> Value {
             "abort_rate": counts.aborts as f64 / (commits + counts.aborts as f64),
         })
     });
+    let sizing = found.sizing.as_ref().filter(|sizing| sizing.record.commits > 0);
+    let profiled = sizing.map(|sizing| {
+        let (commits, inputs) = (sizing.record.commits, sizing.record.inputs);
+        json!({ "commits": commits, "reads": inputs.read_set, "writes": inputs.write_set, "abort_rate": inputs.abort_rate })
+    });
     json!({
+        "size": sizing.map(|sizing| sizing.record.inputs.size.round()),
+        "target": sizing.and_then(|sizing| sizing.target.as_ref()).map(|target| target.size.round()),
         "file": shown(&found.begin.file.path),
         "line": found.begin.start().line,
         "end_line": found.end_line(),
         "function": found.function,
-        "counts": counts,
+        "counts": counts.or(profiled),
     })
 }
 

@@ -59,7 +59,10 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let given = args.stm_stats.as_ref().map(read).transpose()?;
     let (findings, project) = super::check::findings(&args.paths, &args.cflags, false)?;
-    let page = page(&data::of(&findings, &project, given.as_ref().unwrap_or(&project.timings.transactions)));
+    // Counts by line are what earlier versions stored, and a profile keyed by code takes their place.
+    let is_profiled = findings.transactions.iter().any(|found| found.sizing.is_some());
+    let stored = if is_profiled { &[][..] } else { &project.timings.transactions };
+    let page = page(&data::of(&findings, &project, given.as_deref().unwrap_or(stored)));
     if args.output.as_os_str() == "-" {
         return Ok(std::io::stdout().write_all(page.as_bytes())?);
     }

@@ -181,16 +181,17 @@ function drawTransactions() {
     const counted = each.counts
       ? [commits.toLocaleString("en"), reads.toFixed(1), writes.toFixed(1), (abort_rate * 100).toFixed(1) + "%"]
       : ["–", "–", "–", "–"];
+    const sizes = [each.size, each.target].map((size) => size?.toLocaleString("en") ?? "–");
     return html("tr", {}, html("td", {}, html("button", { click: () => drawSource(each.file, each) }, `${each.function} ${place(each)}`)),
-      [String(each.end_line - each.line + 1), ...counted].map((text) => html("td", {}, text)));
+      [String(each.end_line - each.line + 1), ...counted, ...sizes].map((text) => html("td", {}, text)));
   };
-  const titles = ["Transaction", "Lines", "Commits", "Reads", "Writes", "Aborts"];
+  const titles = ["Transaction", "Lines", "Commits", "Reads", "Writes", "Aborts", "Size", "Target"];
   byId("transactions").hidden = false;
   byId("transactions").append(
     html("table", {}, html("tr", {}, titles.map((title) => html("th", {}, title))), data.transactions.map(row)),
     faint(prose(data.transactions.some((each) => each.counts)
-      ? "Reads and writes are the mean distinct addresses in a commit. Aborts are a share of the attempts."
-      : "Run `parlens tune`, or pass `--stm-stats`, for sizes and abort rates.")));
+      ? "Reads and writes are the mean distinct addresses in a commit. Aborts are a share of the attempts. Sizes are instructions. All are from the bundled runtime."
+      : "Run `parlens profile`, or pass `--stm-stats`, for sizes and abort rates.")));
 }
 
 function start() {

@@ -85,7 +85,7 @@ impl Tables {
     }
 }
 
-fn publish(evaluation: &Evaluation, folder: &Path) -> Result<()> {
+pub(super) fn publish(evaluation: &Evaluation, folder: &Path) -> Result<()> {
     evaluation.files.iter().try_for_each(|file| super::write(&folder.join(&file.name), file.text.as_bytes()))?;
     write!(std::io::stdout(), "{}", evaluation.summary)?;
     tell(format_args!("parlens: the metrics and plots are in {}", folder.display()));

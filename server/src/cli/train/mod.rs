@@ -2,6 +2,7 @@
 
 mod collect;
 mod loops;
+mod transactions;
 
 use std::path::Path;
 
@@ -23,12 +24,14 @@ enum Step {
     Loops(loops::Fit),
     Evaluate(loops::HeldOut),
     Paper(loops::Paper),
+    Transactions(transactions::Args),
 }
 
 const EXAMPLES: &str = "Examples:
   parlens train collect --table ours.csv md.c -- 1000   add the loops of an OpenMP program to a table
   parlens train loops --table ours.csv                  fit a model to the bundled table and yours
-  parlens train evaluate --table ours.csv               score that design on programs that it has not seen";
+  parlens train evaluate --table ours.csv               score that design on programs that it has not seen
+  parlens train transactions --threads 4,8              calibrate transaction sizes for this machine";
 
 fn write(path: &Path, contents: &[u8]) -> Result<()> {
     let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| write_atomically(path, contents));
@@ -40,6 +43,7 @@ pub fn run(args: &Args) -> Result<()> {
         Step::Collect(args) => collect::run(args),
         Step::Loops(args) => loops::fit(args),
         Step::Evaluate(args) => loops::held_out(args),
+        Step::Transactions(args) => transactions::run(args),
         Step::Paper(args) => loops::paper(args),
     }
 }

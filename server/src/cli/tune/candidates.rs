@@ -3,10 +3,8 @@
 //! The best loop of each nest comes first, then the other levels, then other schedules. So a budget
 //! that runs out costs only the refinements.
 
-use std::path::Path;
-
 use parlens_analysis::{Findings, LoopFinding, Patch, Variant};
-use parlens_profile::{Fate, LoopTiming, ProgramTiming, Timings, TransactionCounts};
+use parlens_profile::{Fate, LoopTiming, ProgramTiming, Timings};
 use parlens_runner::measure::{Candidate, Decision, Selection};
 
 use crate::cli::shown;
@@ -116,7 +114,14 @@ impl<'f> Shortlist<'f> {
             // An edit that gains only in a group has the group's figure.
             let in_group = fate == Fate::Kept && speed_up.is_some_and(|alone| alone.low <= 1.0);
             let speed_up = if in_group { selection.together.first().copied() } else { speed_up };
-            timings.loops.extend(key(entry).map(|key| LoopTiming { key, pragma, fate, speed_up, fault }));
+            timings.loops.extend(key(entry).map(|key| LoopTiming {
+                key,
+                pragma,
+                fate,
+                speed_up,
+                fault,
+                runtime: None,
+            }));
         }
         timings.loops.sort_by(|a, b| (&a.key, a.fate).cmp(&(&b.key, b.fate)));
         timings.loops.dedup_by(|a, b| a.key == b.key);
@@ -125,14 +130,4 @@ impl<'f> Shortlist<'f> {
             timings.programs.push(ProgramTiming { kept, points: selection.together.clone() });
         }
     }
-}
-
-/// Names each transaction's file from the project's root, in place of the compiler's `__FILE__`.
-pub(super) fn place(all: Vec<TransactionCounts>, findings: &Findings, root: &Path) -> Vec<TransactionCounts> {
-    let placed = |counts: TransactionCounts| {
-        let found = findings.transactions.iter().find(|found| crate::cli::report::are_of(&counts, found))?;
-        let path = &found.begin.file.path;
-        Some(TransactionCounts { file: path.strip_prefix(root).unwrap_or(path).into(), ..counts })
-    };
-    all.into_iter().filter_map(placed).collect()
 }

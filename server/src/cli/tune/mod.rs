@@ -1,9 +1,11 @@
 //! `parlens tune` goes from a sequential program to a measured, faster one.
 //!
-//! It profiles if it must, has the runner try the safe loops' pragmas, and prints and stores what
+//! It profiles if it must, has the runner try the transactions' legal moves and the safe loops' pragmas, and
+//! prints and stores what
 //! that found. Every build and run happens in a copy of the project.
 
 mod candidates;
+mod moves;
 mod summary;
 
 use std::fs::File;
@@ -13,13 +15,13 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parlens_analysis::{Findings, Location, Program};
 use parlens_profile::{CompiledUnit, LoopTiming, Profile, Timings};
 use parlens_runner::measure::{Bench, Protocol, search};
-use parlens_runner::{Build, Isolation, Recipe, Setting};
+use parlens_runner::{Build, Isolation, Recipe, Setting, census};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::NamedTempFile;
@@ -94,11 +96,13 @@ fn narrow(findings: &mut Findings, (path, line): &(PathBuf, u32)) -> Result<Vec<
         other.prospect = None;
         timings.extend(other.timing.clone());
     }
+    let others = findings.transactions.iter().filter(|found| !is_here(&found.begin));
+    timings.extend(others.filter_map(|found| found.sizing.as_ref()?.timing.clone()));
     Ok(timings)
 }
 
 /// Keeps redirected standard input, so that every run can be given the same.
-fn record_input() -> Result<NamedTempFile> {
+pub(super) fn record_input() -> Result<NamedTempFile> {
     let mut copy = NamedTempFile::with_prefix("parlens-input-").context("cannot make a temporary file")?;
     let Ok(mut input) = std::io::stdin().as_fd().try_clone_to_owned().map(File::from) else { return Ok(copy) };
     let kind = input.metadata()?.file_type();
@@ -123,6 +127,7 @@ fn analyse(setting: &Setting, built: &Profile) -> Result<(Findings, Vec<String>)
     let units = project.profile.iter().flat_map(|profile| &profile.units);
     let foreign: Vec<PathBuf> = units.map(|unit| setting.root.join(&unit.path)).filter(is_foreign).collect();
     findings.loops.retain(|found| !foreign.contains(&found.location.file.path));
+    findings.transactions.retain(|found| !foreign.contains(&found.begin.file.path));
     Ok((findings, notes))
 }
 
@@ -134,14 +139,20 @@ fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Is
     let is_stored = |unit: &CompiledUnit| project.profile.as_ref().is_some_and(|profile| profile.units.contains(unit));
     if !options.reprofile && !options.program.full && built.units.iter().all(is_stored) {
         let (findings, _) = analyse(setting, &built)?;
-        if findings.loops.iter().all(|found| found.measured.is_some()) {
+        if findings.loops.iter().all(|found| found.measured.is_some())
+            && findings.transactions.iter().all(|found| found.sizing.is_some())
+        {
             (setting.progress)("running on the stored profile; --reprofile adds this input to it");
             return Ok(findings);
         }
     }
     let members = project.read_profiled(&Sources::default(), &built);
-    let (loops, _) = build.profile(&Program::new(&members), options.program.depth())?;
-    let (_, stored) = project.store(Profile { loops, ..built.clone() })?;
+    let program = Program::new(&members);
+    let mut run = Profile { loops: build.profile(&program, options.program.depth())?.0, ..built.clone() };
+    if let Some(outline) = census::outline(&program, setting.root) {
+        profile::add_transactions(&mut run, setting, isolation, &outline, false)?;
+    }
+    let (_, stored) = project.store(run)?;
     let (findings, notes) = analyse(setting, &built)?;
     stored.iter().chain(&notes).for_each(|note| (setting.progress)(&format!("warning: {note}")));
     Ok(findings)
@@ -165,13 +176,23 @@ fn tune(
     let mut bench = Bench::new(setting, protocol)?;
     let mut findings = survey(options, project, setting, protocol.isolation)?;
     let untried = options.only.as_ref().map(|place| narrow(&mut findings, place)).transpose()?;
-    let shortlist = Shortlist::of(&findings, protocol.threads);
-    let mut timings = Timings::default();
-    if !findings.transactions.is_empty() {
-        progress.show("counting transactions");
-        timings.transactions = candidates::place(bench.count_transactions()?, &findings, setting.root);
+    let (mut shortlist, mut timings) = (Shortlist::of(&findings, protocol.threads), Timings::default());
+    let mut has_pragmas_left = false;
+    let (mut selection, mut moved, mut budget) = (None, None, Duration::from_secs(options.budget.into()));
+    if !bench.compared().is_empty() && !findings.transactions.is_empty() {
+        let start = Instant::now();
+        let is_bundled = !bench.count_transactions()?.is_empty();
+        let runtime = if is_bundled { "the bundled runtime" } else { "the project's own STM library" };
+        let is_asked = |begin: &Location| {
+            options.only.as_ref().is_none_or(|(path, line)| begin.file.path == *path && begin.start().line == *line)
+        };
+        let tuned = moved.insert(moves::tune(&mut bench, &findings, &is_asked, runtime, budget)?);
+        budget = budget.saturating_sub(start.elapsed());
+        // Only edits that were checked together may be kept together.
+        if tuned.kept().next().is_some() {
+            has_pragmas_left = !std::mem::take(&mut shortlist.entries).is_empty();
+        }
     }
-    let mut selection = None;
     if !bench.compared().is_empty() {
         if !shortlist.entries.is_empty() && uses_openmp(&findings) {
             progress.show(&match bench.switch_on_openmp()? {
@@ -179,25 +200,38 @@ fn tune(
                 Err(fault) => format!("warning: with OpenMP on and no edit, the program {}", fault.0),
             });
         }
-        selection = Some(search(&mut bench, &shortlist.candidates(), Duration::from_secs(options.budget.into()))?);
+        selection = Some(search(&mut bench, &shortlist.candidates(), budget)?);
     }
     progress.clear();
     // Later runs of the original can show that more of its output varies.
     let selection = selection.filter(|_| !bench.compared().is_empty());
     let mut out = std::io::stdout();
     selection.iter().for_each(|selection| shortlist.record(selection, &mut timings));
+    let moved = moved.filter(|_| selection.is_some());
+    timings.loops.extend(moved.iter().flat_map(moves::Tuned::timings));
     timings.loops.extend(untried.into_iter().flatten());
     let mut files: Vec<PathBuf> =
         findings.loops.iter().flat_map(|found| &found.measured).map(|record| record.key.file.clone()).collect();
-    files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));
-    if selection.is_some() || !timings.transactions.is_empty() {
+    files.extend(
+        findings.transactions.iter().flat_map(|found| &found.sizing).map(|sizing| sizing.record.key.file.clone()),
+    );
+    if selection.is_some() {
         project.store_timings(timings, &files)?.iter().for_each(|note| tell(format_args!("note: {note}")));
     }
     let Some(selection) = selection else {
         return Ok(write!(out, "{}", inert(summary::nothing_to_compare(&findings, &bench)))?);
     };
-    let patch = shortlist.patch(&selection);
-    write!(out, "{}", inert(summary::render(&findings, &shortlist, &selection, &bench, protocol)))?;
+    let mut patch = shortlist.patch(&selection);
+    let advice = if patch.is_empty() { "" } else { " Compile and link the edited program with -fopenmp." };
+    if let Some(moved) = &moved {
+        moved.kept().for_each(|one| _ = patch.add(&one.fix));
+        write!(out, "{}", inert(moved.render(&bench)))?;
+    }
+    if moved.iter().all(|moved| moved.kept().next().is_none()) {
+        write!(out, "{}", inert(summary::render(&findings, &shortlist, &selection, &bench, protocol)))?;
+    } else {
+        write!(out, "{}", inert(summary::beside_moves(has_pragmas_left, &bench)))?;
+    }
     if patch.is_empty() {
         return Ok(());
     }
@@ -217,7 +251,7 @@ fn tune(
         fix::apply(&patch)?;
     }
     let state = if options.apply { "The edits are written." } else { "Nothing is written without --apply." };
-    Ok(writeln!(out, "{state} Compile and link the edited program with -fopenmp.")?)
+    Ok(writeln!(out, "{state}{advice}")?)
 }
 
 pub fn run(options: &Options) -> Result<()> {

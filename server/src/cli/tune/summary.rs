@@ -17,7 +17,7 @@ fn percent(found: &LoopFinding) -> String {
     if found.share() < 0.01 { "<1%".into() } else { format!("{:.0}%", found.share() * 100.0) }
 }
 
-fn measured(speed_up: &SpeedUp) -> String {
+pub(super) fn measured(speed_up: &SpeedUp) -> String {
     format!("{:.2}x ({:.2} to {:.2})", speed_up.factor, speed_up.low, speed_up.high)
 }
 
@@ -48,11 +48,15 @@ fn table(shortlist: &Shortlist, selection: &Selection) -> String {
     if rows.len() == 1 {
         return "No loop that ran is known to be safe on threads.\n".into();
     }
+    let more = shortlist.left.len().saturating_sub(LISTED);
+    aligned(&rows) + &if more > 0 { format!("and {more} more left alone\n") } else { String::new() }
+}
+
+pub(super) fn aligned(rows: &[[String; 5]]) -> String {
     let [a, b, c, d] = [0, 1, 2, 3].map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line =
         |row: &[String; 5]| format!("{:a$}  {:>b$}  {:>c$}  {:d$}  {}\n", row[0], row[1], row[2], row[3], row[4]);
-    let more = shortlist.left.len().saturating_sub(LISTED);
-    rows.iter().map(line).chain((more > 0).then(|| format!("and {more} more left alone\n"))).collect()
+    rows.iter().map(line).collect()
 }
 
 /// Why the hottest loops that no kept edit speeds up are not parallel.
@@ -77,6 +81,16 @@ fn obstacles(findings: &Findings, kept: &[&LoopFinding]) -> String {
 fn ignored(bench: &Bench) -> String {
     let lines: String = bench.ignored().iter().map(|line| format!("  {line}\n")).collect();
     if lines.is_empty() { lines } else { format!("Ignored, because it varies between runs of the original:\n{lines}") }
+}
+
+/// What follows the summary of moves that were kept.
+pub(super) fn beside_moves(has_pragmas_left: bool, bench: &Bench) -> String {
+    ignored(bench)
+        + if has_pragmas_left {
+            "Some loops may gain from threads: tune again once the moves are applied.\n"
+        } else {
+            ""
+        }
 }
 
 pub(super) fn nothing_to_compare(findings: &Findings, bench: &Bench) -> String {

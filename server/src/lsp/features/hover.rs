@@ -55,7 +55,7 @@ fn loop_card(found: &LoopFinding, with_reason: bool) -> String {
 }
 
 fn transaction_card(analysed: &Analysed, found: &TransactionFinding) -> String {
-    let measured = analysed.counts.of(found).map(|counts| {
+    let measured = analysed.counts.of(found).filter(|_| found.sizing.is_none()).map(|counts| {
         format!("\n- Measured over {}: {}", counted(counts.commits, "commit"), transaction_label(found, Some(counts)))
     });
     found.describe() + &measured.unwrap_or_default()

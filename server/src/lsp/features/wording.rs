@@ -45,8 +45,19 @@ pub(crate) fn loop_label(found: &LoopFinding) -> String {
     [Some(verdict.into()), share, gain].into_iter().flatten().collect::<Vec<String>>().join(" · ")
 }
 
-/// A transaction's size and abort rate: as measured if `tune` has counted it, and else from its source.
+/// A transaction's sets, its size against its target, and its abort rate, as profiled; or else what its source shows.
 pub(crate) fn transaction_label(found: &TransactionFinding, counts: Option<&TransactionCounts>) -> String {
+    if let Some(sizing) = found.sizing.as_ref().filter(|sizing| sizing.record.commits > 0) {
+        let (inputs, whole) = (sizing.record.inputs, |value: f64| indicatif::HumanCount(value.round() as u64));
+        let target =
+            sizing.target.as_ref().map(|target| format!(", target {}", whole(target.size))).unwrap_or_default();
+        let (reads, writes) = (counted(whole(inputs.read_set).0, "read"), counted(whole(inputs.write_set).0, "write"));
+        return format!(
+            "{reads}, {writes} · size {}{target} · {} abort",
+            whole(inputs.size),
+            percent(inputs.abort_rate)
+        );
+    }
     let Some(counts) = counts.filter(|counts| counts.commits > 0) else {
         return format!(
             "{}, {}",

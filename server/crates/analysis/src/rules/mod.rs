@@ -10,6 +10,7 @@ mod tx_plain_access;
 mod tx_raw_allocation;
 mod tx_retry_unsafe_local;
 mod tx_shared_rng;
+mod tx_size;
 mod tx_system_call;
 mod tx_unbalanced;
 mod tx_write_in_read_only;
@@ -40,6 +41,7 @@ pub const RULES: &[Rule] = &[
     tx_plain_access::RULE,
     tx_needless_barrier::RULE,
     tx_write_in_read_only::RULE,
+    tx_size::RULE,
 ];
 
 impl Rule {

@@ -1,6 +1,6 @@
 //! `TM_SHARED_READ` or `TM_SHARED_WRITE` is used on data that only one thread touches.
 //!
-//! The barrier costs time, and can conflict with a neighbour in the same stripe. It is reported only on
+//! The barrier costs time, and can conflict with a neighbour in the same stripe. It is reported on
 //! proof from the source:
 //!
 //! - a local or thread-local variable whose address no other thread gets;
@@ -17,6 +17,9 @@
 //! A thread's number is `omp_get_thread_num()`, STAMP's `thread_getId()`, or the loop counter that
 //! `pthread_create` passes.
 //!
+//! It is also reported, and the message says so, where `parlens profile` saw several threads run the barrier and no
+//! address of it reached by two of them. Another input may differ, so that fix is applied only when asked for.
+//!
 //! ## Fix
 //!
 //! A read becomes plain. A write becomes plain if no retry can tell the difference, and otherwise
@@ -28,6 +31,7 @@ use parlens_syntax::{Intrinsic, TokenRange};
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Edit, Fix, Severity};
 use crate::findings::Survey;
+use crate::program::FunctionId;
 use crate::transactions::steps::{Access, Barrier, Step};
 use crate::transactions::{Body, Transaction, Transactions, barrier, text};
 
@@ -40,6 +44,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
+    let unshared = unshared(survey);
     for body in facts.users.iter().filter(|body| body.function.flaw.is_none()) {
         for (at, step) in body.steps() {
             let Some(access) = step.access().filter(|access| access.barrier == Barrier::Shared) else { continue };
@@ -48,12 +53,58 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             if own.is_none() && !body.layout.regions.is_empty() && !facts.is_enclosed(body.id) {
                 continue;
             }
-            let Some(why) = facts.needless(body, access) else { continue };
-            let message = format!("this barrier only costs time: {why}");
-            found.push(RULE.fault(body.location(access.whole), message, Vec::new(), remove(facts, body, own, access)));
+            let proof = facts.needless(body, access);
+            let message = match &proof {
+                Some(why) => format!("this barrier only costs time: {why}"),
+                None if is_observed(facts, &unshared, body, access) => {
+                    "this barrier only cost time in the profiled runs: each of its addresses was touched by one thread. \
+                     That is observed, not proven, and other inputs may share them"
+                        .into()
+                }
+                None => continue,
+            };
+            let fix = remove(facts, body, own, access, proof.is_none());
+            let fault = RULE.fault(body.location(access.whole), message, Vec::new(), fix);
+            found.push(Diagnostic { recommended: fault.recommended && proof.is_some(), ..fault });
         }
     }
     found
+}
+
+/// The barriers that the profile shows with one thread for each address, by their functions and tokens.
+fn unshared(survey: &Survey) -> Vec<(FunctionId, u32)> {
+    let mut found = Vec::new();
+    let records =
+        survey.profile.iter().flat_map(|profile| &profile.barriers).filter(|record| !record.tokens.is_empty());
+    for record in records {
+        for body in survey.transactions.users.iter().filter(|body| body.function.name == record.key.function.as_str()) {
+            if survey.naming.function_key(body.id) == record.key {
+                found.extend(
+                    record.tokens.iter().map(|token| (body.id, body.function.tokens.start.saturating_add(*token))),
+                );
+            }
+        }
+    }
+    found
+}
+
+/// Whether the profile vouches for a barrier and for every other on the same data. One that never ran is no evidence.
+fn is_observed<'a>(
+    facts: &Transactions<'_, 'a>,
+    unshared: &[(FunctionId, u32)],
+    body: &Body<'a>,
+    access: Access<'a>,
+) -> bool {
+    unshared.contains(&(body.id, access.whole.anchor)) && {
+        let data = facts.data(body, access.place);
+        facts.users.iter().all(|other| {
+            other.steps().filter_map(|step| step.1.access()).all(|one| {
+                one.barrier != Barrier::Shared
+                    || unshared.contains(&(other.id, one.whole.anchor))
+                    || !facts.data(other, one.place).iter().any(|a| data.iter().any(|b| facts.overlap(a, b)))
+            })
+        })
+    }
 }
 
 /// Whether an aborted attempt's plain write could not be told from none at all.
@@ -81,6 +132,7 @@ fn writes_before_read<'a>(
     body: &Body<'a>,
     own: Option<Transaction<'_, 'a>>,
     read: Access<'a>,
+    observed: bool,
 ) -> Option<Vec<Edit>> {
     let data = facts.data(body, read.place);
     let writes = |writer: &Body<'a>, step: Step<'a>| {
@@ -98,7 +150,7 @@ fn writes_before_read<'a>(
     (!(elsewhere && calls)).then_some(())?;
     let near = body.steps().filter(|step| own.is_none_or(|own| own.region.holds(step.0) || facts.is_enclosed(body.id)));
     let rename = |write: Access<'a>| {
-        facts.needless(body, write)?;
+        (observed || facts.needless(body, write).is_some()).then_some(())?;
         let name = text::spelling_beside(body.unit, write.whole, Intrinsic::LocalWrite, text::suffix(&write.place.ty))?;
         text::rename(body.unit, write.whole, "", &name)
     };
@@ -110,13 +162,14 @@ fn remove<'a>(
     body: &Body<'a>,
     own: Option<Transaction<'_, 'a>>,
     access: Access<'a>,
+    observed: bool,
 ) -> Option<Fix> {
     let (unit, call) = (body.unit, access.whole);
     let place = text::written(unit, access.place.tokens)?;
     let Some(value) = access.value else {
         let bare = !matches!(access.place.kind, parlens_syntax::ir::ExprKind::Deref(_));
         let plain = if bare { place } else { format!("({place})") };
-        let mut edits = writes_before_read(facts, body, own, access)?;
+        let mut edits = writes_before_read(facts, body, own, access, observed)?;
         edits.push(text::replace(unit, call.tokens, plain)?);
         return text::fix("Remove the barrier", edits);
     };

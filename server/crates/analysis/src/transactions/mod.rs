@@ -4,15 +4,18 @@
 //! their fixes with the modules beside it.
 
 pub(crate) mod barrier;
+mod boundary;
 pub(crate) mod calls;
 pub(crate) mod data;
 mod locks;
+pub(crate) mod outline;
 pub(crate) mod output;
 mod pointers;
 pub(crate) mod privacy;
 pub(crate) mod region;
 pub(crate) mod retry;
 mod sections;
+mod sizing;
 mod slices;
 pub(crate) mod steps;
 mod summary;
@@ -28,8 +31,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Location};
 use crate::program::{Callee, FunctionId, Program};
+pub use boundary::Move;
 pub use locks::Refactoring;
+pub use outline::Outline;
 use region::{Boundary, Layout, Region};
+pub use sizing::Sizing;
 use steps::{EXIT, Graph, Step, spread};
 pub use summary::TransactionFinding;
 

@@ -3,14 +3,17 @@
 //! The JSON output lists these, and the editor shows one on hover.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use parlens_syntax::Intrinsic;
 use parlens_syntax::ir::ExprKind;
 
+use super::boundary::Mover;
 use super::steps::Barrier;
-use super::{Transaction, Transactions};
+use super::{Sizing, Transaction, Transactions};
 use crate::diagnostic::Location;
+use crate::findings::Request;
+use crate::identity::Naming;
+use crate::sizer::Sizer;
 
 /// How many names of one kind a description lists.
 const LISTED: usize = 12;
@@ -27,6 +30,8 @@ pub struct TransactionFinding {
     pub writes: Vec<String>,
     /// The functions that can run in it, nearest first.
     pub calls: Vec<String>,
+    /// Its measured size and where that could go, if the profile is of this code.
+    pub sizing: Option<Sizing>,
 }
 
 impl TransactionFinding {
@@ -50,18 +55,30 @@ impl TransactionFinding {
                 _ = write!(text, " and {} more", names.len() - LISTED);
             }
         }
-        text
+        text + &self.sizing.as_ref().map(Sizing::describe).unwrap_or_default()
     }
 }
 
 impl<'a> Transactions<'_, 'a> {
     /// The transactions of the wanted files, in the order of their places.
-    pub fn findings(&self, wanted: &dyn Fn(&Path) -> bool) -> Vec<TransactionFinding> {
+    pub fn findings(&self, naming: &Naming, request: &Request, sizer: Option<&dyn Sizer>) -> Vec<TransactionFinding> {
+        let (wanted, mover) = (request.wanted, Mover::new(self));
+        let sized = |of| {
+            Some(TransactionFinding { sizing: Sizing::of(&mover, naming, of, request, sizer), ..self.finding(of)? })
+        };
         let is_wanted = |of: &Transaction| of.begin().is_some_and(|call| wanted(&of.body.location(call).file.path));
-        let mut found: Vec<_> = self.all().filter(is_wanted).filter_map(|of| self.finding(of)).collect();
+        let mut found: Vec<_> = self.all().filter(is_wanted).filter_map(sized).collect();
         let place = |one: &TransactionFinding| (one.begin.file.path.clone(), one.begin.bytes.start);
         found.sort_by_key(place);
-        found.dedup_by_key(|one| place(one));
+        // A move that is legal in one unit need not be in another that reads the same header.
+        found.dedup_by(|later, first| {
+            let is_repeat = place(later) == place(first);
+            if let Some(sizing) = first.sizing.as_mut().filter(|_| is_repeat) {
+                (sizing.moves, sizing.risky_split) = (Vec::new(), None);
+                sizing.obstacle = Some("it is compiled more than once".into());
+            }
+            is_repeat
+        });
         found
     }
 
@@ -97,6 +114,7 @@ impl<'a> Transactions<'_, 'a> {
             reads,
             writes,
             calls,
+            sizing: None,
         })
     }
 }

@@ -65,6 +65,8 @@ pub struct Bench<'a> {
     control: Option<Contender<'a>>,
     original: Build<'a>,
     expectation: Expectation,
+    /// The edits move the boundaries of transactions.
+    moves: bool,
     /// The original's time.
     pub usual: Duration,
 }
@@ -97,7 +99,8 @@ impl<'a> Bench<'a> {
             mirror::protect(&original.scratch, output)?;
         }
         let expectation = Expectation::default();
-        let mut bench = Bench { setting, protocol, control: None, original, expectation, usual: Duration::MAX };
+        let mut bench =
+            Bench { setting, protocol, control: None, original, expectation, moves: false, usual: Duration::MAX };
         (setting.progress)("timing the original");
         bench.usual = bench.run_original(None)?;
         if protocol.verify.is_none() {
@@ -133,6 +136,27 @@ impl<'a> Bench<'a> {
         Ok(self.run_edited(&control, self.protocol.threads)?.map(|_| self.control = Some(control)))
     }
 
+    /// From now on, edits are moves of transactions: they are built with the flags as they are, and must also give
+    /// the same result with every transaction aborted once. Fails if the unedited program does not.
+    pub fn begin_moves(&mut self) -> Result<Result<(), Fault>> {
+        self.tell("running the original with every transaction aborted once");
+        let outcome = self.abort_once(None)?;
+        self.moves = outcome.is_ok();
+        Ok(outcome)
+    }
+
+    pub fn end_moves(&mut self) {
+        self.moves = false;
+    }
+
+    /// Checks one run on the bundled runtime in which every transaction is aborted once.
+    fn abort_once(&mut self, edits: Option<&Patch>) -> Result<Result<(), Fault>> {
+        Ok(match self.compile(Recipe::Bundled { edits, counted: false }, false)? {
+            Ok(built) => self.run_checked(&built, self.protocol.threads.max(2), true)?.map(drop),
+            Err(fault) => Err(fault),
+        })
+    }
+
     /// Runs the original once more, untimed, with the STM runtime counting.
     pub fn count_transactions(&self) -> Result<Vec<TransactionCounts>> {
         let (build, file) = (&self.original, log(&self.original, "transactions.json"));
@@ -141,6 +165,11 @@ impl<'a> Bench<'a> {
         let mut all = fs::read(file).ok().and_then(|bytes| TransactionCounts::decode(&bytes).ok()).unwrap_or_default();
         all.iter_mut().for_each(|counts| counts.file = build.outside(&counts.file));
         Ok(all)
+    }
+
+    /// Whether edits can be timed on fewer threads. A transactional program chooses its own.
+    pub(super) fn scales(&self) -> bool {
+        !self.moves
     }
 
     pub(super) fn threads(&self) -> u32 {
@@ -152,7 +181,17 @@ impl<'a> Bench<'a> {
     }
 
     pub(super) fn build(&self, patch: &Patch, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
-        let built = Build::isolated(self.setting, self.protocol.isolation, Recipe::Edited(patch));
+        self.compile(if self.moves { Recipe::Moved(patch) } else { Recipe::Edited(patch) }, rounds)
+    }
+
+    /// The check that a set of edits must pass, beyond its timed runs, before it is kept.
+    pub(super) fn vet(&mut self, patch: &Patch) -> Result<Result<(), Fault>> {
+        let outcome = if self.moves { self.abort_once(Some(patch))? } else { Ok(()) };
+        Ok(outcome.map_err(|fault| Fault(format!("{}, with every transaction aborted once", fault.0))))
+    }
+
+    fn compile(&self, recipe: Recipe, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
+        let built = Build::isolated(self.setting, self.protocol.isolation, recipe);
         ensure_going(self.protocol.isolation.interrupt)?;
         let built = match built {
             // That is no fault of the edit, and must not be stored as one.
@@ -252,8 +291,22 @@ impl<'a> Bench<'a> {
     }
 
     fn run_edited(&mut self, contender: &Contender, threads: u32) -> Result<Result<Duration, Fault>> {
-        let (build, limit) = (&contender.build, self.usual * PATIENCE.0 + PATIENCE.1);
-        let (time, outputs) = match self.run(build, &mut self.command(build, threads)?, limit, None)? {
+        self.run_checked(contender, threads, false)
+    }
+
+    fn run_checked(
+        &mut self,
+        contender: &Contender,
+        threads: u32,
+        abort_once: bool,
+    ) -> Result<Result<Duration, Fault>> {
+        let (build, mut limit) = (&contender.build, self.usual * PATIENCE.0 + PATIENCE.1);
+        let mut command = self.command(build, threads)?;
+        if abort_once {
+            command.env("PARLENS_STM_ABORT_ONCE", "1");
+            limit *= 3;
+        }
+        let (time, outputs) = match self.run(build, &mut command, limit, None)? {
             Ok(run) => run,
             Err(fault) => return Ok(Err(fault)),
         };

@@ -186,10 +186,15 @@ impl<'a> Search<'_, 'a> {
             Ok(built) => built,
             Err(fault) => return Ok(Err(blame(fault))),
         };
+        let mut patch = Patch::default();
+        set.iter().for_each(|&at| _ = patch.add(self.candidates[at].fix));
+        if let Err(fault) = self.bench.vet(&patch)? {
+            return Ok(Err(blame(fault)));
+        }
         let (mut points, mut bout) = (Vec::new(), Bout { deadline: end, ..self.bout(LEAST_PAIRS.1) });
         // Edits that share a cache or a memory bus can do worse together than the best does alone.
         let best = set.iter().filter_map(|&at| self.trials[at].alone).map(|alone| alone.low).fold(0.0, f64::max);
-        while bout.threads > 0 && (points.is_empty() || Instant::now() < end) {
+        while bout.threads > 0 && (points.is_empty() || (self.bench.scales() && Instant::now() < end)) {
             match self.bench.compare(None, &built, bout)? {
                 Err(fault) => return Ok(Err(blame(fault))),
                 Ok(point) if points.is_empty() && (!gains(&point) || (set.len() > 1 && point.high < best)) => {

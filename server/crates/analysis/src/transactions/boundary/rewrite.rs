@@ -1,0 +1,158 @@
+//! The text of a moved boundary: a begin that restores locals, and a loop cut into batches.
+
+use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, VariableId};
+use parlens_syntax::{Intrinsic, Node, Origin, Span, TokenRange};
+
+use super::legality::{Needs, is_live};
+use super::{Frame, HIDDEN, Refusal, line};
+use crate::diagnostic::Edit;
+use crate::edit;
+use crate::transactions::steps::Barrier;
+use crate::transactions::{Body, barrier, retry, text};
+
+/// The largest local that is copied at every begin.
+const MOST_SAVED_BYTES: u64 = 256;
+
+/// The lines before a begin, the begin, and the lines after it.
+pub(super) struct Opening {
+    pub saves: Vec<String>,
+    pub begin: String,
+    pub restores: Vec<String>,
+}
+
+impl Opening {
+    /// Opens a transaction in place of `frames` at the token `at`. `taken` holds the names that other openings use.
+    pub fn new(
+        frames: &[Frame],
+        restored: &[VariableId],
+        at: u32,
+        taken: &mut Vec<String>,
+    ) -> Result<Opening, Refusal> {
+        let writes = |frame: &&Frame| frame.of.body.step(frame.of.region.begin).intrinsic() == Some(Intrinsic::Begin);
+        let (first, body) = (frames.first().ok_or(HIDDEN)?, frames[0].of.body);
+        let begin =
+            text::written(body.unit, frames.iter().find(writes).unwrap_or(first).begin().tokens).ok_or(HIDDEN)?;
+        // Each transaction of a function has names of its own, so that their moves can be applied together.
+        let rank = body.layout.regions.iter().take_while(|other| other.begin != first.of.region.begin).count();
+        let mut opening = Opening { saves: Vec::new(), begin, restores: Vec::new() };
+        for &id in restored {
+            let (variable, name) = (body.unit.variable(id), body.unit.variable(id).name);
+            let wish = if rank == 0 { format!("{name}_saved") } else { format!("{name}_saved_{}", rank + 1) };
+            let is_small = variable.ty.size(&body.unit.records).is_some_and(|size| size <= MOST_SAVED_BYTES);
+            let found = retry::restoration(body, id, at, &wish, taken).filter(|_| is_small);
+            let (mut saves, restore) = found.ok_or_else(|| format!("`{name}` cannot be restored on a retry"))?;
+            if let ([save], Some(saved)) = (&mut saves[..], taken.last()) {
+                // Otherwise a compiler may keep the copy and the variable in one place, which the attempt overwrites.
+                *save = match variable.ty.spelling() {
+                    Some(ty) if variable.ty.is_arithmetic() => format!("volatile {ty} {saved} = {name};"),
+                    _ => format!("__typeof__({name}) volatile {saved} = {name};"),
+                };
+            }
+            opening.saves.extend(saves);
+            opening.restores.push(restore);
+        }
+        Ok(opening)
+    }
+
+    pub fn lines(self) -> Vec<String> {
+        [self.saves, vec![self.begin], self.restores].concat()
+    }
+}
+
+pub(super) fn live(body: &Body, changed: &[VariableId], before: &Stmt) -> Vec<VariableId> {
+    changed.iter().copied().filter(|&id| is_live(body, id, before)).collect()
+}
+
+pub(super) fn removal(body: &Body, stmt: &Stmt) -> Result<Edit, Refusal> {
+    Ok(text::remove(body.unit, text::editable(body.unit, stmt.tokens).ok_or(HIDDEN)?))
+}
+
+pub(super) fn barriers<'a>(frame: Frame<'_, 'a>, needs: &Needs<'a>) -> Result<Vec<Edit>, Refusal> {
+    let accesses: Vec<_> = needs.barriers.iter().map(|&access| (access, Barrier::Shared)).collect();
+    let spell = |intrinsic, suffix: &str| text::spelling(frame.of, intrinsic, suffix);
+    barrier::add(frame.of.body, &accesses, &spell)
+        .map_err(|_| "a plain read of shared data cannot take a barrier".into())
+}
+
+/// The text of a span with edits made in it.
+pub(super) fn edited(body: &Body, span: Span, edits: Vec<Edit>) -> Option<String> {
+    let (source, mut text, mut at) = (&body.unit.file(span.file).text, Vec::new(), span.start as usize);
+    for edit in edit::ordered(edits)? {
+        text.extend(source.get(at..edit.location.bytes.start)?.iter().chain(&edit.text));
+        at = edit.location.bytes.end;
+    }
+    text.extend(source.get(at..span.end as usize)?);
+    String::from_utf8(text).ok()
+}
+
+/// A loop's initialiser, condition and step, as written.
+fn header(body: &Body, found: &Loop) -> Option<[String; 3]> {
+    let (unit, open, close) = (body.unit, found.tokens.start + 1, found.body.tokens.start - 1);
+    let mut marks: Vec<u32> = (open..close).filter(|&at| unit.token(at).is(";")).collect();
+    marks = [&[open][..], &marks, &[close]].concat();
+    marks.iter().chain([&found.tokens.start]).all(|&at| unit.token(at).origin == Origin::Direct).then_some(())?;
+    let part = |pair: &[u32]| match TokenRange::new(pair[0] + 1, pair[1]) {
+        tokens if tokens.is_empty() => Some(String::new()),
+        tokens => text::written(unit, tokens),
+    };
+    match (found.kind, &marks.windows(2).map(part).collect::<Option<Vec<_>>>()?[..]) {
+        (LoopKind::For, [init, condition, step]) => Some([init.clone(), condition.clone(), step.clone()]),
+        (LoopKind::While, [condition]) => Some([String::new(), condition.clone(), String::new()]),
+        _ => None,
+    }
+}
+
+/// The tokens that run in each iteration.
+pub(super) fn iterations(found: &Loop) -> TokenRange {
+    TokenRange::new(found.init.as_ref().map_or(found.tokens.start + 1, |init| init.tokens.end), found.tokens.end)
+}
+
+/// Rewrites a loop so that `count` iterations run in each transaction. `inner` are edits to its body.
+pub(super) fn batched(
+    frames: &[Frame],
+    found: &Loop,
+    changed: &[VariableId],
+    count: u32,
+    inner: Vec<Edit>,
+) -> Result<Edit, Refusal> {
+    let (body, unit) = (frames[0].of.body, frames[0].of.body.unit);
+    // The condition is tested once more for each batch.
+    let acts =
+        |expr: &parlens_syntax::ir::Expr| expr.assigned().is_some() || matches!(expr.kind, ExprKind::Call { .. });
+    let test = found.condition.as_ref().filter(|test| found.kind != LoopKind::Do && !Node::Expr(test).any_expr(&acts));
+    let test = test
+        .ok_or_else(|| format!("the loop at line {} has no plain test at its top", line(body, found.tokens.start)))?;
+    let is_tested = |id| Node::Expr(test).any_expr(&|expr| expr.variable() == Some(id));
+    let restored: Vec<_> =
+        changed.iter().copied().filter(|&id| is_tested(id) || is_live(body, id, &found.body)).collect();
+    let opening = Opening::new(frames, &restored, found.body.tokens.start, &mut Vec::new())?;
+    let written = || {
+        let (span, [init, test, step]) = (text::editable(unit, found.tokens)?, header(body, found)?);
+        let outer = text::line_break(unit, found.tokens.start);
+        let begin = text::line_break(unit, frames[0].begin().tokens.start);
+        let level = if begin.contains('\t') {
+            "\t"
+        } else if begin.len() == outer.len() + 2 {
+            "  "
+        } else {
+            "    "
+        };
+        let (mut rest, mut spliced) = (String::new(), true);
+        for line in edited(body, Span { start: unit.token(found.body.tokens.start - 1).span.end, ..span }, inner)?
+            .split_inclusive('\n')
+        {
+            rest.extend([if spliced || line.trim().is_empty() { "" } else { level }, line]);
+            spliced = line.trim_end().ends_with('\\');
+        }
+        let (counter, comma) = (edit::unused_name(unit, "batch", &[]), if step.is_empty() { "" } else { ", " });
+        let batch = format!("for (int {counter} = 0; {counter} < {count} && ({test}); {counter}++{comma}{step}){rest}");
+        let head = if found.kind == LoopKind::For {
+            format!("for ({init}; {test};) {{")
+        } else {
+            format!("while ({test}) {{")
+        };
+        let lines = [vec![head], opening.lines(), vec![batch, text::written(unit, frames[0].end().tokens)?]].concat();
+        Some(edit::replacement(unit, span, format!("{}{outer}}}", lines.join(&format!("{outer}{level}")))))
+    };
+    written().ok_or_else(|| HIDDEN.into())
+}

@@ -1,0 +1,97 @@
+//! Makes a transaction smaller by taking private work out of it.
+//!
+//! Work that needs no value of the transaction goes before the begin, and work at its tail goes after the end.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
+
+use super::rewrite::{Opening, removal};
+use super::waiting::changes;
+use super::{Frame, HIDDEN, Move, Mover, Refusal, finished};
+use crate::transactions::{Body, text};
+use crate::{cost, edit};
+
+/// Fewer operations are not worth an edit.
+const LEAST_WORK: u64 = 24;
+/// A guess at the iterations of a loop, and at the operations of a call.
+const USUAL_WORK: u64 = 32;
+
+fn weight(stmt: &Stmt) -> u64 {
+    let mut sum = cost::straight_operations(Node::Stmt(stmt));
+    Node::Stmt(stmt).walk(&mut |node| match node {
+        Node::Stmt(Stmt { kind: StmtKind::Loop(found), .. }) => sum += USUAL_WORK * cost::iteration_operations(found),
+        Node::Expr(Expr { kind: ExprKind::Call { .. }, .. }) => sum += USUAL_WORK,
+        _ => {}
+    });
+    sum
+}
+
+fn changed(stmt: &Stmt) -> Vec<VariableId> {
+    let mut all: Vec<_> = changes(Node::Stmt(stmt)).into_iter().map(|change| change.0).collect();
+    if let StmtKind::Declare(declared) = &stmt.kind {
+        all.extend(declared.iter().filter_map(|one| one.variable));
+    }
+    all
+}
+
+/// Whether `later` gives the same result before `earlier`. Names are compared, so that none comes to mean another.
+fn commute(body: &Body, earlier: &Stmt, later: &Stmt) -> bool {
+    let uses = |stmt: &Stmt, other: &Stmt| {
+        let is_outer = |id: &VariableId| {
+            matches!(other.kind, StmtKind::Declare(_)) || !other.tokens.contains(body.unit.variable(*id).token)
+        };
+        let names: Vec<_> = changed(other).into_iter().filter(is_outer).map(|id| body.unit.variable(id).name).collect();
+        body.unit.slice(stmt.tokens).iter().any(|token| names.contains(&token.text))
+    };
+    // A type, a constant or a static variable that it declares is in no list.
+    let declares_more = body
+        .unit
+        .slice(earlier.tokens)
+        .iter()
+        .any(|token| ["typedef", "enum", "static", "extern"].iter().any(|word| token.is(word)));
+    !declares_more && !uses(earlier, later) && !uses(later, earlier)
+}
+
+impl<'a> Mover<'_, '_, 'a> {
+    pub(super) fn shrink(&self, frame: Frame<'_, 'a>) -> Result<Move, Refusal> {
+        let (body, inside) = (frame.of.body, frame.inside());
+        let is_private = |stmt: &Stmt| self.private_work(body, stmt).is_some();
+        let jumps = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Label(..) | StmtKind::Goto(_) | StmtKind::Case { .. });
+        let (mut before, mut staying) = (Vec::<&Stmt>::new(), Vec::<&Stmt>::new());
+        for stmt in inside {
+            let is_free = is_private(stmt) && staying.iter().all(|earlier| commute(body, earlier, stmt));
+            if is_free { &mut before } else { &mut staying }.push(stmt);
+        }
+        let kept = staying.iter().rposition(|stmt| !is_private(stmt)).map_or(0, |last| last + 1);
+        let after = staying.split_off(kept);
+        let moved: u64 = before.iter().chain(&after).copied().map(weight).sum();
+        if moved < LEAST_WORK || staying.is_empty() || inside.iter().any(|stmt| Node::Stmt(stmt).any_stmt(&jumps)) {
+            return Err("it holds no private work to take out".into());
+        }
+        // An attempt no longer sets these afresh.
+        let mut restored: Vec<_> = before.iter().flat_map(|stmt| changed(stmt)).collect();
+        restored.retain(|&id| {
+            staying.iter().any(|stmt| changed(stmt).contains(&id)) && super::legality::is_live(body, id, staying[0])
+        });
+        restored.sort_unstable();
+        restored.dedup();
+        let opening = Opening::new(&[frame], &restored, frame.end().tokens.start, &mut Vec::new())?;
+        text::editable(body.unit, frame.tokens()).ok_or(HIDDEN)?;
+        let mut edits = before.iter().map(|stmt| removal(body, stmt)).collect::<Result<Vec<_>, _>>()?;
+        let lines = before
+            .iter()
+            .map(|stmt| text::written(body.unit, stmt.tokens))
+            .collect::<Option<Vec<_>>>()
+            .ok_or(HIDDEN)?;
+        let lines = text::statements(body, frame.begin(), &[lines, opening.lines()].concat());
+        edits.push(text::replace(body.unit, frame.begin().tokens, lines).ok_or(HIDDEN)?);
+        if !after.is_empty() {
+            let end = text::written(body.unit, frame.end().tokens).ok_or(HIDDEN)?;
+            edits.push(edit::lines_after(body.unit, staying[kept - 1].tokens, &[end]).ok_or(HIDDEN)?);
+            edits.push(removal(body, frame.end())?);
+        }
+        let left: u64 = staying.iter().copied().map(weight).sum();
+        let factor = left.max(1) as f64 / (left + moved) as f64;
+        finished(body, "Move the private work out of the transaction".into(), factor, frame.tokens(), Some(edits))
+    }
+}
