@@ -1,5 +1,6 @@
 //! `parlens check` reports on loops and transactions, from the source and the stored profile.
 
+use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -48,7 +49,9 @@ pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Resul
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let (findings, _) = findings(&args.paths, &args.cflags, args.all)?;
+    let (mut findings, _) = findings(&args.paths, &args.cflags, args.all)?;
+    // What a run measured comes before any guess.
+    findings.diagnostics.sort_by_key(|diagnostic| (Reverse(diagnostic.severity), diagnostic.share == 0.0));
     let text = match args.format {
         Format::Text => super::text::render(&findings, args.all),
         Format::Json => serde_json::to_string_pretty(&super::json::report(&findings))?,

@@ -19,6 +19,8 @@ fn excerpt(locations: &[&Location]) -> (String, usize, Vec<Range<usize>>) {
         String::from_utf8_lossy(&file.text[bytes.start..end.clamp(bytes.start, bytes.end)])
             .replace("\r\n", "\n")
             .replace('\r', "\n")
+            // The renderer replaces the other control characters itself.
+            .replace(|character| ('\u{80}'..='\u{9F}').contains(&character), "\u{FFFD}")
     };
     let range = |location: &&Location| {
         decoded(location.bytes.start).len()

@@ -9,6 +9,7 @@ mod document;
 mod features;
 mod guard;
 mod job;
+mod markdown;
 mod program;
 mod projects;
 mod settings;
@@ -229,7 +230,7 @@ impl LanguageServer for Backend {
         }
         let state = self.state.lock();
         let below_diagnostics = state.abilities.merges_hover && state.settings.diagnostics == settings::When::OnChange;
-        Ok(features::hover::hover(&analysed, position, below_diagnostics))
+        Ok(features::hover::hover(&analysed, position, below_diagnostics).map(markdown::guarded))
     }
 
     async fn code_action(&self, params: lsp::CodeActionParams) -> Result<Option<lsp::CodeActionResponse>> {

@@ -1,7 +1,7 @@
 //! Finds the compiler flags of a file: in `compile_commands.json`, `compile_flags.txt` or the last
 //! profiled build. Only flags that affect how it is read are taken.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -87,6 +87,15 @@ impl Project {
             .or_else(|| self.flags_file(file))
     }
 
+    /// The include folders of all files that have flags, as a last resort for one that has none.
+    fn known_folders(&self) -> Vec<String> {
+        let units = self.profile.iter().flat_map(|profile| &profile.units);
+        let built = units.map(|unit| anchored(&unit.flags, &self.root.join(&unit.folder)));
+        let arguments = built.chain(self.database.files.values().cloned()).flat_map(|flags| Argument::parse(&flags));
+        let named = arguments.filter_map(|argument| argument.value_of("-I").map(String::from));
+        named.collect::<BTreeSet<_>>().into_iter().flat_map(|folder| ["-I".into(), folder]).collect()
+    }
+
     pub(super) fn profiled_unit<'p>(&self, profile: &'p Profile, file: &Path) -> Option<&'p CompiledUnit> {
         nearest(profile.units.iter().map(|unit| (self.root.join(&unit.path), unit)), file)
     }
@@ -98,7 +107,9 @@ impl Project {
             .map(|unit| (self.root.join(&unit.path) == file, anchored(&unit.flags, &self.root.join(&unit.folder))));
         let own = match as_built {
             Some((true, flags)) => return [anchored(&self.config.cflags, &self.root), flags].concat(),
-            nearby => self.declared_flags(file).or(nearby.map(|(_, flags)| flags)),
+            nearby => {
+                self.declared_flags(file).or(nearby.map(|(_, flags)| flags)).or_else(|| Some(self.known_folders()))
+            }
         };
         [own.unwrap_or_default(), anchored(&self.config.cflags, &self.root)].concat()
     }

@@ -40,7 +40,7 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
         Some((folder, name)) => std::fs::canonicalize(folder).map(|folder| folder.join(name)),
         None => std::fs::canonicalize(&whole),
     };
-    Ok(resolved.unwrap_or(whole))
+    Ok(resolved.unwrap_or_else(|_| parlens_syntax::tidy(&whole)))
 }
 
 /// The nearest folder around `path` that is marked as a project's root.

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use parlens_syntax::SourceFile;
 
 use super::absolute;
 
@@ -14,33 +15,48 @@ pub struct Selection {
     pub files: Vec<PathBuf>,
 }
 
-/// The C files below a folder, without those that git ignores.
-pub(super) fn c_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = ignore::WalkBuilder::new(folder).require_git(false).sort_by_file_path(Ord::cmp).build().flatten();
-    entries
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| path.extension().is_some_and(|extension| extension == "c") && path.is_file())
+const CPLUSPLUS: [&str; 9] = ["cpp", "cc", "cxx", "c++", "C", "hpp", "hh", "hxx", "cu"];
+/// So much of a file's start tells its encoding and its language.
+const SAMPLE: u64 = 8 << 10;
+
+fn has_extension(path: &Path, among: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| among.iter().any(|known| extension == *known))
+}
+
+/// The files below a folder with one of these extensions, without those that git ignores, in order.
+fn walk(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    ignore::WalkBuilder::new(folder).require_git(false).build_parallel().run(|| {
+        Box::new(|entry| {
+            let path = entry.map(ignore::DirEntry::into_path);
+            path.into_iter()
+                .filter(|path| has_extension(path, extensions) && path.is_file())
+                .for_each(|path| drop(sender.send(path)));
+            ignore::WalkState::Continue
+        })
+    });
+    let mut files: Vec<PathBuf> = receiver.try_iter().collect();
+    files.sort();
+    files
+}
+
+pub(super) fn c_files(folder: &Path) -> Vec<PathBuf> {
+    walk(folder, &["c"])
 }
 
 /// Refuses a file that is not C in an encoding that a compiler reads.
 pub fn ensure_c(file: &Path) -> Result<()> {
-    let name = file.display();
-    let extension = file.extension().unwrap_or_default().to_string_lossy();
-    ensure!(
-        !["cpp", "cc", "cxx", "C", "hpp", "hh", "cu"].contains(&&*extension),
-        "{name} is C++, and parlens reads only C"
-    );
-    let mut start = Vec::new();
+    let (name, mut start) = (file.display(), Vec::new());
+    // Opening a pipe would wait for a writer.
+    ensure!(file.is_file() || !file.exists(), "{name} is not an ordinary file");
     std::fs::File::open(file)
-        .and_then(|file| file.take(512).read_to_end(&mut start))
+        .and_then(|file| file.take(SAMPLE).read_to_end(&mut start))
         .with_context(|| format!("cannot read {name}"))?;
-    match start[..] {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
-            bail!("{name} is UTF-16, which C compilers do not read; save it as UTF-8")
-        }
-        _ if start.contains(&0) => bail!("{name} is a binary file, not C source"),
-        _ => Ok(()),
-    }
+    let start = SourceFile::new(file, start);
+    ensure!(!start.is_utf16(), "{name} is UTF-16, which C compilers do not read; save it as UTF-8");
+    ensure!(!start.text.iter().take(512).any(|&byte| byte == 0), "{name} is a binary file, not C source");
+    ensure!(!has_extension(file, &CPLUSPLUS) && !start.is_cplusplus(), "{name} is C++, and parlens reads only C");
+    Ok(())
 }
 
 impl Selection {
@@ -59,7 +75,14 @@ impl Selection {
         }
         selection.files.sort();
         selection.files.dedup();
-        ensure!(!selection.files.is_empty(), "there is no C file in {}", selection.anchor().display());
+        if selection.files.is_empty() {
+            let why = if walk(selection.anchor(), &CPLUSPLUS).is_empty() {
+                ""
+            } else {
+                "; it has C++, which parlens does not read"
+            };
+            bail!("there is no C file in {}{why}", selection.anchor().display());
+        }
         Ok(selection)
     }
 

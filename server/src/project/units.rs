@@ -17,6 +17,8 @@ use super::{Project, Selection, Sources};
 
 /// How many of the project's other files are searched for missing functions, nearest first.
 const SEARCH_LIMIT: usize = 400;
+/// How many notes on unreadable code are spelled out.
+const NOTES: usize = 5;
 
 pub struct Query<'a> {
     pub selection: &'a Selection,
@@ -233,18 +235,19 @@ impl Project {
             for problem in unit.problems.iter().take(3) {
                 let file = unit.file(problem.span.file);
                 let path = file.path.strip_prefix(&self.root).unwrap_or(&file.path).display();
-                notes.push(format!(
-                    "{path}:{}: {}; loops that depend on it are unknown",
-                    file.line(problem.span.start),
-                    problem.message
-                ));
+                let effect = if unit.is_refused() { "" } else { "; loops that depend on it are unknown" };
+                notes.push(format!("{path}:{}: {}{effect}", file.line(problem.span.start), problem.message));
             }
-        }
-        if !notes.is_empty() {
-            notes.extend(sources.toolchain(&[]).err());
         }
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
+        if notes.len() > NOTES + 1 {
+            let more = notes.drain(NOTES..).count();
+            notes.push(format!("and {more} more such notes; give the build's flags with --cflags or a compile_commands.json, or check fewer files"));
+        }
+        let nothing_read = !members.is_empty() && members.iter().all(|member| member.unit.is_refused());
+        anyhow::ensure!(!nothing_read || !sources.buffers.is_empty(), "{}", notes.join("\n"));
+        notes.extend(sources.toolchain(&[]).err());
         let request = Request {
             root: &self.root,
             profile: self.profile.as_ref(),

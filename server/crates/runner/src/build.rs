@@ -106,6 +106,12 @@ fn words_of(output: &Output) -> String {
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).trim_end().to_string()
 }
 
+/// A file's path with the links in its folder resolved, as `check` names it.
+fn through_links(file: &Path) -> PathBuf {
+    let folder = file.parent().and_then(|folder| fs::canonicalize(folder).ok());
+    folder.zip(file.file_name()).map_or_else(|| file.into(), |(folder, name)| folder.join(name))
+}
+
 impl<'a> Build<'a> {
     /// Builds the program with the probe, or just as it is.
     pub fn new(setting: &'a Setting<'a>, instrumented: bool) -> Result<Build<'a>> {
@@ -167,7 +173,7 @@ impl<'a> Build<'a> {
         for entry in fs::read_dir(build.scratch.join("units"))?.flatten() {
             if entry.path().extension().is_some_and(|extension| extension == "json") {
                 let mut manifest: Manifest = serde_json::from_slice(&fs::read(entry.path())?)?;
-                manifest.source = build.outside(&manifest.source);
+                manifest.source = through_links(&build.outside(&manifest.source));
                 build.manifests.push(manifest);
             }
         }

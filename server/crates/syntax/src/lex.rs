@@ -7,6 +7,8 @@ use ustr::Ustr;
 use crate::source::{FileId, Span};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// Lexing ends here, and the preprocessor then refuses the file.
+pub(crate) const MOST_TOKENS: usize = 8_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
@@ -182,7 +184,7 @@ pub(crate) fn lex(source: &[u8]) -> Vec<Token> {
     let mut tokens = Vec::new();
     let mut text = Vec::new();
     let (mut starts_line, mut follows_space) = (true, false);
-    while let Some(first) = cursor.peek() {
+    while let Some(first) = cursor.peek().filter(|_| tokens.len() < MOST_TOKENS) {
         if first == b'\n' || first == b'\r' {
             cursor.take();
             (starts_line, follows_space) = (true, false);

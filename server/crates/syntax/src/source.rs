@@ -82,6 +82,25 @@ impl SourceFile {
         self.tokens.get_or_init(|| lex::lex(&self.text).into()).clone()
     }
 
+    pub fn is_utf16(&self) -> bool {
+        matches!(
+            self.text[..],
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..]
+        )
+    }
+
+    /// Whether it has words that only C++ has, and no `__cplusplus` to hide them from C.
+    pub fn is_cplusplus(&self) -> bool {
+        let declares = |words: &[Token]| match [0, 1, 2].map(|at| words[at].text.as_str()) {
+            ["using", "namespace", _] | ["template", "<", "class" | "typename"] => true,
+            ["namespace" | "class", _, "{"] => words[1].kind == lex::TokenKind::Word,
+            _ => false,
+        };
+        ["namespace", "template", "class"].iter().any(|word| self.may_name(word))
+            && !self.may_name("__cplusplus")
+            && self.tokens().windows(3).any(|words| words[0].starts_line && declares(words))
+    }
+
     /// Whether a word stands anywhere in the text, comments included. It is quicker than lexing.
     pub fn may_name(&self, word: &str) -> bool {
         let is_boundary =

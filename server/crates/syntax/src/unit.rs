@@ -89,6 +89,11 @@ impl Unit {
         }
     }
 
+    /// It passed a limit, which its only problem names, and nothing of it was read.
+    pub fn is_refused(&self) -> bool {
+        self.tokens.is_empty() && matches!(&self.problems[..], [only] if only.span == Span::default())
+    }
+
     pub fn path(&self) -> &Path {
         &self.files[0].path
     }

@@ -5,10 +5,11 @@
 //! out where there is one. An `unknown` loop was not decided; the message says what would decide it.
 //!
 //! A loop is hot from 5% of the profiled run. It is left out when a loop around it, or one that does
-//! most of its work, is recommended. `parlens check --all` explains every loop.
+//! most of its work, is recommended, and when a loop around it is reported for the same reason.
+//! `parlens check --all` explains every loop.
 //!
-//! A blocked loop is worth restructuring if the loop model scores it as high as those that it
-//! recommends. Such a loop is reported from 1% of the run.
+//! A blocked loop is worth restructuring if the loop model finds it more likely than not that an expert
+//! would run it on threads. Such a loop is reported from 1% of the run.
 //!
 //! ## Example
 //!
@@ -33,25 +34,33 @@ pub(super) const RULE: Rule =
 
 const WARM: f64 = 0.01;
 
+fn is_promising(Subject { finding, .. }: &Subject) -> bool {
+    finding.verdict == Verdict::Blocked && finding.worthwhile && finding.score >= Some(0.5)
+}
+
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let parallel: Vec<&Subject> =
         survey.subjects.iter().filter(|other| other.finding.recommended || other.finding.already_parallel).collect();
     let matters = |subject: &Subject| {
         let inside: f64 = parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum();
-        subject.share() >= if subject.finding.worthwhile { WARM } else { HOT }
+        subject.share() >= if is_promising(subject) { WARM } else { HOT }
             && inside < subject.share() / 2.0
             && !parallel.iter().any(|outer| outer.encloses(subject))
+    };
+    let repeats = |subject: &Subject| {
+        let says_it = |outer: &Subject| outer.finding.reason == subject.finding.reason && matters(outer);
+        survey.subjects.iter().any(|outer| says_it(outer) && outer.encloses(subject) && !subject.encloses(outer))
     };
     let report = |subject: &Subject| {
         let finding = &subject.finding;
         let state = match finding.verdict {
-            _ if finding.already_parallel || !(survey.all || matters(subject)) => return None,
+            _ if finding.already_parallel || !(survey.all || (matters(subject) && !repeats(subject))) => return None,
             Verdict::Blocked => "cannot run in parallel",
             Verdict::Unknown => "is not known to be parallel",
             Verdict::Proven | Verdict::Observed => return None,
         };
         let mut message = format!("{} {state}: {}", this_loop(subject), finding.reason);
-        if let Some(score) = finding.score.filter(|_| finding.worthwhile && finding.verdict == Verdict::Blocked) {
+        if let Some(score) = finding.score.filter(|_| is_promising(subject)) {
             message += &format!("; it is worth restructuring (score {score:.2})");
         }
         Some(Diagnostic {

@@ -16,7 +16,9 @@ use crate::plots::{self, Axis, Figure};
 
 type Judged<'r> = (&'r Row, Score);
 
-const DECIDERS: [(&str, fn(&Judged) -> bool); 3] = [
+type Decider = fn(&Judged) -> bool;
+
+const DECIDERS: [(&str, Decider); 3] = [
     ("model", |(_, score)| score.worthwhile),
     ("outermost loop that holds a loop", |(row, _)| {
         row.features.named("depth") == 0.0 && row.features.named("height") > 0.0

@@ -43,7 +43,7 @@ impl Lowering<'_> {
         for _ in 0..crate::NESTING_LIMIT {
             let Some(inner) = node.field("declarator").or_else(|| node.first_child()) else {
                 found.name = Some(node.tokens()).filter(|name| !name.is_empty()).map(|name| name.start);
-                break;
+                return found;
             };
             found.ty = match node.kind() {
                 "pointer_declarator" => found.ty.pointer().qualified(self.qualifiers(node.first_piece())),
@@ -67,6 +67,7 @@ impl Lowering<'_> {
             };
             node = inner;
         }
+        self.too_deep = true;
         found
     }
 
@@ -271,8 +272,11 @@ impl Lowering<'_> {
     ) -> Option<(Vec<VariableId>, Stmt, Option<&'static str>)> {
         let (declarator, body) = (node.field("declarator")?, node.field("body")?);
         let malformed = (node.is_broken() || declarator.has_error()).then_some("its heading has a syntax error");
-        let flaw = parsed.outline.flaw.or(malformed);
-        Some(self.scoped(|this| (this.parameters(declarator, parsed.outline.old_style), this.statement(body), flaw)))
+        self.too_deep = false;
+        let (parameters, body) =
+            self.scoped(|this| (this.parameters(declarator, parsed.outline.old_style), this.statement(body)));
+        let flaw = parsed.outline.flaw.or(malformed).or(self.too_deep.then_some("it is nested too deeply"));
+        Some((parameters, body, flaw))
     }
 
     fn function(&mut self, node: Syntax, parsed: &Parsed, first_token: u32) -> Option<()> {

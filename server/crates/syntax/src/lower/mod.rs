@@ -57,6 +57,8 @@ struct Lowering<'a> {
     /// The token from which `#pragma pack` may change layouts.
     packed_from: u32,
     depth: usize,
+    /// The function that is being read has passed the limit on nesting.
+    too_deep: bool,
 }
 
 pub(crate) fn lower(tokens: &[Token], pragmas: &[Pragma]) -> Lowered {
@@ -108,6 +110,7 @@ impl<'a> Lowering<'a> {
             static_functions: UstrSet::default(),
             packed_from: pragmas.iter().find(packs).map_or(u32::MAX, |pragma| pragma.before),
             depth: 0,
+            too_deep: false,
         }
     }
 
@@ -162,6 +165,7 @@ impl<'a> Lowering<'a> {
     /// Runs `lower` one level deeper, unless that is too deep.
     fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth >= crate::NESTING_LIMIT {
+            self.too_deep = true;
             return None;
         }
         self.depth += 1;

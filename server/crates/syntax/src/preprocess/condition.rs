@@ -27,7 +27,11 @@ impl Preprocessor<'_> {
     pub(super) fn condition(&mut self, line: &[Token]) -> bool {
         let tokens: Vec<Token> = self.apart(line, |this| std::iter::from_fn(|| this.next_operand()).collect());
         self.out.rigid |= tokens.iter().any(|token| token.positional);
-        Evaluator { tokens: &tokens, depth: 0 }.expression(0).is_some_and(|number| number.value != 0)
+        let number = Evaluator { tokens: &tokens, depth: 0 }.expression(0);
+        if let Some(first) = line.first().filter(|first| number.is_none() && !first.system) {
+            self.problem(first.span, "this #if is malformed or nests too deeply, and is taken to be false".into());
+        }
+        number.is_some_and(|number| number.value != 0)
     }
 
     /// The next token of a condition, with `defined`, queries and plain names turned into numbers.

@@ -9,6 +9,8 @@ use crate::lex::{Origin, Token, TokenKind, lex, spell};
 use crate::source::Span;
 
 const ARGUMENT_DEPTH_LIMIT: usize = 1_000;
+/// The text that `#` and `##` make counts against the budget too, since one token can double forever.
+const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) struct Macro {
     /// `None` for an object-like macro.
@@ -99,7 +101,10 @@ impl Preprocessor<'_> {
     pub(super) fn apart<T>(&mut self, tokens: &[Token], read: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.pending, tokens.iter().rev().copied().map(Pending::Token).collect());
         self.isolation += 1;
-        self.budget = if self.isolation > ARGUMENT_DEPTH_LIMIT { 0 } else { self.budget.saturating_sub(tokens.len()) };
+        self.budget = self.budget.saturating_sub(tokens.len());
+        if self.isolation > ARGUMENT_DEPTH_LIMIT {
+            self.refuse(format!("macro calls nest more than {ARGUMENT_DEPTH_LIMIT} deep"));
+        }
         let result = read(self);
         self.isolation -= 1;
         self.pending = outer;
@@ -207,6 +212,7 @@ impl Preprocessor<'_> {
                 at += 1;
                 let argument = &invocation.arguments[index];
                 let (text, positional) = (quote(&spell(argument)), argument.iter().any(|token| token.positional));
+                self.budget = self.budget.saturating_sub(text.len() / BYTES_PER_TOKEN);
                 vec![Token { kind: TokenKind::String, text, positional, ..invocation.place(*token) }]
             } else if let Some(index) = variadic.filter(|_| token.is("__VA_OPT__")) {
                 let length = crate::parse::group_length(&body[at..]);
@@ -236,6 +242,7 @@ impl Preprocessor<'_> {
             if let Some(left) = out.pop_if(|_| pasting && !left_empty && !empty) {
                 let right = operand.remove(0);
                 let (follows_space, positional) = (left.follows_space, left.positional || right.positional);
+                self.budget = self.budget.saturating_sub((left.text.len() + right.text.len()) / BYTES_PER_TOKEN);
                 let pasted = lex(format!("{}{}", left.text, right.text).as_bytes());
                 out.extend(pasted.into_iter().map(|token| Token {
                     follows_space,
@@ -246,7 +253,7 @@ impl Preprocessor<'_> {
             out.append(&mut operand);
             left_empty = empty && (left_empty || !pasting);
             pasting = false;
-            if out.len() > self.budget {
+            if out.len() > self.budget.min(super::RESULT_LIMIT) {
                 self.budget = 0;
                 break;
             }

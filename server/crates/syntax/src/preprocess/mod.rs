@@ -14,13 +14,15 @@ use std::sync::Arc;
 
 use ustr::{Ustr, UstrMap, UstrSet};
 
-use crate::lex::{Token, TokenKind, lex};
+use crate::lex::{MOST_TOKENS, Token, TokenKind, lex};
 use crate::source::{FileId, Files, SourceFile, Span};
 use expand::{Macro, Pending};
 pub use intrinsic::Intrinsic;
 
 const INCLUDE_DEPTH_LIMIT: usize = 200;
+/// The tokens that may be read or produced, and those that may remain for the parser.
 const TOKEN_LIMIT: usize = 12_000_000;
+const RESULT_LIMIT: usize = 4_000_000;
 
 /// What a compiler's command line and its built-in knowledge tell the preprocessor.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -126,6 +128,8 @@ struct Preprocessor<'a> {
     counter: u32,
     /// Tokens that may still be read or produced, which bounds runaway macros and includes.
     budget: usize,
+    /// The limit that was passed, if it is not the budget.
+    refusal: Option<String>,
 }
 
 pub(crate) fn preprocess(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Preprocessed {
@@ -179,6 +183,7 @@ impl<'a> Preprocessor<'a> {
             waiting_pragmas: Vec::new(),
             counter: 0,
             budget: TOKEN_LIMIT,
+            refusal: None,
         }
     }
 
@@ -191,6 +196,8 @@ impl<'a> Preprocessor<'a> {
                 }
             } else if token.is("_Pragma") {
                 self.pragma_operator(token);
+            } else if self.out.tokens.len() == RESULT_LIMIT {
+                self.refuse(format!("the file expands to more than {RESULT_LIMIT} tokens"));
             } else {
                 self.out.tokens.push(token);
             }
@@ -198,9 +205,17 @@ impl<'a> Preprocessor<'a> {
         if self.budget == 0 {
             self.out.tokens.clear();
             self.out.pragmas.clear();
-            self.problem(Span::default(), format!("the file expands to more than {TOKEN_LIMIT} tokens"));
+            self.out.problems.clear();
+            let why =
+                self.refusal.take().unwrap_or(format!("the file expands to more than {TOKEN_LIMIT} tokens on the way"));
+            self.problem(Span::default(), format!("{why}, so none of it is read"));
         }
         self.out
+    }
+
+    fn refuse(&mut self, why: String) {
+        self.budget = 0;
+        self.refusal.get_or_insert(why);
     }
 
     fn problem(&mut self, span: Span, message: String) {
@@ -214,6 +229,9 @@ impl<'a> Preprocessor<'a> {
         });
         self.out.rigid |= id == FileId::default() && !self.open.is_empty();
         let tokens = if self.open.is_empty() { Written::Own(lex(&file.text)) } else { Written::Shared(file.tokens()) };
+        if tokens.get(MOST_TOKENS - 1).is_some() {
+            self.refuse(format!("{} has {MOST_TOKENS} tokens or more", file.path.display()));
+        }
         self.open.push(OpenFile { id, tokens, at: 0, system, next_folder, conditionals: Vec::new() });
     }
 
@@ -373,10 +391,13 @@ impl<'a> Preprocessor<'a> {
             return self.problem(span, "this #include names no file".into());
         };
         if self.open.len() > INCLUDE_DEPTH_LIMIT {
-            return self.problem(span, format!("includes nest more than {INCLUDE_DEPTH_LIMIT} deep at {name}"));
+            return self.refuse(format!("includes nest more than {INCLUDE_DEPTH_LIMIT} deep at {name}"));
         }
         match self.find_header(&name, quoted, next) {
             Some((file, _, _)) if self.once.contains(&file.path) => {}
+            Some((file, _, _)) if file.is_utf16() => {
+                self.problem(span, format!("the header {name} is UTF-16, not UTF-8"))
+            }
             Some((file, system, next_folder)) => self.enter(file, system, next_folder),
             None => {
                 let Options { quote_folders, folders, system_folders, .. } = self.options;
