@@ -92,9 +92,9 @@ fn tuning_a_transaction_puts_its_abort_rate_in_its_hint() {
     let id = execute(&mut client, "tune", json!({ "uri": uri, "line": 12 }));
     client.reply("window/showMessageRequest", json!({ "title": "Compile a.c alone" }));
     assert_eq!(client.answer(id)["result"], json!({ "applied": false }));
-    assert!(
-        hints(&mut client, &uri).iter().any(|hint| hint.starts_with("1 read, 1 write · ") && hint.ends_with("% abort"))
-    );
+    assert!(hints(&mut client, &uri).iter().any(|hint| hint.starts_with("1 read, 1 write · size ")
+        && hint.contains(", target ")
+        && hint.ends_with("% abort")));
 }
 
 #[test]
@@ -138,4 +138,27 @@ fn a_command_that_cannot_run_says_why() {
     assert!(refusal(&mut client, "dance", target.clone()).contains("no command"));
     client.edit(&uri, 2, &mut FILL.to_string(), 0..0, "int unsaved;");
     assert!(refusal(&mut client, "profile", target).contains("save "));
+}
+
+#[test]
+fn a_profiled_transaction_offers_its_move_and_hover_says_why_another_has_none() {
+    let text = include_str!("../../docs/examples/tally.c").replace("4000000", "20000");
+    let stuck = text.replace("TM_END();", "TM_END(); if (i < 0) puts(\"\");");
+    let settings = "[models]\ntransactions = \"xiao-tree\"\n";
+    let project = Project::new(&[("a.c", &text), ("b.c", &stuck), ("parlens.toml", settings)]);
+    project.run("parlens profile a.c && parlens profile b.c").ok();
+    let (mut client, line) =
+        (Client::start(&project), text.lines().position(|line| line.contains("TM_BEGIN")).unwrap());
+    let at = json!({ "line": line, "character": 10 });
+    let document = json!({ "uri": open(&mut client, &project, "a.c").0 });
+    let asked =
+        json!({ "textDocument": document, "range": { "start": at, "end": at }, "context": { "diagnostics": [] } });
+    let action = client.request("textDocument/codeAction", asked)[0].clone();
+    assert!(
+        action["title"].as_str().unwrap().starts_with("Batch ") && action["edit"].to_string().contains("i_saved"),
+        "{action}"
+    );
+    let document = json!({ "uri": open(&mut client, &project, "b.c").0 });
+    let card = client.request("textDocument/hover", json!({ "textDocument": document, "position": at })).to_string();
+    assert!(card.contains("No move is legal: `puts`"), "{card}");
 }

@@ -124,10 +124,10 @@ pub(super) fn add_transactions(
     run: &mut Profile,
     setting: &Setting,
     isolation: Isolation,
-    outline: &Outline,
+    (outline, loops): (&Outline, &census::Executions),
     owners: bool,
 ) -> Result<()> {
-    match census::take(setting, isolation, outline, &run.loops, owners) {
+    match census::take(setting, isolation, outline, loops, owners) {
         Ok(measured) => (run.transactions, run.barriers) = measured,
         Err(_) if isolation.interrupt.load(std::sync::atomic::Ordering::Relaxed) => bail!("the run was interrupted"),
         Err(error) => (setting.progress)(&format!("warning: the transactions are not measured: {error:#}")),
@@ -195,8 +195,14 @@ pub fn run(args: &Args) -> Result<()> {
     let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let mut run = Profile { loops, ..description };
     if let Some((outline, input)) = outline.zip(input) {
-        add_transactions(&mut run, &setting, Isolation { input: input.path(), interrupt: &interrupt }, &outline, true)
-            .map_err(kept)?;
+        add_transactions(
+            &mut run,
+            &setting,
+            Isolation { input: input.path(), interrupt: &interrupt },
+            (&outline, &build.executions(&program)?),
+            true,
+        )
+        .map_err(kept)?;
         progress.clear();
         let ran = run.transactions.iter().filter(|record| record.commits > 0).count();
         tell(format_args!(

@@ -3,20 +3,25 @@
 //! The compiler's `trace-pc` coverage calls the runtime in each basic block, which gives sizes for each
 //! thread with the program's own optimisation and threads left as they are.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parlens_analysis::identity::Naming;
 use parlens_analysis::{Location, Outline, Program};
-use parlens_profile::{LoopRecord, SizeInputs, TransactionRecord, UnsharedBarriers};
+use parlens_profile::{LoopKey, SizeInputs, TransactionRecord, UnsharedBarriers};
 use serde::Deserialize;
 
 use crate::build::{Build, Isolation, Recipe, Setting};
+use crate::exchange::Parts;
 use crate::measure::process::{Ending, Supervision};
 
 /// The usual length of a basic block in compiled C.
 const INSTRUCTIONS_PER_BLOCK: f64 = 5.0;
+
+/// How often each loop was entered.
+pub type Executions = BTreeMap<LoopKey, u64>;
 
 #[derive(Clone, Default, Deserialize, PartialEq)]
 struct Place {
@@ -72,6 +77,26 @@ impl Place {
 }
 
 impl Build<'_> {
+    /// The executions in the run of [`Build::profile`]. The compiler expands the macros of a transaction and the
+    /// analysis does not, so such a function has no loop records. Its loops are matched by their order here.
+    pub fn executions(&self, program: &Program) -> Result<Executions> {
+        let (naming, parts) = (Naming::new(program, self.setting.root), Parts::read(&self.scratch.join("run"))?);
+        let mut executions = Executions::new();
+        for id in program.functions() {
+            let compiled = self.manifests.iter().filter(|manifest| manifest.source == program.unit(id.unit).path());
+            let mut maps = compiled.flat_map(|manifest| &manifest.functions);
+            let Some(map) = maps.find(|map| map.name == program.function(id).name.as_str()) else { continue };
+            let keys = naming.keys(id);
+            if keys.len() == map.loops.len() {
+                let counted = keys.into_iter().zip(map.first_loop..);
+                executions.extend(
+                    counted.filter_map(|(key, number)| Some((key, parts.loops.get(&number)?.counts.executions))),
+                );
+            }
+        }
+        Ok(executions)
+    }
+
     /// Runs a build of [`Recipe::Bundled`] with the statistics on. `arguments` are added to its own.
     pub fn census(&self, isolation: Isolation, arguments: &[String], owners: bool) -> Result<Census> {
         let (file, log) = (self.scratch.join("census.json"), Path::new("/dev/null"));
@@ -136,19 +161,13 @@ impl Census {
     }
 
     /// A record for every transaction, also for those that did not run.
-    fn records(&self, outline: &Outline, loops: &[LoopRecord]) -> Vec<TransactionRecord> {
+    fn records(&self, outline: &Outline, loops: &Executions) -> Vec<TransactionRecord> {
         let (all, mut records) = (self.transactions.iter().map(|row| row.commits).sum::<u64>(), Vec::new());
         for (key, begin, around) in &outline.transactions {
             let mut record = TransactionRecord { key: key.clone(), ..TransactionRecord::default() };
             if let Some(row) = self.transactions.iter().find(|row| row.place.is_in(begin)) {
                 // The loops' run may have had fewer threads, and each of these has entered the loop.
-                let executions = |key: &parlens_profile::LoopKey| {
-                    loops
-                        .iter()
-                        .find(|found| found.key == *key)
-                        .map_or(0, |found| found.executions)
-                        .max(row.threads.max(1).into())
-                };
+                let executions = |key: &LoopKey| loops.get(key).copied().unwrap_or(0).max(row.threads.max(1).into());
                 let executions: Vec<u64> = around.iter().map(executions).collect();
                 record.inputs = self.inputs(row, executions.first().copied());
                 (record.commits, record.aborts, record.threads) = (row.commits, row.aborts, row.threads);
@@ -167,7 +186,7 @@ impl Census {
                 self.barriers.iter().filter(|row| row.write == write && row.place.is_in(location)).peekable();
             rows.peek().is_some() && rows.all(|row| row.threads > 1 && !row.shared)
         };
-        let of_function = |(key, barriers): &(parlens_profile::LoopKey, Vec<(u32, Location, bool)>)| {
+        let of_function = |(key, barriers): &(LoopKey, Vec<(u32, Location, bool)>)| {
             let tokens = barriers.iter().filter(|one| is_unshared(&one.1, one.2)).map(|one| one.0).collect();
             UnsharedBarriers { key: key.clone(), tokens }
         };
@@ -176,19 +195,18 @@ impl Census {
 }
 
 /// Builds and runs the program on the bundled runtime. With `owners` it runs twice, because watching
-/// the addresses would distort the abort rates. `loops` are the records of the same input.
+/// the addresses would distort the abort rates. `loops` are from a run on the same input.
 pub fn take(
     setting: &Setting,
     isolation: Isolation,
     outline: &Outline,
-    loops: &[LoopRecord],
+    loops: &Executions,
     owners: bool,
 ) -> Result<(Vec<TransactionRecord>, Vec<UnsharedBarriers>)> {
     (setting.progress)("measuring the transactions on the bundled runtime");
     let build = Build::isolated(setting, isolation, Recipe::Bundled { edits: None, counted: true })?;
     let records = build.census(isolation, &[], false)?.records(outline, loops);
-    let threaded = records.iter().any(|record| record.threads > 1);
-    let barriers = if owners && threaded { build.census(isolation, &[], true)?.unshared(outline) } else { Vec::new() };
+    let barriers = if owners { build.census(isolation, &[], true)?.unshared(outline) } else { Vec::new() };
     Ok((records, barriers))
 }
 

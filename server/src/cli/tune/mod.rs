@@ -150,7 +150,7 @@ fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Is
     let program = Program::new(&members);
     let mut run = Profile { loops: build.profile(&program, options.program.depth())?.0, ..built.clone() };
     if let Some(outline) = census::outline(&program, setting.root) {
-        profile::add_transactions(&mut run, setting, isolation, &outline, false)?;
+        profile::add_transactions(&mut run, setting, isolation, (&outline, &build.executions(&program)?), false)?;
     }
     let (_, stored) = project.store(run)?;
     let (findings, notes) = analyse(setting, &built)?;

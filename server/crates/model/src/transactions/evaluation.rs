@@ -30,7 +30,8 @@ fn near(slowdowns: &[f64]) -> f64 {
 }
 
 /// Several regressions, picked by a two-class learner that is trained for each class against the rest.
-fn selected(rows: &[(Sample, f64)], single: &Regression, learn: Learner) -> Result<Predictor> {
+fn selected(sweeps: &[&Sweep], single: &Regression, learn: Learner) -> Result<Predictor> {
+    let rows = &rows(sweeps);
     let mut margins: Vec<(usize, Margin)> = Vec::new();
     for class in 0..CLASSES {
         let samples: Vec<(&[f64], bool)> = rows.iter().map(|row| (&row.0[..], single.class(row) == class)).collect();
@@ -45,7 +46,7 @@ fn selected(rows: &[(Sample, f64)], single: &Regression, learn: Learner) -> Resu
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map_or(1, |best| best.0)
     };
-    let (family, range) = (single.family(rows, &select)?, range(rows));
+    let (family, range) = (single.family(sweeps, &select)?, range(rows));
     Ok(Box::new(move |sweep| {
         let sample = sample(&sweep.inputs);
         clamped(family[select(&sample)].predict(&sample), range)
@@ -54,18 +55,18 @@ fn selected(rows: &[(Sample, f64)], single: &Regression, learn: Learner) -> Resu
 
 fn contenders(threads: u32, sweeps: &[&Sweep], seed: u64) -> Result<Vec<(&'static str, Predictor)>> {
     let rows = rows(sweeps);
-    let (single, range) = (Regression::fit(&rows, ALL)?, range(&rows));
+    let (single, range) = (Regression::learn(sweeps, ALL)?, range(&rows));
     let alone = |regression: Regression| -> Predictor {
         Box::new(move |sweep| clamped(regression.predict(&sample(&sweep.inputs)), range))
     };
     let merit = |size: &f64| near(&sweeps.iter().map(|sweep| sweep.slowdown(*size)).collect::<Vec<_>>());
     let sizes = (16..80).map(|quarter| libm::exp2(f64::from(quarter) / 4.0));
     let constant = sizes.max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or(1.0);
-    let svm = selected(&rows, &single, &|samples| {
+    let svm = selected(sweeps, &single, &|samples| {
         let machine = Machine::fit(samples, FREE, 4.0, 0.3)?;
         Ok(Box::new(move |sample| machine.margin(sample)))
     })?;
-    let boosted = selected(&rows, &single, &|samples| {
+    let boosted = selected(sweeps, &single, &|samples| {
         let boosting = Boosting { depth: 2, rate: 0.3, rounds: 40, features_per_tree: FREE.len(), least_leaf: 4.0 };
         let trees = boosting.fit(&Binned::new(samples, FREE), seed)?.trees;
         Ok(Box::new(move |sample| margin(&trees, sample)))
@@ -76,7 +77,7 @@ fn contenders(threads: u32, sweeps: &[&Sweep], seed: u64) -> Result<Vec<(&'stati
         ("Multiple regression, SVM", svm),
         ("Multiple regression, AdaBoost", boosted),
         ("Single regression", alone(single)),
-        ("Naive regression", alone(Regression::fit(&rows, NAIVE)?)),
+        ("Naive regression", alone(Regression::learn(sweeps, NAIVE)?)),
         ("Best constant", Box::new(move |_| constant)),
         ("Size left as it is", Box::new(|sweep| sweep.inputs.size)),
     ];

@@ -60,14 +60,14 @@ fn kept(node: &TreeNode<f64, usize>) -> Tree {
 impl Calibration {
     pub fn fit(threads: u32, sweeps: &[&Sweep]) -> Result<Calibration> {
         let rows = rows(sweeps);
-        let single = Regression::fit(&rows, ALL)?;
+        let single = Regression::learn(sweeps, ALL)?;
         let classes: Array1<usize> = rows.iter().map(|row| single.class(row)).collect();
         // linfa-trees breaks a tie between classes by hash order, so their weights differ slightly.
         let weights = classes.iter().map(|&class| 1.0 + class as f32 / 1024.0).collect();
         let records = Array2::from_shape_fn((rows.len(), FREE.len()), |(row, at)| rows[row].0[FREE[at]]);
         let dataset = Dataset::new(records, classes).with_weights(weights);
-        let tree = kept(DecisionTree::params().max_depth(Some(4)).min_weight_leaf(12.0).fit(&dataset)?.root_node());
-        let regressions = single.family(&rows, &|sample| tree.value_for(sample) as usize)?;
+        let tree = kept(DecisionTree::params().max_depth(Some(5)).min_weight_leaf(8.0).fit(&dataset)?.root_node());
+        let regressions = single.family(sweeps, &|sample| tree.value_for(sample) as usize)?;
         Ok(Calibration { threads, tree, regressions, range: range(&rows) })
     }
 

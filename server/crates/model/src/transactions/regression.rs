@@ -8,6 +8,7 @@ use ndarray::{Array1, Array2};
 use parlens_profile::SizeInputs;
 use serde::{Deserialize, Serialize};
 
+use super::Sweep;
 use crate::metrics::spread;
 use crate::tree::rounded;
 
@@ -21,7 +22,8 @@ pub(super) const FREE: &[usize] = &[0, 1, 2, 4, 8];
 
 /// The classes of the single regression's error: large and negative, small, and large and positive.
 pub(super) const CLASSES: usize = 3;
-const LARGE_ERROR: f64 = 0.5;
+const LARGE_ERROR: f64 = 1.5;
+const REFITS: usize = 8;
 
 pub(super) fn sample(inputs: &SizeInputs) -> Sample {
     let mut sample = inputs.values().map(|value| libm::log1p(value.max(0.0)));
@@ -37,7 +39,7 @@ pub(super) struct Regression {
 
 impl Regression {
     /// Ridge regression, as least squares with one added row for each input (Hoerl and Kennard, 1970).
-    pub fn fit(rows: &[(Sample, f64)], used: &[usize]) -> Result<Regression> {
+    fn fit(rows: &[(Sample, f64)], used: &[usize]) -> Result<Regression> {
         let means: Vec<f64> = used.iter().map(|&at| spread(rows.iter().map(|row| row.0[at])).0).collect();
         let mean = spread(rows.iter().map(|row| row.1)).0;
         let records = Array2::from_shape_fn((rows.len() + used.len(), used.len()), |(row, at)| match rows.get(row) {
@@ -65,11 +67,21 @@ impl Regression {
         usize::from(error > -LARGE_ERROR) + usize::from(error > LARGE_ERROR)
     }
 
-    /// A regression for each class, fitted to the rows that `select` sends there. This one serves a class with few rows.
-    pub fn family(&self, rows: &[(Sample, f64)], select: &dyn Fn(&Sample) -> usize) -> Result<Vec<Regression>> {
+    /// Fits the best sizes, and then repeatedly the good sizes nearest to the fit, since only the time counts.
+    pub fn learn(sweeps: &[&Sweep], used: &[usize]) -> Result<Regression> {
+        let mut rows = super::model::rows(sweeps);
+        for _ in 0..REFITS {
+            let fitted = Regression::fit(&rows, used)?;
+            rows.iter_mut().zip(sweeps).for_each(|(row, sweep)| row.1 = sweep.label_near(fitted.predict(&row.0)));
+        }
+        Regression::fit(&rows, used)
+    }
+
+    /// A regression for each class, from the sweeps that `select` sends there. This one serves a class with few.
+    pub fn family(&self, sweeps: &[&Sweep], select: &dyn Fn(&Sample) -> usize) -> Result<Vec<Regression>> {
         let member = |class| {
-            let own: Vec<_> = rows.iter().copied().filter(|row| select(&row.0) == class).collect();
-            if own.len() < 20 { Ok(self.clone()) } else { Regression::fit(&own, ALL) }
+            let own: Vec<_> = sweeps.iter().copied().filter(|sweep| select(&sample(&sweep.inputs)) == class).collect();
+            if own.len() < 20 { Ok(self.clone()) } else { Regression::learn(&own, ALL) }
         };
         (0..CLASSES).map(member).collect()
     }

@@ -58,11 +58,24 @@ impl Sweep {
         self.times.iter().copied().fold(f64::INFINITY, f64::min)
     }
 
-    /// The logarithm of the best size. Many sizes are often nearly as good, and noise picks among them, so it is their middle.
+    /// The logarithm of the best size. Its neighbours are often as good, and noise picks among them, so it is their middle.
     pub(super) fn label(&self) -> f64 {
-        let weights = self.times.iter().map(|time| libm::exp(-(time / self.best_time() - 1.0) / 0.04));
-        let weighted = weights.clone().zip(BATCHES).map(|(weight, batch)| weight * libm::log(batch.into()));
-        weighted.sum::<f64>() / weights.sum::<f64>() + libm::log(self.step_size())
+        let best = self.times.iter().position(|&time| time == self.best_time()).unwrap_or(0);
+        let is_good = |time: &&f64| **time <= self.best_time() * 1.08;
+        let below = self.times[..best].iter().rev().take_while(is_good).count();
+        let above = self.times[best + 1..].iter().take_while(is_good).count();
+        libm::log(self.step_size()) + (best as f64 + (above as f64 - below as f64) / 2.0) * std::f64::consts::LN_2
+    }
+
+    /// The logarithm of a good size near `guess`. A sweep can have two valleys, and the hill between them is no compromise.
+    pub(super) fn label_near(&self, guess: f64) -> f64 {
+        let sizes = BATCHES.map(|batch| libm::log(self.step_size() * f64::from(batch)));
+        let guess = guess.max(sizes[0]).min(sizes[sizes.len() - 1]);
+        let weight = |(size, time): (&f64, &f64)| {
+            libm::exp(-(time / self.best_time() - 1.0) / 0.05 - ((size - guess).powi(2) / 1.5).min(30.0))
+        };
+        let weights = sizes.iter().zip(&self.times).map(weight);
+        weights.clone().zip(sizes).map(|(weight, size)| weight * size).sum::<f64>() / weights.sum::<f64>()
     }
 
     /// The time at the measured size nearest to `size`, over the best time.

@@ -2,7 +2,8 @@
  * A step does private work, and then a transaction's worth of reads, writes and more private work.
  *
  * usage: workload THREADS READS WRITES HOT_WORDS HOT_PERCENT INSIDE BETWEEN STEPS ROUNDS BATCH...
- * Prints the median nanoseconds per step with each BATCH of steps in one transaction. */
+ * Prints the lower quartile of the nanoseconds per step with each BATCH of steps in one transaction. */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -12,16 +13,17 @@
 
 #include "tm.h"
 
-enum { OWN_WORDS = 4096, MOST_THREADS = 256, MOST_ROUNDS = 64, MOST_BATCHES = 16, FIRST_BATCH = 10 };
+enum { OWN_WORDS = 4096, MOST_THREADS = 256, MOST_ROUNDS = 64, MOST_BATCHES = 16, MOST_ATTEMPTS = 3, FIRST_BATCH = 10 };
 
 static long threads, reads, writes, hot_words, hot_percent, inside, between, steps, rounds, batches;
 static long batch[MOST_BATCHES], *hot, arrivals;
+static _Atomic long disturbances;
 static double times[MOST_BATCHES][MOST_ROUNDS];
 static volatile unsigned long sink;
 
-static double now(void) {
+static double now(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
@@ -30,6 +32,16 @@ static void meet(long *meetings) {
     long all = ++*meetings * threads;
     __atomic_add_fetch(&arrivals, 1, __ATOMIC_ACQ_REL);
     while (__atomic_load_n(&arrivals, __ATOMIC_ACQUIRE) < all) sched_yield();
+}
+
+/* Left to itself, the scheduler can keep two threads on one core for longer than a measurement lasts. */
+static void take_core(long id) {
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores)) return;
+    long skipped = id % CPU_COUNT(&cores);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &cores) && skipped-- != 0) CPU_CLR(core, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
 }
 
 static inline unsigned long next(unsigned long state) { return state * 6364136223846793005ul + 1442695040888963407ul; }
@@ -67,15 +79,24 @@ static __attribute__((noinline)) unsigned long run(TM_ARGDECL unsigned long stat
 static void *worker(void *number) {
     long id = (long)number, meetings = 0, *own = hot + hot_words + id * OWN_WORDS;
     unsigned long state = id + 1;
+    take_core(id);
     TM_THREAD_ENTER();
     for (long round = 0; round < rounds; round++)
-        for (long at = 0; at < batches; at++) {
-            meet(&meetings);
-            double start = now();
-            state = run(TM_ARG next(state), own, batch[at]);
-            meet(&meetings);
-            if (id == 0) times[at][round] = (now() - start) / steps;
-        }
+        for (long at = 0; at < batches; at++)
+            for (long attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+                long before = disturbances;
+                meet(&meetings);
+                double start = now(CLOCK_MONOTONIC), used = now(CLOCK_THREAD_CPUTIME_ID);
+                state = run(TM_ARG next(state), own, batch[at]);
+                meet(&meetings);
+                double time = now(CLOCK_MONOTONIC) - start;
+                /* A thread that lost its core for a while was no rival to the others, so that is timed again. */
+                if (now(CLOCK_THREAD_CPUTIME_ID) - used < 0.95 * time) disturbances++;
+                if (id == 0) times[at][round] = time / steps;
+                meet(&meetings);
+                if (before == disturbances) attempt = MOST_ATTEMPTS;
+                meet(&meetings);
+            }
     TM_THREAD_EXIT();
     sink = state;
     return NULL;
@@ -101,7 +122,7 @@ int main(int count, char **words) {
     for (long id = 0; id < threads; id++) pthread_join(team[id], NULL);
     for (int at = 0; at < batches; at++) {
         qsort(times[at], rounds, sizeof(double), ascending);
-        printf("%.1f\n", times[at][rounds / 2]);
+        printf("%.1f\n", times[at][rounds / 4]);
     }
     return 0;
 }

@@ -7,6 +7,7 @@ use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::TypeKind;
 
+use crate::program::Callee;
 use crate::transactions::data::{Datum, base_of, pointer_of};
 use crate::transactions::steps::Barrier;
 use crate::transactions::{Body, Transactions};
@@ -27,11 +28,20 @@ pub(super) struct Written {
     routes: Vec<(TypeKind, Route)>,
 }
 
+/// An STM's header may send `malloc` to a function of its library, whose source is not at hand.
+fn is_foreign_allocator(facts: &Transactions, body: &Body, call: &Expr) -> bool {
+    facts.program.target(body.id.unit, call) == Some(Callee::Missing)
+        && call
+            .direct_call()
+            .is_some_and(|(name, arguments)| name.contains("alloc") && arguments.iter().all(|one| one.ty.is_integer()))
+}
+
 fn route<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, place: &Expr) -> Route {
     let returned = |value: &Expr| {
         base_of(value).direct_call().is_none_or(|call| parlens_syntax::Intrinsic::named(&call.0).is_none())
             && matches!(base_of(value).kind, ExprKind::Call { .. } | ExprKind::Conditional { .. })
             && !facts.allocates(body, value)
+            && !is_foreign_allocator(facts, body, base_of(value))
     };
     match (pointer_of(place), place.container()) {
         _ if matches!(place.kind, ExprKind::Member { .. }) => Route::Named,
