@@ -198,7 +198,7 @@ impl Dependences {
     fn read_cell(&mut self, index: usize, site: u32) {
         let cell = self.shadow.cells[index];
         self.graph.link(Kind::ReadAfterWrite, cell.write, site);
-        if cell.write >= self.floor
+        if (self.floor..self.now).contains(&cell.write)
             && let (level, true) = self.level_of(cell.write)
         {
             self.note(level, Kind::ReadAfterWrite, cell.write, site);
@@ -237,7 +237,7 @@ impl Dependences {
         );
         self.graph.link(Kind::WriteAfterWrite, cell.write, site);
         self.graph.link(Kind::WriteAfterRead, cell.read, site);
-        if cell.write >= self.floor
+        if (self.floor..self.now).contains(&cell.write)
             && let (level, true) = self.level_of(cell.write)
         {
             self.note(level, Kind::WriteAfterWrite, cell.write, site);
@@ -290,12 +290,32 @@ impl Dependences {
         size: usize,
         site: u32,
     ) -> Result<(), Full> {
-        match self.shadow.exact_cell(address, size) {
-            Some(index) if self.last_context.get(site as usize) == Some(&self.context) => {
-                self.touch_cell::<READ, WRITE>(index, site);
-                Ok(())
+        let is_known = self.last_context.get(site as usize) == Some(&self.context);
+        match self.shadow.exact_cells(address, size).filter(|_| is_known) {
+            Some((index, 1)) => self.touch_cell::<READ, WRITE>(index, site),
+            Some((first, count)) => self.touch_cells::<READ, WRITE>(first..first + count, site),
+            // An empty read only marks a call as reached.
+            None if is_known && size == 0 => {}
+            None => return self.access_range::<READ, WRITE>(address, size, site),
+        }
+        Ok(())
+    }
+
+    /// Neighbours mostly have one history, as the parts of a struct do, and then share the outcome.
+    #[inline(never)]
+    fn touch_cells<const READ: bool, const WRITE: bool>(&mut self, cells: std::ops::Range<usize>, site: u32) {
+        let mut index = cells.start;
+        while index < cells.end {
+            let before = self.shadow.cells[index];
+            self.touch_cell::<READ, WRITE>(index, site);
+            let after = self.shadow.cells[index];
+            index += 1;
+            if (before.read | after.read) & HAS_EARLIER == 0 {
+                for cell in self.shadow.cells[index..cells.end].iter_mut().take_while(|cell| **cell == before) {
+                    *cell = after;
+                    index += 1;
+                }
             }
-            _ => self.access_range::<READ, WRITE>(address, size, site),
         }
     }
 
@@ -314,9 +334,8 @@ impl Dependences {
             }
         }
         for (address, size) in shadow::by_page(address, size) {
-            for index in self.shadow.cells_of(address, size)? {
-                self.touch_cell::<READ, WRITE>(index, site);
-            }
+            let cells = self.shadow.cells_of(address, size)?;
+            self.touch_cells::<READ, WRITE>(cells, site);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ const TABLE_BITS: usize = 18;
 const ADDRESS_BITS: usize = 48;
 
 /// The last write and the last read, each a [`crate::dependences::Touch`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Cell {
     pub write: u64,
     pub read: u64,
@@ -68,11 +68,12 @@ impl Shadow {
         table.as_ref().map_or(Page(0), |table| table[(address >> PAGE_BITS) % table.len()])
     }
 
-    /// The cell, if there is one that matches the access exactly.
+    /// The first cell and the count, if whole cells of one page match the access exactly.
     #[inline(always)]
-    pub fn exact_cell(&self, address: usize, size: usize) -> Option<usize> {
+    pub fn exact_cells(&self, address: usize, size: usize) -> Option<(usize, usize)> {
         let page = self.page(address);
-        (page.0 != 0 && size == 1 << page.shift() && address & (size - 1) == 0).then(|| page.cell(address))
+        let fits = page.0 != 0 && (address | size) & ((1 << page.shift()) - 1) == 0 && size <= PAGE - address % PAGE;
+        fits.then(|| (page.cell(address), size >> page.shift()))
     }
 
     /// The cells of a range that lies within one page, made or split as needed.
@@ -108,6 +109,10 @@ impl Shadow {
 
     /// Forgets a range, because a new object starts its life there.
     pub fn clear(&mut self, address: usize, size: usize) -> Result<(), Full> {
+        if let Some((first, count)) = self.exact_cells(address, size) {
+            self.cells[first..first + count].fill(Cell::default());
+            return Ok(());
+        }
         for (address, size) in by_page(address, size) {
             if self.page(address).0 != 0 {
                 let cells = self.cells_of(address, size)?;

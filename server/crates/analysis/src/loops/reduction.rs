@@ -31,12 +31,8 @@ fn length_name(unit: &Unit, declared: u32) -> Option<&'static str> {
         .filter(|_| unit.token(declared + 1).is("["))?;
     let span = unit.exact_span(parlens_syntax::TokenRange::new(declared + 2, close))?;
     let written = unit.file(span.file).tokens();
-    let [name] =
-        written.iter().filter(|token| span.start <= token.span.start && token.span.end <= span.end).collect::<Vec<_>>()
-            [..]
-    else {
-        return None;
-    };
+    let [first, end] = [span.start, span.end].map(|byte| written.partition_point(|token| token.span.start < byte));
+    let [name] = written.get(first..end)? else { return None };
     let is_macro = name.kind == TokenKind::Word && unit.token(declared + 2).origin == parlens_syntax::Origin::MacroBody;
     let directives = |word: &str| {
         unit.files

@@ -216,7 +216,9 @@ impl<'a> Program<'a> {
     /// Whether the function holds a `setjmp`, after which any local may be read again.
     pub(crate) fn may_resume(&self, function: FunctionId) -> bool {
         let body: &Stmt = &self.function(function).body;
-        Node::Stmt(body).any_expr(&|expr| expr.direct_call().is_some_and(|call| call.0.ends_with("setjmp")))
+        let search =
+            || Node::Stmt(body).any_expr(&|expr| expr.direct_call().is_some_and(|call| call.0.ends_with("setjmp")));
+        *self.resumable.borrow_mut().entry(function).or_insert_with(search)
     }
 }
 
