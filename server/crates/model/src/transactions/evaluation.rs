@@ -8,7 +8,7 @@ use anyhow::Result;
 use parlens_analysis::Sizer;
 
 use super::model::{Calibration, clamped, range, rows};
-use super::regression::{ALL, CLASSES, FREE, NAIVE, Regression, Sample, sample};
+use super::regression::{ALL, FREE, Family, NAIVE, NEAR, Regression, Sample, sample};
 use super::{Published, Sweep, Sweeps};
 use crate::boost::{Boosting, margin};
 use crate::loops::Evaluation;
@@ -18,8 +18,6 @@ use crate::tree::Binned;
 use crate::{Figure, folds};
 
 const FOLDS: usize = 5;
-/// The slowdown that still counts as right.
-const NEAR: f64 = 1.1;
 
 type Predictor = Box<dyn Fn(&Sweep) -> f64>;
 type Margin = Box<dyn Fn(&Sample) -> f64>;
@@ -29,44 +27,39 @@ fn near(slowdowns: &[f64]) -> f64 {
     slowdowns.iter().filter(|&&slowdown| slowdown <= NEAR).count() as f64 / slowdowns.len().max(1) as f64
 }
 
-/// Several regressions, picked by a two-class learner that is trained for each class against the rest.
-fn selected(sweeps: &[&Sweep], single: &Regression, learn: Learner) -> Result<Predictor> {
-    let rows = &rows(sweeps);
-    let mut margins: Vec<(usize, Margin)> = Vec::new();
-    for class in 0..CLASSES {
-        let samples: Vec<(&[f64], bool)> = rows.iter().map(|row| (&row.0[..], single.class(row) == class)).collect();
-        if samples.iter().any(|one| one.1) && samples.iter().any(|one| !one.1) {
-            margins.push((class, learn(&samples)?));
-        }
-    }
-    let select = move |sample: &Sample| {
-        margins
-            .iter()
-            .map(|(class, margin)| (*class, margin(sample)))
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(1, |best| best.0)
+/// The family's regressions, picked by a learner that takes no weights, and so sees only the sweeps where the choice matters.
+fn selected(sweeps: &[&Sweep], learn: Learner) -> Result<Predictor> {
+    let (family, rows) = (Family::learn(sweeps)?, rows(sweeps));
+    let choices = rows.iter().zip(sweeps).map(|(row, sweep)| (&row.0[..], family.choice(sweep)));
+    let samples: Vec<(&[f64], bool)> =
+        choices.filter(|one| one.1.1 > 0.5).map(|(sample, choice)| (sample, choice.0)).collect();
+    let seconds = samples.iter().filter(|one| one.1).count();
+    let margin = if seconds == 0 || seconds == samples.len() {
+        Box::new(move |_: &Sample| seconds as f64)
+    } else {
+        learn(&samples)?
     };
-    let (family, range) = (single.family(sweeps, &select)?, range(rows));
+    let range = range(&rows);
     Ok(Box::new(move |sweep| {
         let sample = sample(&sweep.inputs);
-        clamped(family[select(&sample)].predict(&sample), range)
+        clamped(family.0[usize::from(margin(&sample) > 0.0)].predict(&sample), range)
     }))
 }
 
 fn contenders(threads: u32, sweeps: &[&Sweep], seed: u64) -> Result<Vec<(&'static str, Predictor)>> {
     let rows = rows(sweeps);
-    let (single, range) = (Regression::learn(sweeps, ALL)?, range(&rows));
+    let (single, range) = (Regression::learn(sweeps, ALL, Sweep::label)?, range(&rows));
     let alone = |regression: Regression| -> Predictor {
         Box::new(move |sweep| clamped(regression.predict(&sample(&sweep.inputs)), range))
     };
     let merit = |size: &f64| near(&sweeps.iter().map(|sweep| sweep.slowdown(*size)).collect::<Vec<_>>());
-    let sizes = (16..80).map(|quarter| libm::exp2(f64::from(quarter) / 4.0));
+    let sizes = (16..88).map(|quarter| libm::exp2(f64::from(quarter) / 4.0));
     let constant = sizes.max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or(1.0);
-    let svm = selected(sweeps, &single, &|samples| {
+    let svm = selected(sweeps, &|samples| {
         let machine = Machine::fit(samples, FREE, 4.0, 0.3)?;
         Ok(Box::new(move |sample| machine.margin(sample)))
     })?;
-    let boosted = selected(sweeps, &single, &|samples| {
+    let boosted = selected(sweeps, &|samples| {
         let boosting = Boosting { depth: 2, rate: 0.3, rounds: 40, features_per_tree: FREE.len(), least_leaf: 4.0 };
         let trees = boosting.fit(&Binned::new(samples, FREE), seed)?.trees;
         Ok(Box::new(move |sample| margin(&trees, sample)))
@@ -77,7 +70,7 @@ fn contenders(threads: u32, sweeps: &[&Sweep], seed: u64) -> Result<Vec<(&'stati
         ("Multiple regression, SVM", svm),
         ("Multiple regression, AdaBoost", boosted),
         ("Single regression", alone(single)),
-        ("Naive regression", alone(Regression::learn(sweeps, NAIVE)?)),
+        ("Naive regression", alone(Regression::learn(sweeps, NAIVE, Sweep::label)?)),
         ("Best constant", Box::new(move |_| constant)),
         ("Size left as it is", Box::new(|sweep| sweep.inputs.size)),
     ];

@@ -11,7 +11,7 @@ use parlens_analysis::{Sizer, Target};
 use parlens_profile::SizeInputs;
 use serde::{Deserialize, Serialize};
 
-use super::regression::{ALL, CLASSES, FREE, Regression, Sample, sample};
+use super::regression::{ALL, FREE, Family, Regression, Sample, sample};
 use super::{Sweep, Sweeps};
 use crate::tree::{Split, Tree, rounded};
 
@@ -54,26 +54,29 @@ fn kept(node: &TreeNode<f64, usize>) -> Tree {
         }
         _ => None,
     };
-    Tree { value: node.prediction().unwrap_or(1) as f64, split }
+    Tree { value: node.prediction().unwrap_or(0) as f64, split }
 }
 
 impl Calibration {
     pub fn fit(threads: u32, sweeps: &[&Sweep]) -> Result<Calibration> {
         let rows = rows(sweeps);
-        let single = Regression::learn(sweeps, ALL)?;
-        let classes: Array1<usize> = rows.iter().map(|row| single.class(row)).collect();
-        // linfa-trees breaks a tie between classes by hash order, so their weights differ slightly.
-        let weights = classes.iter().map(|&class| 1.0 + class as f32 / 1024.0).collect();
+        let family = Family::learn(sweeps)?;
+        let choices: Vec<(bool, f64)> = sweeps.iter().map(|sweep| family.choice(sweep)).collect();
+        let mean = crate::metrics::spread(choices.iter().map(|choice| choice.1)).0;
+        let classes: Array1<usize> = choices.iter().map(|choice| usize::from(choice.0)).collect();
+        // linfa-trees breaks a tie between classes by hash order, so one class weighs slightly more.
+        let weights =
+            choices.iter().map(|&(second, gain)| (gain / mean * if second { 1.0 } else { 1.001 }) as f32).collect();
         let records = Array2::from_shape_fn((rows.len(), FREE.len()), |(row, at)| rows[row].0[FREE[at]]);
         let dataset = Dataset::new(records, classes).with_weights(weights);
-        let tree = kept(DecisionTree::params().max_depth(Some(5)).min_weight_leaf(8.0).fit(&dataset)?.root_node());
-        let regressions = single.family(sweeps, &|sample| tree.value_for(sample) as usize)?;
+        let tree = kept(DecisionTree::params().max_depth(Some(5)).min_weight_leaf(4.0).fit(&dataset)?.root_node());
+        let regressions = family.0;
         Ok(Calibration { threads, tree, regressions, range: range(&rows) })
     }
 
     pub fn predict(&self, inputs: &SizeInputs) -> f64 {
         let sample = sample(inputs);
-        let regression = &self.regressions[(self.tree.value_for(&sample) as usize).min(CLASSES - 1)];
+        let regression = &self.regressions[(self.tree.value_for(&sample) as usize).min(self.regressions.len() - 1)];
         clamped(regression.predict(&sample), self.range)
     }
 }
@@ -99,7 +102,7 @@ impl SizeModel {
         ensure!(model.format <= FORMAT, "it has format {}, which needs a newer parlens", model.format);
         let is_whole = |one: &mut Calibration| {
             let bounded = one.range.iter().all(|end| (0.0..40.0).contains(end));
-            bounded && one.threads > 0 && one.regressions.len() == CLASSES && one.tree.renumber(ALL).is_some()
+            bounded && one.threads > 0 && !one.regressions.is_empty() && one.tree.renumber(ALL).is_some()
         };
         ensure!(
             !model.calibrations.is_empty() && model.calibrations.iter_mut().all(is_whole),

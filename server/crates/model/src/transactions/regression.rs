@@ -20,10 +20,11 @@ pub(super) const ALL: &[usize] = &[0, 1, 2, 3, 4, 5, 6, 7, 8];
 /// The inputs that vary freely in the workloads. There a transaction follows itself, and a loop's length is a matter of timing.
 pub(super) const FREE: &[usize] = &[0, 1, 2, 4, 8];
 
-/// The classes of the single regression's error: large and negative, small, and large and positive.
-pub(super) const CLASSES: usize = 3;
-const LARGE_ERROR: f64 = 1.5;
-const REFITS: usize = 8;
+/// Where turns pay, the time still falls at the end of the sweep, so that regression aims this many times further.
+const BEYOND: f64 = 8.0;
+/// The slowdown that still counts as right.
+pub(super) const NEAR: f64 = 1.1;
+const REFITS: usize = 4;
 
 pub(super) fn sample(inputs: &SizeInputs) -> Sample {
     let mut sample = inputs.values().map(|value| libm::log1p(value.max(0.0)));
@@ -62,27 +63,36 @@ impl Regression {
         self.intercept + self.coefficients.iter().zip(sample).map(|(a, b)| a * b).sum::<f64>()
     }
 
-    pub fn class(&self, row: &(Sample, f64)) -> usize {
-        let error = self.predict(&row.0) - row.1;
-        usize::from(error > -LARGE_ERROR) + usize::from(error > LARGE_ERROR)
-    }
-
-    /// Fits the best sizes, and then repeatedly the good sizes nearest to the fit, since only the time counts.
-    pub fn learn(sweeps: &[&Sweep], used: &[usize]) -> Result<Regression> {
-        let mut rows = super::model::rows(sweeps);
+    /// Fits the sweeps' `start` sizes, and then repeatedly the good sizes nearest to the fit, since only the time counts.
+    pub fn learn(sweeps: &[&Sweep], used: &[usize], start: fn(&Sweep) -> f64) -> Result<Regression> {
+        let mut rows: Vec<_> = sweeps.iter().map(|sweep| (sample(&sweep.inputs), start(sweep))).collect();
         for _ in 0..REFITS {
             let fitted = Regression::fit(&rows, used)?;
             rows.iter_mut().zip(sweeps).for_each(|(row, sweep)| row.1 = sweep.label_near(fitted.predict(&row.0)));
         }
         Regression::fit(&rows, used)
     }
+}
 
-    /// A regression for each class, from the sweeps that `select` sends there. This one serves a class with few.
-    pub fn family(&self, sweeps: &[&Sweep], select: &dyn Fn(&Sample) -> usize) -> Result<Vec<Regression>> {
-        let member = |class| {
-            let own: Vec<_> = sweeps.iter().copied().filter(|sweep| select(&sample(&sweep.inputs)) == class).collect();
-            if own.len() < 20 { Ok(self.clone()) } else { Regression::learn(&own, ALL) }
-        };
-        (0..CLASSES).map(member).collect()
+/// A regression for each valley of a sweep: the sizes at which threads overlap, and those at which they take turns.
+pub(super) struct Family(pub Vec<Regression>);
+
+impl Family {
+    pub fn learn(sweeps: &[&Sweep]) -> Result<Family> {
+        let (turns, overlap): (Vec<&Sweep>, Vec<&Sweep>) = sweeps.iter().partition(|sweep| sweep.prefers_turns());
+        let first = Regression::learn(if overlap.is_empty() { sweeps } else { &overlap }, ALL, Sweep::first_valley)?;
+        let largest = |sweep: &&Sweep| (sample(&sweep.inputs), libm::log(sweep.largest_size() * BEYOND));
+        let rows: Vec<_> = turns.iter().map(largest).collect();
+        let second = if rows.is_empty() { first.clone() } else { Regression::fit(&rows, ALL)? };
+        Ok(Family(vec![first, second]))
+    }
+
+    /// Whether the second regression serves a sweep better, and by how much. A miss by over 10% costs 1.
+    pub fn choice(&self, sweep: &Sweep) -> (bool, f64) {
+        let [first, second] = [0, 1].map(|at| {
+            let slowdown = sweep.slowdown(libm::exp(self.0[at].predict(&sample(&sweep.inputs))));
+            f64::from(u8::from(slowdown > NEAR)) + 0.2 * libm::log(slowdown)
+        });
+        (second < first, (first - second).abs() + 0.01)
     }
 }

@@ -67,6 +67,24 @@ impl Sweep {
         libm::log(self.step_size()) + (best as f64 + (above as f64 - below as f64) / 2.0) * std::f64::consts::LN_2
     }
 
+    /// The logarithm of the best size up to 64 steps.
+    pub(super) fn first_valley(&self) -> f64 {
+        let best = self.times.iter().zip(BATCHES).take(7).min_by(|a, b| a.0.total_cmp(b.0));
+        libm::log(self.step_size() * f64::from(best.map_or(1, |best| best.1)))
+    }
+
+    pub(super) fn largest_size(&self) -> f64 {
+        self.step_size() * f64::from(BATCHES[BATCHES.len() - 1])
+    }
+
+    /// Whether conflicts cost so much that it runs best in transactions so large that the threads take turns.
+    pub(super) fn prefers_turns(&self) -> bool {
+        let slower = |time: &f64, factor: f64| *time > self.best_time() * factor;
+        self.times.last().is_some_and(|time| !slower(time, 1.05))
+            && self.times.iter().any(|time| slower(time, 1.3))
+            && self.times.iter().take(6).all(|time| slower(time, 1.08))
+    }
+
     /// The logarithm of a good size near `guess`. A sweep can have two valleys, and the hill between them is no compromise.
     pub(super) fn label_near(&self, guess: f64) -> f64 {
         let sizes = BATCHES.map(|batch| libm::log(self.step_size() * f64::from(batch)));

@@ -24,6 +24,8 @@ use crate::diagnostic::{Edit, Fix, Location};
 pub(crate) const NEAR: f64 = 0.1;
 /// How far the neighbours of the target lie from it. The time changes little over smaller steps.
 const NEIGHBOUR: f64 = 4.0;
+/// A far target is a bet that threads do best taking turns. Growth by this much, which saves most begins, is offered too.
+const MODEST: f64 = 16.0;
 
 /// An edit to a transaction's boundaries that keeps the program's meaning.
 #[derive(Clone, Debug)]
@@ -133,7 +135,10 @@ impl<'m, 'p, 'a> Mover<'m, 'p, 'a> {
             Err(why) => return Plan { obstacle: Some(why), ..Plan::default() },
         };
         let (mut plan, shrunk) = (Plan::default(), self.shrink(frame));
-        for (rank, factor) in [wanted, wanted * NEIGHBOUR, wanted / NEIGHBOUR].into_iter().enumerate() {
+        let modest = (wanted > MODEST * NEIGHBOUR * 2.0).then_some(MODEST);
+        for (rank, factor) in
+            [wanted].into_iter().chain(modest).chain([wanted * NEIGHBOUR, wanted / NEIGHBOUR]).enumerate()
+        {
             let outcomes = match factor {
                 _ if (1.0 / factor - 1.0).abs() <= NEAR => continue,
                 1.0.. => vec![self.enlarge_over_loops(frame, record, factor), self.merge(frame, record, factor)],
