@@ -210,3 +210,14 @@ fn the_manual_has_each_diagnostic_s_page() {
     }
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), codes.lines().count());
 }
+
+#[test]
+fn a_loop_that_waits_for_threads_is_not_called_hot() {
+    let source = "#include <pthread.h>\nstatic volatile long sum;\n\
+        static void *work(void *none) { for (long i = 0; i < 9000000; i++) sum += i; return none; }\n\
+        int main(void) {\npthread_t threads[2];\nfor (int i = 0; i < 2; i++) pthread_create(&threads[i], 0, work, 0);\n\
+        for (int i = 0; i < 2; i++) pthread_join(threads[i], 0);\n}\n";
+    let project = Project::new(&[("a.c", source)]);
+    let text = project.run("parlens profile a.c && parlens check").ok().stdout;
+    assert!(text.contains("a.c:3") && !text.contains("pthread_"), "{text}");
+}

@@ -24,10 +24,14 @@
 //! value behind a pointer is accumulated through a local variable, and a walking pointer is replaced
 //! by an index.
 
+use parlens_syntax::Node;
+
 use super::{HOT, Rule, this_loop};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::findings::{Subject, Survey};
+use crate::library::{Effect, HiddenState};
 use crate::loops::Verdict;
+use crate::program::Callee;
 
 pub(super) const RULE: Rule =
     Rule { code: "blocked-loop", severity: Severity::Info, source: include_str!("blocked_loop.rs"), check };
@@ -41,9 +45,16 @@ fn is_promising(Subject { finding, .. }: &Subject) -> bool {
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let parallel: Vec<&Subject> =
         survey.subjects.iter().filter(|other| other.finding.recommended || other.finding.already_parallel).collect();
+    // The work of other threads is counted to a loop that only waits for them.
+    let waits = |subject: &Subject| {
+        let callee = |expr| survey.naming.program.target(subject.of.function.unit, expr);
+        Node::Stmt(subject.of.stmt)
+            .any_expr(&|expr| callee(expr) == Some(Callee::Library(Effect::Hidden(HiddenState::Threads))))
+    };
     let matters = |subject: &Subject| {
         let inside: f64 = parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum();
         subject.share() >= if is_promising(subject) { WARM } else { HOT }
+            && !waits(subject)
             && inside < subject.share() / 2.0
             && !parallel.iter().any(|outer| outer.encloses(subject))
     };
