@@ -219,5 +219,6 @@ fn a_loop_that_waits_for_threads_is_not_called_hot() {
         for (int i = 0; i < 2; i++) pthread_join(threads[i], 0);\n}\n";
     let project = Project::new(&[("a.c", source)]);
     let text = project.run("parlens profile a.c && parlens check").ok().stdout;
-    assert!(text.contains("a.c:3") && !text.contains("pthread_"), "{text}");
+    assert!(text.contains("3 blocked") && !text.contains("pthread_"), "{text}");
+    assert!(project.run("parlens check --all").ok().stdout.contains("`pthread_join`"));
 }
