@@ -67,7 +67,7 @@ fn tuning_one_loop_offers_its_edit_for_the_text_as_it_is_then() {
     let (mut client, mut text) = (Client::start(&project), WAITING.to_string());
     let (uri, _) = open(&mut client, &project, "a.c");
     let id = execute(&mut client, "tune", json!({ "uri": uri, "line": 5 }));
-    progress(&mut client, "end");
+    progress(&mut client, "report");
     client.edit(&uri, 2, &mut text, 0..0, "// Typed meanwhile.\n");
     let offer = client.reply("window/showMessageRequest", json!({ "title": "Apply" }));
     assert!(offer["message"].as_str().unwrap().contains("1 edit kept"), "{offer}");

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use parlens_analysis::{LoopFinding, Patch};
+use parlens_analysis::{Findings, Location, LoopFinding, Patch};
 use parlens_profile::Fate;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,6 +26,18 @@ pub(super) const ALL: [&str; 6] = [PROFILE, TUNE, REPORT, FIX_ALL, OVERVIEW, CAN
 pub(super) struct Target {
     uri: lsp::Url,
     line: Option<u32>,
+}
+
+/// A file's loops and transactions, each with its function and its rank there. Typing elsewhere
+/// changes their lines, but not that.
+fn ranked<'f>(findings: &'f Findings, path: &Path) -> Vec<(&'f Location, (String, usize))> {
+    let loops = findings.loops.iter().map(|found| (&found.location, &found.function));
+    let all = loops.chain(findings.transactions.iter().map(|found| (&found.begin, &found.function)));
+    let mut counts = std::collections::HashMap::new();
+    let rank = |(place, function): (&'f Location, &'f String)| {
+        (place, (function.clone(), *counts.entry(function).and_modify(|count| *count += 1).or_insert(0)))
+    };
+    all.filter(|one| one.0.file.path == path).map(rank).collect()
 }
 
 /// The lines of `parlens tune`'s output that sum it up.
@@ -115,11 +127,18 @@ impl Backend {
     ) -> Result<Value> {
         let mut arguments = vec!["tune".to_string()];
         arguments.extend(only.iter().map(|(path, line)| format!("--only={}:{line}", path.display())));
+        let mut asked = Vec::new();
+        if let Some((path, line)) = &only {
+            let survey = self.survey(root).await?;
+            let here = ranked(&survey.findings, path).into_iter().filter(|one| one.0.start().line == *line);
+            asked.extend(here.map(|one| one.1));
+        }
         let Some(output) = self.run_job("Tuning", root, &arguments, token).await? else { return Ok(Value::Null) };
-        let is_asked = |place: &parlens_analysis::Location| {
-            only.as_ref().is_none_or(|(path, line)| place.file.path == *path && place.start().line == *line)
-        };
         let survey = self.survey(root).await?;
+        let places = only.as_ref().map(|(path, _)| ranked(&survey.findings, path));
+        let is_asked = |place: &Location| {
+            places.as_ref().is_none_or(|all| all.iter().any(|one| std::ptr::eq(one.0, place) && asked.contains(&one.1)))
+        };
         let transaction = survey.findings.transactions.iter().find(|found| only.is_some() && is_asked(&found.begin));
         let summary =
             match (transaction, survey.findings.loops.iter().find(|found| only.is_some() && is_asked(&found.location)))
