@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
 use crate::identity::{LoopRef, Naming};
-use crate::loops::obstacle::Hindrance;
+use crate::loops::obstacle::Obstacle;
 use crate::loops::trace::Object;
-use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
+use crate::loops::verdict::{Judgement, Profiled, judge};
 use crate::program::{FunctionId, FunctionSet, Program, Question, Symbol, UnitId};
 
 /// A loop whose callees have more tokens than this can take long to judge.
@@ -64,17 +64,7 @@ fn copy(judgement: &Judgement) -> Judgement {
 }
 
 fn postponed() -> Judgement {
-    Judgement {
-        verdict: Verdict::Unknown,
-        reason: "it calls a great deal of code, which is still being analysed".into(),
-        related: Vec::new(),
-        parallel: None,
-        rewrite: None,
-        hindrance: Hindrance::Form,
-        trip_count: None,
-        triangular: false,
-        has_directives: false,
-    }
+    Obstacle::undecided("it calls a great deal of code, which is still being analysed").into()
 }
 
 /// One revision of a unit, whose main file is now `main`.
