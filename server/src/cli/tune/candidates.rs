@@ -13,6 +13,9 @@ use crate::cli::shown;
 const LEAST_SAVING: f64 = 0.01;
 /// The share of the run from which a loop's other schedule is tried too.
 const SCHEDULE_SHARE: f64 = 0.15;
+/// An outer loop comes before an inner one if it is expected to save this much of what that does. It starts its
+/// threads less often, and each keeps to one part of the data, which the estimate does not see.
+const NEARLY: f64 = 0.9;
 
 pub(super) struct Entry<'f> {
     pub found: &'f LoopFinding,
@@ -62,6 +65,13 @@ impl<'f> Shortlist<'f> {
             }
         }
         planned.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+        for at in 1..planned.len() {
+            let outer = &planned[at];
+            let gives_way = |inner: &Entry| outer.found.encloses(inner.found) && outer.saving >= NEARLY * inner.saving;
+            if let Some(first) = planned[..at].iter().position(gives_way) {
+                planned[first..=at].rotate_right(1);
+            }
+        }
         schedules.sort_by(|a, b| b.saving.total_cmp(&a.saving));
         left.sort_by(|a, b| b.0.share().total_cmp(&a.0.share()));
         let (mut entries, mut levels) = (Vec::<Entry>::new(), Vec::new());
@@ -112,7 +122,7 @@ impl<'f> Shortlist<'f> {
             };
             let (pragma, speed_up) = (entry.variant.pragma.clone(), trial.alone.filter(|_| fault.is_none()));
             // An edit that gains only in a group has the group's figure.
-            let in_group = fate == Fate::Kept && speed_up.is_some_and(|alone| alone.low <= 1.0);
+            let in_group = fate == Fate::Kept && speed_up.is_none_or(|alone| alone.low <= 1.0);
             let speed_up = if in_group { selection.together.first().copied() } else { speed_up };
             timings.loops.extend(key(entry).map(|key| LoopTiming {
                 key,

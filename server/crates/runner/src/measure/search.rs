@@ -18,6 +18,8 @@ const LEAST_PAIRS: (usize, usize) = (3, 6);
 const MINOR_SAVING: f64 = 0.05;
 /// The speed-up alone below which a candidate is not tried in a group.
 const HARMLESS: f64 = 0.8;
+/// The speed-up from which a candidate that did not clear the noise is worth more pairs by itself.
+const PROMISING: f64 = 1.1;
 
 pub struct Candidate<'f> {
     pub name: String,
@@ -82,10 +84,10 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// Measures `set` against `incumbent`, which is empty for the original.
-    fn measure(&mut self, incumbent: &[usize], set: &[usize]) -> Result<Result<SpeedUp, Fault>> {
+    fn measure(&mut self, incumbent: &[usize], set: &[usize], least_pairs: usize) -> Result<Result<SpeedUp, Fault>> {
         let incumbent = (!incumbent.is_empty()).then(|| self.build(incumbent)).transpose()?;
         match (incumbent.transpose(), self.build(set)?) {
-            (Ok(incumbent), Ok(built)) => self.bench.compare(incumbent.as_ref(), &built, self.bout(LEAST_PAIRS.0)),
+            (Ok(incumbent), Ok(built)) => self.bench.compare(incumbent.as_ref(), &built, self.bout(least_pairs)),
             (Err(fault), _) | (_, Err(fault)) => Ok(Err(fault)),
         }
     }
@@ -96,18 +98,18 @@ impl<'a> Search<'_, 'a> {
         trial.alone.filter(|_| matches!(trial.decision, Decision::Kept)).map(|alone| 1.0 - 1.0 / alone.factor)
     }
 
-    fn try_each(&mut self) -> Result<()> {
+    fn try_each(&mut self, end: Instant) -> Result<()> {
         let all = self.candidates;
         for (at, candidate) in all.iter().enumerate() {
             let gainer = candidate.rivals.iter().copied().find(|&rival| self.saved(rival).is_some());
-            if matches!(self.trials[at].decision, Decision::Failed(_)) || Instant::now() > self.deadline {
+            if matches!(self.trials[at].decision, Decision::Failed(_)) || Instant::now() > end {
                 continue;
             } else if let Some(rival) = gainer.filter(|_| candidate.saving < MINOR_SAVING) {
                 self.trials[at].decision = Decision::GaveWay(rival);
                 continue;
             }
             self.bench.tell(&format!("trying {} ({} of {})", candidate.name, at + 1, all.len()));
-            match self.measure(&[], &[at])? {
+            match self.measure(&[], &[at], LEAST_PAIRS.0)? {
                 Ok(alone) => {
                     let decision = match (gains(&alone), loses(&alone)) {
                         (true, _) => Decision::Kept,
@@ -146,7 +148,7 @@ impl<'a> Search<'_, 'a> {
             let promising = !set.contains(&at) && rival.contains(&at) && total(&rival) > total(&set);
             if promising && Instant::now() < self.deadline {
                 self.bench.tell(&format!("comparing {} with its rivals", self.candidates[at].name));
-                if self.measure(&set, &rival)?.is_ok_and(|speed_up| gains(&speed_up)) {
+                if self.measure(&set, &rival, LEAST_PAIRS.0)?.is_ok_and(|speed_up| gains(&speed_up)) {
                     set = rival;
                 }
             }
@@ -154,27 +156,43 @@ impl<'a> Search<'_, 'a> {
         Ok(set)
     }
 
-    /// Loops over the same data may gain only together, since one alone moves it between caches. So
-    /// those that did no great harm get one more try, as a group.
-    fn add_allies(&mut self, set: Vec<usize>) -> Result<Vec<usize>> {
-        let mut group = set.clone();
+    /// `set` and the candidates that are expected to save this much, fit in, and did no great harm alone.
+    fn with_allies(&self, set: &[usize], least_saving: f64) -> Vec<usize> {
+        let mut group = set.to_vec();
         for (at, (candidate, trial)) in self.candidates.iter().zip(&self.trials).enumerate() {
             let is_free = !group.contains(&at) && !candidate.rivals.iter().any(|rival| group.contains(rival));
-            if is_free && candidate.saving >= MINOR_SAVING && trial.alone.is_some_and(|alone| alone.factor > HARMLESS) {
+            let is_harmless = match trial.decision {
+                Decision::OutOfTime => true,
+                _ => trial.alone.is_some_and(|alone| alone.factor > HARMLESS),
+            };
+            if is_free && is_harmless && candidate.saving >= least_saving {
                 group.push(at);
             }
         }
-        if group.len() == set.len() || group.len() < 2 {
-            return Ok(set);
+        group
+    }
+
+    /// Loops over the same data may gain only together, since one alone moves it between caches, and
+    /// small gains may show only in sum. So the large candidates that are left get one more try as a
+    /// group, and then the small ones.
+    fn add_allies(&mut self, mut set: Vec<usize>) -> Result<Vec<usize>> {
+        let mut tried = set.len();
+        for least_saving in [MINOR_SAVING, 0.0] {
+            let group = self.with_allies(&set, least_saving);
+            let is_promising = |&at: &usize| self.trials[at].alone.is_none_or(|alone| alone.factor >= PROMISING);
+            // The large ones stand for much of the gain, so they get their pairs even when the budget is spent.
+            let has_time = least_saving > 0.0 || Instant::now() < self.deadline;
+            if group.len() == tried || !has_time || (group.len() == 1 && !group.iter().all(is_promising)) {
+                continue;
+            }
+            tried = group.len();
+            self.bench.tell("trying together the edits that did not gain alone");
+            if self.measure(&set, &group, LEAST_PAIRS.1)?.is_ok_and(|speed_up| gains(&speed_up)) {
+                group.iter().for_each(|&at| self.trials[at].decision = Decision::Kept);
+                set = group;
+            }
         }
-        self.bench.tell("trying together the edits that did not gain alone");
-        // This trial stands for several, so it gets its pairs even when the budget is spent.
-        self.deadline = self.deadline.max(Instant::now() + self.bench.usual * 8 * LEAST_PAIRS.1 as u32);
-        if !self.measure(&set, &group)?.is_ok_and(|speed_up| gains(&speed_up)) {
-            return Ok(set);
-        }
-        group.iter().for_each(|&at| self.trials[at].decision = Decision::Kept);
-        Ok(group)
+        Ok(set)
     }
 
     /// Measures a set on all threads and, while the budget lasts, on fewer. If the set will not do,
@@ -213,7 +231,8 @@ pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> 
     let (end, reserve) = (Instant::now() + budget, (bench.usual * 2 * LEAST_PAIRS.1 as u32).min(budget / 2));
     let trials = vec![Trial { alone: None, decision: Decision::OutOfTime }; candidates.len()];
     let mut search = Search { bench, candidates, trials, deadline: end - reserve };
-    search.try_each()?;
+    // Candidates alone must leave time for the groups, which often hold most of the gain.
+    search.try_each(search.deadline - (budget - reserve) / 4)?;
     let settled = search.settle_rivals()?;
     let (mut set, mut together) = (search.add_allies(settled)?, Vec::new());
     for (at, candidate) in candidates.iter().enumerate() {
