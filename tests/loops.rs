@@ -81,6 +81,11 @@ fn dependences() {
 }
 
 #[test]
+fn short_cuts_of_the_profiler() {
+    try_all(include_str!("loops/profiler.c"));
+}
+
+#[test]
 fn races() {
     try_all(include_str!("loops/races.c"));
 }

@@ -25,10 +25,24 @@ void __parlens_leave(unsigned *depth);
 void __parlens_read(const volatile void *address, unsigned long size, unsigned site);
 void __parlens_write(const volatile void *address, unsigned long size, unsigned site);
 void __parlens_update(const volatile void *address, unsigned long size, unsigned site);
+void __parlens_call(unsigned site);
 void __parlens_fresh(const volatile void *address, unsigned long size);
 void __parlens_on_stack(const volatile void *address, unsigned long size);
 void __parlens_allocated(const volatile void *address, unsigned long size);
 void __parlens_freed(void *address, unsigned site);
+
+/* A traced loop writes the addresses that it touches into a table of 32,768, a row for each iteration.
+   The last columns of a row are the tests, which also run once before the first row. */
+struct __parlens_column {
+    /* The mode is 1 for a read, 2 for a write, and 3 for both. */
+    unsigned site, size, mode;
+};
+struct __parlens_body {
+    struct __parlens_column *columns;
+    unsigned loop, count, tests, weight;
+};
+const volatile void **__parlens_trace(const struct __parlens_body *body, int watch);
+void __parlens_rows(const struct __parlens_body *body, const volatile void **end, int has_ended);
 
 /* One execution of an innermost loop that runs without hooks. */
 struct __parlens_tally {

@@ -1,22 +1,54 @@
 //! The functions that instrumented C calls, as `include/probe.h` declares them.
 
-use std::cell::Cell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
 
-use crate::recorder::{self, ALLOCATED_ELSEWHERE, Counters, LOOPS, RAN_ELSEWHERE, Recorder, WATCHING, Watch};
+use crate::recorder::{self, ALLOCATED_ELSEWHERE, Body, Counters, LOOPS, RAN_ELSEWHERE, Recorder, WATCHING, Watch};
 
-thread_local! {
-    /// Set on the recorded thread, except while a hook runs: a signal handler finds it empty.
-    static RECORDER: Cell<Option<&'static mut Recorder>> = const { Cell::new(None) };
+/// The recorded thread, except while a hook runs: a signal handler finds none.
+static OWNER: AtomicUsize = AtomicUsize::new(0);
+static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(std::ptr::null_mut());
+
+/// A number that no other running thread has. A thread-local variable would cost each hook a call.
+#[inline(always)]
+fn this_thread() -> usize {
+    let thread: usize;
+    // SAFETY: each form only reads the thread pointer.
+    unsafe {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(nostack, readonly, preserves_flags));
+        #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) thread, options(nostack, nomem, preserves_flags));
+        #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+        {
+            thread = libc::pthread_self() as usize;
+        }
+    }
+    thread
+}
+
+#[inline(always)]
+fn take_recorder() -> Option<&'static mut Recorder> {
+    (OWNER.load(Relaxed) == this_thread()).then(|| {
+        OWNER.store(0, Relaxed);
+        compiler_fence(SeqCst);
+        // SAFETY: the recorder was leaked before there was an owner, and has none until it is given back.
+        unsafe { &mut *RECORDER.load(Relaxed) }
+    })
+}
+
+#[inline(always)]
+fn give_back() {
+    compiler_fence(SeqCst);
+    OWNER.store(this_thread(), Relaxed);
 }
 
 #[inline(always)]
 fn with_recorder<T>(act: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    let recorder = RECORDER.take()?;
-    let result = act(recorder);
-    RECORDER.set(Some(recorder));
+    let result = act(take_recorder()?);
+    give_back();
     Some(result)
 }
 
@@ -37,7 +69,8 @@ unsafe extern "C" fn __parlens_start(folder: *const c_char) {
     // SAFETY: the caller's promise.
     let folder = OsStr::from_bytes(unsafe { CStr::from_ptr(folder) }.to_bytes());
     if let Some(recorder) = Recorder::start(std::env::var_os("PARLENS_RUN").unwrap_or(folder.into()).into()) {
-        RECORDER.set(Some(Box::leak(Box::new(recorder))));
+        RECORDER.store(Box::leak(Box::new(recorder)), Relaxed);
+        give_back();
         // SAFETY: both take functions that may run at any later time.
         unsafe {
             libc::atexit(__parlens_finish);
@@ -48,7 +81,7 @@ unsafe extern "C" fn __parlens_start(folder: *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_finish() {
-    if let Some(recorder) = RECORDER.take() {
+    if let Some(recorder) = take_recorder() {
         recorder.finish();
     }
 }
@@ -65,10 +98,13 @@ unsafe extern "C" fn __parlens_wants(id: u32, addresses: *const usize, count: u3
     }) as c_int
 }
 
+fn watch_of(answer: c_int) -> Watch {
+    [Watch::No, Watch::Sample, Watch::Whole][answer.clamp(0, 2) as usize]
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_enter(id: u32, watch: c_int) -> u32 {
-    let watch = [Watch::No, Watch::Sample, Watch::Whole][watch.clamp(0, 2) as usize];
-    with_recorder(|recorder| recorder.enter(id, watch)).unwrap_or_else(|| {
+    with_recorder(|recorder| recorder.enter(id, watch_of(watch))).unwrap_or_else(|| {
         LOOPS.get(id as usize).inspect(|counters| recorder::add(&counters.executions, 1));
         0
     })
@@ -95,13 +131,44 @@ extern "C" fn __parlens_leave(depth: &u32) {
     }
 }
 
+/// Enters a traced loop, and gives the table for its addresses. Null on a thread that is not recorded.
+#[unsafe(no_mangle)]
+extern "C" fn __parlens_trace(body: &Body, watch: c_int) -> *mut usize {
+    with_recorder(|recorder| recorder.begin_trace(body, watch_of(watch))).unwrap_or(std::ptr::null_mut())
+}
+
+/// Checks the rows of the table before `end`, and leaves the loop if it has ended.
+///
+/// # Safety
+/// `body` is as the instrumenter writes it.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __parlens_rows(body: &Body, end: *const usize, has_ended: c_int) {
+    // SAFETY: the caller's promise.
+    let columns = unsafe { std::slice::from_raw_parts(body.columns, body.count as usize) };
+    with_recorder(|recorder| recorder.take_rows(body, columns, end, has_ended != 0));
+}
+
 #[inline(always)]
 fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site: u32) {
-    if WATCHING.load(Relaxed) != 0 {
+    #[inline(never)]
+    extern "C" fn slowly<const READ: bool, const WRITE: bool>(address: usize, size: usize, site: u32) {
         with_recorder(|recorder| {
             let result = recorder.dependences.access::<READ, WRITE>(address, size, site);
             recorder.check(result);
         });
+    }
+    if WATCHING.load(Relaxed) != 0
+        && with_recorder(|recorder| recorder.dependences.quickly::<READ, WRITE>(address, size, site)) == Some(false)
+    {
+        slowly::<READ, WRITE>(address, size, site);
+    }
+}
+
+/// Records that a call was reached.
+#[unsafe(no_mangle)]
+extern "C" fn __parlens_call(site: u32) {
+    if WATCHING.load(Relaxed) != 0 {
+        with_recorder(|recorder| recorder.dependences.reach(site));
     }
 }
 

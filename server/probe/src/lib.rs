@@ -8,10 +8,16 @@
 mod allocations;
 mod dependences;
 mod exchange;
-mod graph;
+mod history;
 mod hooks;
+mod log;
+mod nest;
 mod recorder;
 mod shadow;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod trace;
 
 /// The declarations that instrumented code starts with.
 pub const HEADER: &str = include_str!("../include/probe.h");

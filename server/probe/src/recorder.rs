@@ -7,9 +7,14 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::allocations::Allocations;
-use crate::dependences::{Dependences, LOOP_BITS};
+use crate::dependences::Dependences;
 use crate::exchange::{LoopPlan, Part, Plan};
+use crate::nest::LOOP_BITS;
 use crate::shadow::{Full, Shadow};
+
+mod traced;
+
+pub use traced::Body;
 
 /// The operations for which a loop is watched only to sample it.
 const SAMPLE: u64 = 4_000;
@@ -57,6 +62,7 @@ enum Gap {
     Depth = 2,
     Memory = 4,
     Settled = 8,
+    Signal = 16,
 }
 
 /// How an execution is watched; the answer of `__parlens_wants`.
@@ -83,6 +89,7 @@ struct LoopState {
     apart_at: (Vec<usize>, u64),
     /// Its operations under each loop that ran it directly, as [`CURRENT`] names those.
     callers: Vec<(u64, u64)>,
+    batcher: crate::trace::Batcher,
 }
 
 struct Frame {
@@ -104,6 +111,9 @@ pub struct Recorder {
     full: bool,
     /// The count of operations at which the next sample ends.
     deadline: u64,
+    /// The table of addresses, and the traced loop that is filling it, with its depth.
+    table: Box<[usize]>,
+    traced: Option<(u32, usize)>,
     folder: PathBuf,
     part: Part,
 }
@@ -111,7 +121,7 @@ pub struct Recorder {
 impl Recorder {
     pub fn start(folder: PathBuf) -> Option<Recorder> {
         let plan = Plan::read(&folder)?;
-        let dependences = Dependences::new(Shadow::new(plan.memory_cap)?, plan.loops.len(), plan.sites);
+        let dependences = Dependences::new(Shadow::new(plan.memory_cap)?, plan.loops.len(), plan.sites)?;
         LOOPS.iter().take(plan.loops.len()).for_each(|counters| counters.wanted.store(1, Relaxed));
         WATCHING.store(plan.watch_all.into(), Relaxed);
         Some(Recorder {
@@ -122,6 +132,8 @@ impl Recorder {
             watch_all: plan.watch_all,
             full: false,
             deadline: u64::MAX,
+            table: vec![0; crate::trace::SLOTS].into(),
+            traced: None,
             part: Part::new(&folder),
             folder,
         })
@@ -184,7 +196,11 @@ impl Recorder {
     pub fn enter(&mut self, id: u32, watch: Watch) -> u32 {
         let Some(state) = self.loops.get_mut(id as usize) else { return 0 };
         let now = OPERATIONS.load(Relaxed);
-        let level = if watch == Watch::No { None } else { self.dependences.enter(id, state.plan.meetings) };
+        let level = if watch == Watch::No {
+            None
+        } else {
+            self.dependences.nest.enter(id, state.plan.decides, state.plan.meetings)
+        };
         if level.is_some() {
             WATCHING.store(1, Relaxed);
         } else if watch == Watch::Whole {
@@ -220,9 +236,9 @@ impl Recorder {
         frame.squares += cost * cost;
         frame.iterations += 1;
         if let Some(level) = frame.level.filter(|_| frame.watch != Watch::No) {
-            self.dependences.next(level);
+            self.dependences.nest.next(level);
         }
-        if now >= self.deadline || !self.dependences.news.is_empty() {
+        if now >= self.deadline || !self.dependences.log.news.is_empty() {
             self.review(now);
         }
     }
@@ -230,7 +246,7 @@ impl Recorder {
     /// Ends the watch on loops that are settled or have given their sample.
     #[cold]
     fn review(&mut self, now: u64) {
-        for dependence in self.dependences.news.drain(..).filter(|_| !self.watch_all) {
+        for dependence in self.dependences.log.news.drain(..).filter(|_| !self.watch_all) {
             let state = &mut self.loops[dependence.carrier as usize];
             if state.plan.settled_by >> dependence.kind as u32 & 1 != 0 {
                 (state.plan.decides, state.sampled) = (false, true);
@@ -244,7 +260,7 @@ impl Recorder {
             if self.full || (!needed && now >= frame.operations_at_entry + SAMPLE) {
                 state.gaps |= if needed { Gap::Memory as u64 } else { 0 };
                 frame.watch = Watch::No;
-                frame.level.inspect(|&level| self.dependences.stop(level));
+                frame.level.inspect(|&level| self.dependences.nest.stop(level));
             } else if !needed {
                 self.deadline = self.deadline.min(frame.operations_at_entry + SAMPLE);
             }
@@ -254,7 +270,7 @@ impl Recorder {
 
     /// To watch everything is to watch the code between the loops too, for the dependence graph.
     fn update_watching(&self) {
-        WATCHING.store((self.dependences.is_watching() || (self.watch_all && !self.full)).into(), Relaxed);
+        WATCHING.store((self.dependences.nest.is_watching() || (self.watch_all && !self.full)).into(), Relaxed);
     }
 
     /// Credits a loop's latest operations to the loop that ran it, and makes the running loop its caller.
@@ -271,6 +287,9 @@ impl Recorder {
 
     /// Pops loops until `depth` remain.
     pub fn leave(&mut self, depth: usize) {
+        if self.traced.is_some_and(|traced| traced.1 > depth) {
+            self.abandon_trace();
+        }
         let now = OPERATIONS.load(Relaxed);
         while self.frames.len() > depth
             && let Some(frame) = self.frames.pop()
@@ -295,7 +314,7 @@ impl Recorder {
             }
             if let Some(level) = frame.level {
                 state.watched += u64::from(frame.watch == Watch::Whole);
-                self.dependences.leave(level);
+                self.dependences.nest.leave(level);
                 self.update_watching();
             }
         }
@@ -325,19 +344,19 @@ impl Recorder {
                 self.part.line("caller", &[id as u64, caller - 1, operations]);
             }
         }
-        for &(kind, earlier, later) in &self.dependences.graph.edges {
+        for &(kind, earlier, later) in &self.dependences.log.edges {
             self.part.line("edge", &[kind as u64, earlier.into(), later.into()]);
         }
-        for (found, &distance) in &self.dependences.found {
+        for (found, &distance) in &self.dependences.log.found {
             self.part.line(
                 "dependence",
                 &[found.carrier.into(), found.kind as u64, found.earlier.into(), found.later.into(), distance],
             );
         }
         let mut reached = std::collections::HashSet::new();
-        for &(mut context, site) in &self.dependences.reached {
+        for &(mut context, site) in &self.dependences.log.reached {
             while context != 0 {
-                let (outer, id) = self.dependences.contexts[context as usize];
+                let (outer, id) = self.dependences.nest.contexts[context as usize];
                 if self.loops[id as usize].announced && reached.insert((id, site)) {
                     self.part.line("reached", &[id.into(), site.into()]);
                 }

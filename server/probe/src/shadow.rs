@@ -3,12 +3,16 @@
 //! A page starts with cells as wide as its first access, at most 8 bytes, and is split only when a
 //! narrower access touches it. So the shadow follows the data touched, not the length of the run.
 
+use crate::nest::SITE_BITS;
+
+/// Set in a cell's last read when [`Shadow::earlier`] holds reads before it.
+pub const HAS_EARLIER: u64 = 1 << SITE_BITS;
 const PAGE_BITS: usize = 12;
 const PAGE: usize = 1 << PAGE_BITS;
 const TABLE_BITS: usize = 18;
 const ADDRESS_BITS: usize = 48;
 
-/// The last write and the last read, each a [`crate::dependences::Touch`].
+/// The last write and the last read, each a [`crate::nest::Touch`].
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Cell {
     pub write: u64,
@@ -26,17 +30,22 @@ fn reserve<T>(count: usize) -> Option<&'static mut [T]> {
     (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts_mut(start.cast(), count) })
 }
 
-/// A page's first cell and the base-2 logarithm of its cells' width. Zero for an untouched page.
+/// A page's first cell, above four bits that hold one more than its cells' width. Zero for an untouched page.
 #[derive(Clone, Copy)]
 struct Page(usize);
 
 impl Page {
+    fn new(first: usize, shift: usize) -> Page {
+        Page(first << 4 | ((1 << shift) + 1))
+    }
+
+    /// The base-2 logarithm of the width.
     fn shift(self) -> usize {
-        self.0 & 3
+        ((self.0.wrapping_sub(1) & 15) | 8).trailing_zeros() as usize
     }
 
     fn cell(self, address: usize) -> usize {
-        (self.0 >> 2) + ((address % PAGE) >> self.shift())
+        (self.0 >> 4) + ((address % PAGE) >> self.shift())
     }
 }
 
@@ -59,6 +68,12 @@ impl Shadow {
         let most = (cap_bytes / (size_of::<Cell>() + size_of::<u64>())).max(2 * PAGE);
         // Under a limit on address space, settle for less.
         let cells: &mut [Cell] = (0..16).find_map(|halvings| reserve(most >> halvings))?;
+        // Cells are handed out densely, so large pages waste little and save most of the faults.
+        // SAFETY: the advice changes no contents.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::madvise(cells.as_mut_ptr().cast(), size_of_val(cells), libc::MADV_HUGEPAGE)
+        };
         Some(Shadow { tables, earlier: reserve(cells.len())?, cells, used: 1 })
     }
 
@@ -66,6 +81,43 @@ impl Shadow {
     fn page(&self, address: usize) -> Page {
         let table = &self.tables[(address >> (PAGE_BITS + TABLE_BITS)) % self.tables.len()];
         table.as_ref().map_or(Page(0), |table| table[(address >> PAGE_BITS) % table.len()])
+    }
+
+    /// Lets `act` change the cell that matches an access exactly, and its earlier reads. A double on a page with
+    /// integers has two cells, which count as one while they are equal. False if there is no such cell.
+    #[inline(always)]
+    pub fn with_cell(&mut self, address: usize, size: usize, act: impl FnOnce(&mut Cell, &mut u64) -> bool) -> bool {
+        let (page, offset) = (self.page(address), address % PAGE);
+        // Constant widths make each case a few instructions.
+        let is = |own: usize, width: usize| size == own && page.0 & 15 == width + 1 && address & (own - 1) == 0;
+        let (place, has_twin) = if is(8, 8) {
+            (offset / 8, false)
+        } else if is(4, 4) {
+            (offset / 4, false)
+        } else if is(8, 4) {
+            (offset / 4, true)
+        } else if is(1, 1) {
+            (offset, false)
+        } else {
+            return false;
+        };
+        let index = (page.0 >> 4) + place;
+        // SAFETY: the page has these cells, and `refine` put all of them within both slices.
+        unsafe {
+            let (cell, earlier) = (self.cells.as_mut_ptr().add(index), self.earlier.as_mut_ptr().add(index));
+            let has_earlier = move || (*cell).read & HAS_EARLIER != 0;
+            if has_twin && (*cell != *cell.add(1) || (has_earlier() && *earlier != *earlier.add(1))) {
+                return false;
+            }
+            let is_done = act(&mut *cell, &mut *earlier);
+            if has_twin {
+                *cell.add(1) = *cell;
+                if has_earlier() {
+                    *earlier.add(1) = *earlier;
+                }
+            }
+            is_done
+        }
     }
 
     /// The first cell and the count, if whole cells of one page match the access exactly.
@@ -76,9 +128,10 @@ impl Shadow {
         fits.then(|| (page.cell(address), size >> page.shift()))
     }
 
-    /// The cells of a range that lies within one page, made or split as needed.
-    pub fn cells_of(&mut self, address: usize, size: usize) -> Result<std::ops::Range<usize>, Full> {
-        let shift = (address | size | 8).trailing_zeros() as usize;
+    /// The cells of a range that lies within one page, made or split as needed, and no wider than its elements.
+    #[inline(always)]
+    pub fn cells_of(&mut self, address: usize, size: usize, element: usize) -> Result<std::ops::Range<usize>, Full> {
+        let shift = (address | size | element | 8).trailing_zeros() as usize;
         let mut page = self.page(address);
         if page.0 == 0 || page.shift() > shift {
             page = self.refine(address, page, shift)?;
@@ -86,11 +139,12 @@ impl Shadow {
         Ok(page.cell(address)..page.cell(address + size - 1) + 1)
     }
 
+    #[cold]
     fn refine(&mut self, address: usize, old: Page, shift: usize) -> Result<Page, Full> {
         if self.used + (PAGE >> shift) > self.cells.len() {
             return Err(Full);
         }
-        let new = Page(self.used << 2 | shift);
+        let new = Page::new(self.used, shift);
         self.used += PAGE >> shift;
         for offset in (0..PAGE).step_by(1 << shift).filter(|_| old.0 != 0) {
             let (from, to) = (old.cell(offset), new.cell(offset));
@@ -115,7 +169,7 @@ impl Shadow {
         }
         for (address, size) in by_page(address, size) {
             if self.page(address).0 != 0 {
-                let cells = self.cells_of(address, size)?;
+                let cells = self.cells_of(address, size, size)?;
                 self.cells[cells].fill(Cell::default());
             }
         }

@@ -24,6 +24,12 @@ pub(crate) fn own_operations(expr: &Expr) -> u64 {
     }
 }
 
+/// Whether it calls a function of the library's name that only computes a value from its arguments.
+pub fn is_pure_call(expr: &Expr) -> bool {
+    let effect = expr.direct_call().and_then(|(name, _)| library::effect(&name));
+    matches!(effect, Some(Effect::Pure | Effect::Identity))
+}
+
 /// The operations that run whenever `node` does: not those of its branches, loops or callees.
 pub fn straight_operations(node: Node) -> u64 {
     match node {

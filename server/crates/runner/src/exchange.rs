@@ -2,7 +2,7 @@
 //!
 //! Both are lines of a word and numbers. `probe/src/exchange.rs` is the other side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
@@ -30,11 +30,12 @@ impl Plan<'_> {
     }
 }
 
-const GAPS: [&str; 4] = [
+const GAPS: [&str; 5] = [
     "it ran on a thread other than the program's first, which the profiler does not record",
     "it ran inside more than 40 watched loops",
     "the profiler reached its memory cap",
     "the profiler stopped watching it after a conflict",
+    "a signal handler interrupted it, and some accesses went unchecked",
 ];
 
 /// What all processes measured for one loop, in the probe's numbers.
@@ -71,6 +72,31 @@ impl Parts {
             }
         }
         Ok(parts)
+    }
+
+    /// Gives each read without a hook what the read that it echoes has found. `echoes` are by that read's site.
+    pub fn add_echoes(&mut self, echoes: &HashMap<u32, Vec<u32>>) {
+        let of = |site: u32| echoes.get(&site).into_iter().flatten().copied();
+        let is_flow = |kind: DependenceKind| kind == DependenceKind::ReadAfterWrite;
+        for (kind, earlier, later) in self.edges.clone().into_iter().filter(|edge| is_flow(edge.0)) {
+            self.edges.extend(of(later).map(|echo| (kind, earlier, echo)));
+        }
+        for measured in self.loops.values_mut() {
+            for (kind, earlier, later, distance) in measured.dependences.clone() {
+                measured
+                    .dependences
+                    .extend(of(later).filter(|_| is_flow(kind)).map(|echo| (kind, earlier, echo, distance)));
+            }
+            for (first, second) in measured.meetings.clone() {
+                measured
+                    .meetings
+                    .extend(of(first).map(|echo| (echo, second)).chain(of(second).map(|echo| (first, echo))));
+            }
+            for site in measured.reached.clone() {
+                measured.reached.extend(of(site));
+                measured.meetings.extend(of(site).map(|echo| (site, echo)));
+            }
+        }
     }
 
     fn add(&mut self, line: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Runs a built program, and turns what its probe wrote into loop records.
 
+use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 
 use anyhow::{Result, bail, ensure};
@@ -78,7 +79,9 @@ impl Build<'_> {
         drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
         progress("running the program");
         let usage = self.run_supervised().unwrap_or_else(|| self.run(false))?;
-        let parts = Parts::read(&folder)?;
+        let (mut parts, mut echoes) = (Parts::read(&folder)?, HashMap::<u32, Vec<u32>>::new());
+        maps().flat_map(|map| &map.echoes).for_each(|&(first, echo)| echoes.entry(first).or_default().push(echo));
+        parts.add_echoes(&echoes);
         ensure!(
             parts.processes > 0,
             "the run wrote no profile; check that it starts the program that the build makes, and that this ends by `exit` or by returning from `main`"

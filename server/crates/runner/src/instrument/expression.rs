@@ -39,7 +39,7 @@ fn has_address(expr: &Expr) -> bool {
 }
 
 /// Whether it makes an object that must outlive it, and so cannot be put in a block of its own.
-fn makes_object(expr: &Expr) -> bool {
+pub(super) fn makes_object(expr: &Expr) -> bool {
     Node::Expr(expr).any_expr(&|part| match &part.kind {
         ExprKind::Literal(_) => part.ty.is_array(),
         ExprKind::AddressOf(operand) => {
@@ -67,7 +67,15 @@ impl Writer<'_> {
     pub(super) fn hook(&self, name: &str, arguments: &str) -> String {
         match self.hooks {
             Hooks::Guarded => format!("(__parlens_watching ? __parlens_{name}({arguments}) : (void)0)"),
-            Hooks::On | Hooks::Off => format!("__parlens_{name}({arguments})"),
+            Hooks::On | Hooks::Off | Hooks::Traced => format!("__parlens_{name}({arguments})"),
+        }
+    }
+
+    /// Reports an access through `pointer`, as an expression. Accesses must come here in the order in which they run.
+    fn report(&mut self, hook: &str, pointer: &str, lvalue: &Expr, site: u32) -> String {
+        match self.hooks {
+            Hooks::Traced => self.column(hook, pointer, lvalue, site),
+            _ => self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}")),
         }
     }
 
@@ -88,7 +96,10 @@ impl Writer<'_> {
             ExprKind::AddressOf(_) | ExprKind::Member { arrow: false, .. } | ExprKind::NextArgument(_)
         );
         self.splice(expr.tokens, parts, &|this, child| match child {
-            Node::Stmt(block) => this.statement(block),
+            Node::Stmt(block) => {
+                this.reads.clear();
+                this.statement(block);
+            }
             Node::Expr(part) if in_place && has_address(part) => this.parts(part),
             Node::Expr(part) => this.value(part),
         });
@@ -96,9 +107,10 @@ impl Writer<'_> {
 
     /// Writes an lvalue, with `hook` called when its address is known.
     fn hooked(&mut self, expr: &Expr, hook: &str) {
-        let Some(site) = self.site(expr) else { return self.parts(expr) };
+        let Some(site) = self.site(expr).filter(|&site| hook != "read" || !self.is_echo(expr, site)) else {
+            return self.parts(expr);
+        };
         let pointer = format!("__parlens_p{site}");
-        let call = self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}"));
         // A bit-field has no address, so the struct around it stands in.
         match &expr.kind {
             ExprKind::Member { base, field, arrow } if field.is_bit_field => {
@@ -108,11 +120,13 @@ impl Writer<'_> {
                 } else {
                     self.parts(base)
                 }
+                let call = self.report(hook, &pointer, base, site);
                 self.put(format!("); {call}; {pointer}; }})->{}", field.name));
             }
             _ => {
                 self.put(format!("(*({{ __auto_type {pointer} = &("));
                 self.parts(expr);
+                let call = self.report(hook, &pointer, expr, site);
                 self.put(format!("); {call}; {pointer}; }}))"));
             }
         }
@@ -120,10 +134,11 @@ impl Writer<'_> {
 
     pub(super) fn value(&mut self, expr: &Expr) {
         match &expr.kind {
-            &ExprKind::Variable(id) => match self.site(expr) {
+            &ExprKind::Variable(id) => match self.site(expr).filter(|&site| !self.is_echo(expr, site)) {
                 Some(site) => {
                     let name = self.unit.variable(id).name;
-                    self.put(format!("({}, {name})", self.hook("read", &format!("&{name}, sizeof {name}, {site}"))));
+                    let call = self.report("read", &format!("&{name}"), expr, site);
+                    self.put(format!("({call}, {name})"));
                 }
                 None => self.parts(expr),
             },
@@ -139,6 +154,9 @@ impl Writer<'_> {
             ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
             ExprKind::Unknown(..) => self.copy(expr.tokens.start, expr.tokens.end),
             _ => self.parts(expr),
+        }
+        if let Some(target) = expr.assigned() {
+            self.note_store(target);
         }
     }
 
@@ -157,7 +175,8 @@ impl Writer<'_> {
         self.parts(target);
         self.put(format!("); __auto_type {result} = (*{pointer} {} (", self.unit.token(expr.anchor).text));
         self.value(value);
-        self.put(format!(")); {}; {result}; }})", self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}"))));
+        let call = self.report(hook, &pointer, target, site);
+        self.put(format!(")); {call}; {result}; }})"));
     }
 
     fn call(&mut self, expr: &Expr, callee: &Expr, arguments: &[Expr]) {
@@ -176,8 +195,7 @@ impl Writer<'_> {
         } else if self.is_library(expr) || self.hooks == Hooks::Off {
             self.parts(expr);
         } else {
-            // An empty read records that the call was reached.
-            self.put(format!("({},", self.hook("read", &format!("0, 0, {site}"))));
+            self.put(format!("({},", self.hook("call", &site.to_string())));
             self.parts(expr);
             self.put(")");
         }

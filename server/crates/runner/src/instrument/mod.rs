@@ -4,13 +4,15 @@
 //! with hooks, and without them for the time in which no loop is watched.
 
 mod expression;
+mod repeats;
 mod statement;
+mod traced;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Write as _;
 
 use parlens_analysis::identity;
-use parlens_syntax::ir::{Expr, ExprKind, Function};
+use parlens_syntax::ir::{Expr, ExprKind, Function, VariableId};
 use parlens_syntax::{Node, TokenRange, Unit};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,9 @@ pub(crate) struct FunctionMap {
     pub first_loop: u32,
     /// For each of [`identity::loops_in`], whether it reports.
     pub loops: Vec<bool>,
+    /// Pairs of a read's site and that of a later read that has no hook, since it only repeats the first.
+    #[serde(default)]
+    pub echoes: Vec<(u32, u32)>,
 }
 
 impl FunctionMap {
@@ -44,7 +49,7 @@ impl FunctionMap {
                 identity::shape(unit, function),
                 vec![false; identity::loops_in(function).len()],
             );
-            let map = FunctionMap { name, shape, first_site, sites, first_loop, loops };
+            let map = FunctionMap { name, shape, first_site, sites, first_loop, loops, echoes: Vec::new() };
             (first_site, first_loop) = (first_site + map.sites.len() as u32, first_loop + map.loops.len() as u32);
             map
         };
@@ -67,6 +72,8 @@ enum Hooks {
     /// Called only while a loop is watched.
     Guarded,
     On,
+    /// Accesses fill the columns of a table.
+    Traced,
 }
 
 struct Writer<'a> {
@@ -77,6 +84,14 @@ struct Writer<'a> {
     loops: HashMap<u32, u32>,
     reporting: BTreeSet<u32>,
     hooks: Hooks,
+    /// The structs whose accesses need no hooks.
+    private: HashSet<VariableId>,
+    /// The reads that may be echoed from here on, whether a simple statement is being written, and the echoes found.
+    reads: Vec<repeats::Read<'a>>,
+    in_simple: bool,
+    echoes: Vec<(u32, u32)>,
+    /// The initialisers of the columns of the traced loop that is being written.
+    columns: Vec<String>,
     /// The variable to which operations are added.
     counter: String,
     out: &'a mut Vec<u8>,
@@ -119,6 +134,7 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
     let (mut out, mut copied) = (parlens_probe::HEADER.as_bytes().to_vec(), 0);
     for (index, (function, map)) in unit.functions.iter().zip(maps).enumerate() {
         map.loops.fill(false);
+        map.echoes.clear();
         if skipped.contains(&index) || function.flaw.is_some() {
             continue;
         }
@@ -126,12 +142,18 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
         out.extend(&source[copied..span.start as usize]);
         let _ = write!(out, "\n# 1 \"{FUNCTION_MARK}{index}.c\"\n");
         copied = span.end as usize;
-        let sites = map
+        let mut sites: HashMap<u32, u32> = map
             .sites
             .iter()
             .zip(map.first_site..)
             .map(|(offset, number)| (function.tokens.start + offset, number))
             .collect();
+        let private = repeats::private_structs(unit, function);
+        Node::Stmt(&function.body).each_expr(&mut |expr| {
+            if expr.container().is_some_and(|id| private.contains(&id)) {
+                sites.remove(&expr.anchor);
+            }
+        });
         let loops = identity::loops_in(function)
             .iter()
             .zip(map.first_loop..)
@@ -145,10 +167,16 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
             loops,
             reporting: BTreeSet::new(),
             hooks: Hooks::Guarded,
+            private,
+            reads: Vec::new(),
+            in_simple: false,
+            echoes: Vec::new(),
+            columns: Vec::new(),
             counter,
             out: &mut out,
         };
         writer.function();
+        map.echoes = writer.echoes;
         writer.reporting.iter().for_each(|number| map.loops[(number - map.first_loop) as usize] = true);
         out.extend(b"\n# 1 \"parlens.c\"\n");
     }

@@ -19,7 +19,7 @@ impl Writer<'_> {
         !Node::Stmt(stmt).any_stmt(&unique) && !self.unit.slice(stmt.tokens).iter().any(|token| token.is("static"))
     }
 
-    fn with_hooks(&mut self, hooks: Hooks, write: impl FnOnce(&mut Self)) {
+    pub(super) fn with_hooks(&mut self, hooks: Hooks, write: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.hooks, hooks);
         write(self);
         self.hooks = outer;
@@ -35,7 +35,7 @@ impl Writer<'_> {
     fn begin(&mut self, id: VariableId) {
         let variable = self.unit.variable(id);
         let extent = format!("&{0}, sizeof {0}", variable.name);
-        if variable.is_register() || variable.ty.is_unknown() {
+        if variable.is_register() || variable.ty.is_unknown() || self.private.contains(&id) {
             return;
         }
         if variable.ty.size(&self.unit.records).is_none_or(|size| size >= LISTED_BYTES) {
@@ -67,6 +67,7 @@ impl Writer<'_> {
     }
 
     fn branch(&mut self, stmt: &Stmt) {
+        self.reads.clear();
         self.put("{");
         self.count(cost::straight_operations(Node::Stmt(stmt)));
         self.statement(stmt);
@@ -95,11 +96,20 @@ impl Writer<'_> {
             (Node::Expr(expr), _) => this.value(expr),
             (Node::Stmt(side), StmtKind::If { .. }) => this.branch(side),
             (Node::Stmt(init), StmtKind::Loop(_)) if matches!(init.kind, StmtKind::Declare(_)) => this.plain(init),
-            (Node::Stmt(inner), _) => this.statement(inner),
+            (Node::Stmt(inner), StmtKind::Block(_)) => this.statement(inner),
+            (Node::Stmt(inner), _) => {
+                this.reads.clear();
+                this.statement(inner);
+            }
         });
     }
 
     pub(super) fn statement(&mut self, stmt: &Stmt) {
+        let is_simple = self.hooks != Hooks::Off && self.is_simple(stmt);
+        if !is_simple && !matches!(stmt.kind, StmtKind::Block(_)) {
+            self.reads.clear();
+        }
+        self.in_simple = is_simple;
         match &stmt.kind {
             StmtKind::Loop(found) => match self.loops.get(&found.tokens.start) {
                 Some(&number) if self.can_mark(found) => self.marked_loop(stmt, found, number),
@@ -110,6 +120,10 @@ impl Writer<'_> {
                 all.iter().filter_map(|one| one.variable).for_each(|id| self.begin(id));
             }
             _ => self.plain(stmt),
+        }
+        self.in_simple = false;
+        if !is_simple {
+            self.reads.clear();
         }
     }
 
@@ -137,6 +151,7 @@ impl Writer<'_> {
             self.put(")");
         }
         self.put(format!("{{ {marker}"));
+        self.reads.clear();
         self.statement(&found.body);
         self.put("}");
         if found.kind == LoopKind::Do {
@@ -158,7 +173,7 @@ impl Writer<'_> {
     }
 
     /// Writes a loop that calls none of the program's functions with counters in local variables.
-    fn tallied(&mut self, found: &Loop, number: u32) {
+    pub(super) fn tallied(&mut self, found: &Loop, number: u32) {
         let (tally, weight) = (format!("__parlens_t{number}"), cost::iteration_operations(found));
         self.put(format!("{{ struct __parlens_tally {tally} __attribute__((cleanup(__parlens_count))) = {{ &__parlens_loops[{number}], {weight}, 0, 0 }};"));
         let outer = std::mem::replace(&mut self.counter, format!("{tally}.operations"));
@@ -197,7 +212,9 @@ impl Writer<'_> {
         }
         self.put(format!("int __parlens_w{number} = {};", self.question(stmt, number)));
         let has_block = |expr| Node::Expr(expr).any_stmt(&|_| true);
-        if self.can_double(&found.body) && !found.condition.iter().chain(&found.step).any(has_block) {
+        if self.can_double(&found.body) && self.can_trace(found) {
+            self.traced(found, number);
+        } else if self.can_double(&found.body) && !found.condition.iter().chain(&found.step).any(has_block) {
             let calls =
                 Node::Stmt(stmt).any_expr(&|expr| matches!(expr.kind, ExprKind::Call { .. }) && !self.is_library(expr));
             self.put(format!("if (!(__parlens_w{number} | __parlens_watching))"));

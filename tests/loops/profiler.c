@@ -1,0 +1,99 @@
+//// overlap_that_no_one_batch_holds
+static int a[9000];
+static void copy(int *to, const int *from) { for (int i = 0; i < N; i++) to[i] = from[i] + 1; } // expect: blocked read after write
+int main(void) { copy(a + 3500, a); show(a[7400]); }
+//// halves_that_do_not_overlap
+static int a[2 * N];
+static void copy(int *to, const int *from) { for (int i = 0; i < N; i++) to[i] = from[i] + 1; } // expect: observed
+int main(void) { copy(a + N, a); show(a[N + 9]); }
+//// fields_that_interleave
+static double a[2 * N];
+static void copy(double *to, const double *from) { for (int i = 0; i < N; i++) to[2 * i] = from[2 * i] + 1; } // expect: observed
+int main(void) { copy(a + 1, a); copy(a, a); show(a[9]); }
+//// one_late_repeat_in_an_even_walk
+static int where[N], a[N];
+int main(void) {
+    for (int i = 0; i < N; i++) where[i] = i;
+    where[N - 2] = 3;
+    for (int i = 0; i < N; i++) a[where[i]] = i; // expect: blocked write after write
+    show(a[3]);
+}
+//// scalar_that_one_iteration_overwrites
+static double a[N];
+static void scale(double *to, const double *by) { for (int i = 0; i < N; i++) to[i] = *by + i; } // expect: blocked read after write
+int main(void) { scale(a, a + 2000); show(a[N - 1]); }
+//// bound_read_only_by_a_test_that_fails
+static int ends[N + 1], out[N][4];
+static void fill(int *next, const int *end) {
+    for (int i = 0; i < N; i++) { // expect: blocked read after write
+        for (int k = 0; k < end[i]; k++) out[i][k] = k;
+        next[i] = 0;
+    }
+}
+int main(void) { fill(ends + 1, ends); show(out[9][0]); }
+//// same_text_after_its_index_has_changed
+static int a[2 * N + 2], out[N];
+static void step(int *to, const int *from) {
+    for (int i = 0; i < N; i++) { // expect: blocked read after write
+        int k = i + N + 1, first = from[k];
+        k = i;
+        to[i] = first + from[k];
+    }
+}
+int main(void) { step(a + 1, a); show(a[9]); }
+//// same_text_after_a_store_has_changed_its_index
+static int a[2 * N + 2], at[N];
+static void step(int *to, const int *from, int *alias) {
+    for (int i = 0; i < N; i++) { // expect: blocked read after write
+        int first = from[at[i]];
+        alias[i] = i;
+        to[i] = first + from[at[i]];
+    }
+}
+int main(void) { for (int i = 0; i < N; i++) at[i] = i + N + 1; step(a + 1, a, at); show(a[9]); }
+//// same_text_after_a_branch_that_is_never_taken
+static int a[N + 1];
+static void step(int *to, const int *from, int rare) {
+    for (int i = 0; i < N; i++) { // expect: blocked read after write
+        int sum = 0;
+        if (rare) sum = from[i];
+        sum += rare ? from[i] : 1;
+        to[i] = sum + from[i];
+    }
+}
+int main(int argc, char **argv) { step(a + 1, a, argc > 5); show(a[9]); }
+//// repeated_reads_count_as_reached
+static int where[N], a[N], b[N];
+static void mix(int *to, const int *from) { for (int i = 0; i < N; i++) to[where[i]] = from[i] * from[i] + from[i]; } // expect: observed
+int main(void) { for (int i = 0; i < N; i++) where[i] = N - 1 - i, b[i] = i % 9; mix(a, b); show(a[9]); }
+//// structs_passed_by_value
+struct pair { double x, y; };
+static struct pair a[N];
+static struct pair add(struct pair p, struct pair q) { struct pair sum = p; sum.x += q.x; sum.y += q.y + 1; return sum; }
+static void step(struct pair *to, const struct pair *from) { for (int i = 0; i < N - 1; i++) { struct pair p = from[i]; to[i] = add(p, p); } } // expect: blocked read after write
+int main(void) { step(a + 1, a); show(a[9].y); }
+//// local_struct_whose_array_escapes
+struct box { int items[N + 1]; };
+static void copy(int *to, const int *from) { for (int i = 0; i < N; i++) to[i] = from[i] + 1; } // expect: blocked read after write
+int main(void) { struct box box = {{ 0 }}; copy(box.items + 1, box.items); show(box.items[9]); }
+//// elements_that_the_compiler_packs
+#pragma pack(1)
+struct item { char tag; int value; };
+static struct item a[2 * N];
+static void copy(struct item *to, const struct item *from) { for (int i = 0; i < N; i++) to[i] = from[i]; } // expect: observed
+int main(void) { a[N + 9].value = 4; copy(a, a + N); show(a[9].value); }
+//// left_by_a_signal_handler
+#include <setjmp.h>
+#include <signal.h>
+static sigjmp_buf back;
+static int a[N], *rows[N];
+static void leave(int signal) { siglongjmp(back, 1); }
+static void fill(void) { for (int i = 0; i < N; i++) *rows[i] = i; } // expect: unknown a signal handler
+int main(void) {
+    for (int i = 0; i < N; i++) rows[i] = a + i;
+    fill();
+    rows[8] = a, rows[9] = NULL;
+    signal(SIGSEGV, leave);
+    if (!sigsetjmp(back, 1)) fill();
+    show(a[7]);
+}
