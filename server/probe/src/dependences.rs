@@ -7,6 +7,9 @@ use crate::log::{Kind, Link, Log};
 use crate::nest::{Nest, SITE_BITS, SITE_MASK, Touch};
 use crate::shadow::{Cell, Full, HAS_EARLIER, Shadow};
 
+/// An access to more cells than this is swept.
+const FEW_CELLS: usize = 16;
+
 /// What a site found the last time, which is mostly what it finds again.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -168,17 +171,44 @@ impl Dependences {
         site: u32,
     ) -> Result<(), Full> {
         self.reach(site);
-        let memo = &mut self.memos[site as usize];
-        let mut visit = Visit { nest: &self.nest, log: &mut self.log, memo, site };
-        match self.shadow.with_cell(
+        let mut visit = Visit { nest: &self.nest, log: &mut self.log, memo: &mut self.memos[site as usize], site };
+        if self.shadow.with_cell(
             address,
             size,
             #[inline(always)]
             |cell, earlier| visit.touch::<READ, WRITE, true>(cell, earlier).is_some(),
         ) {
-            true => Ok(()),
-            false => self.sweep_range::<READ, WRITE>(address, size, size, site),
+            return Ok(());
         }
+        self.touch_cells::<READ, WRITE>(address, size, site)
+    }
+
+    #[inline(never)]
+    fn touch_cells<const READ: bool, const WRITE: bool>(
+        &mut self,
+        address: usize,
+        size: usize,
+        site: u32,
+    ) -> Result<(), Full> {
+        let Some((mut index, count @ ..=FEW_CELLS)) = self.shadow.exact_cells(address, size) else {
+            return self.sweep_range::<READ, WRITE>(address, size, size, site);
+        };
+        let end = index + count;
+        while index < end {
+            let (lead, before) = (index, self.shadow.state(index));
+            self.touch::<READ, WRITE>(lead, site);
+            index += 1;
+            // Neighbours mostly have one history, as the parts of a struct do, and then share the outcome.
+            while index < end && self.shadow.state(index) == before {
+                let (cell, earlier) = self.shadow.state(lead);
+                self.shadow.cells[index] = cell;
+                if earlier != 0 {
+                    self.shadow.earlier[index] = earlier;
+                }
+                index += 1;
+            }
+        }
+        Ok(())
     }
 
     pub fn clear(&mut self, address: usize, size: usize) -> Result<(), Full> {

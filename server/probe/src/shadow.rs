@@ -120,6 +120,13 @@ impl Shadow {
         }
     }
 
+    /// A cell, and its earlier reads or 0.
+    #[inline(always)]
+    pub fn state(&self, index: usize) -> (Cell, u64) {
+        let cell = self.cells[index];
+        (cell, if cell.read & HAS_EARLIER == 0 { 0 } else { self.earlier[index] })
+    }
+
     /// The first cell and the count, if whole cells of one page match the access exactly.
     #[inline(always)]
     pub fn exact_cells(&self, address: usize, size: usize) -> Option<(usize, usize)> {

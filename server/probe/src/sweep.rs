@@ -5,7 +5,7 @@
 
 use crate::dependences::Dependences;
 use crate::nest::{CLOCK_SHIFT, TICK, Touch};
-use crate::shadow::{self, Cell, Full, HAS_EARLIER};
+use crate::shadow::{self, Cell, Full};
 
 /// The touches by one site in a span of time.
 #[derive(Clone, Copy, Default)]
@@ -83,13 +83,9 @@ impl Dependences {
     /// Touches a cell, and gives its class.
     #[inline(always)]
     fn lead<const READ: bool, const WRITE: bool>(&mut self, index: usize, site: u32) -> Class {
-        let state = |this: &Self| {
-            let cell = this.shadow.cells[index];
-            (cell, if cell.read & HAS_EARLIER == 0 { 0 } else { this.shadow.earlier[index] })
-        };
-        let (before, earlier) = state(self);
+        let (before, earlier) = self.shadow.state(index);
         self.touch::<READ, WRITE>(index, site);
-        let (after, earlier_after) = state(self);
+        let (after, earlier_after) = self.shadow.state(index);
         let (nest, memo) = (&self.nest, &self.memos[site as usize]);
         let like = |touch: Touch, zone: u8, end: Touch| {
             Touches::like(touch, nest.zones[usize::from(zone)].start, nest.end(zone).min(end))

@@ -81,7 +81,7 @@ struct Run {
 impl Run {
     fn new_access(&mut self, like: Option<&Access>) -> Access {
         let random = &mut self.random;
-        let size = *random.choice(&[8, 8, 8, 4, 4, 16, 1]).unwrap();
+        let size = *random.choice(&[8, 8, 8, 4, 4, 16, 2, 1]).unwrap();
         let column = Column { site: self.sites % SITES, size, mode: *random.choice(&[1, 1, 1, 2, 2, 3]).unwrap() };
         self.sites += 1;
         if let Some(like) = like.filter(|_| random.bool()) {
