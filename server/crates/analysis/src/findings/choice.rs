@@ -1,0 +1,106 @@
+//! Takes the safe loops from their verdicts to a recommendation: each gets its pragma, its timing and its
+//! score, and the best on each path through a nest is chosen.
+
+use parlens_profile::{Fate, LoopTiming};
+
+use super::Subject;
+use crate::features::{self, Score, Scorer};
+use crate::loops::recommend::{self, Work};
+use crate::program::Program;
+use crate::prospect::Prospect;
+
+/// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
+pub(super) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
+    let (own, inner) = subjects.split_first_mut()?;
+    let mut parallel = own.judgement.parallel.clone()?;
+    let work = Work::of(program, own.of, &own.judgement, own.profiled.record());
+    let (mut nest, mut trips) = (vec![own.of], work.trips);
+    for next in inner.iter() {
+        let joins = Work::has_few_iterations(trips)
+            && recommend::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
+        if !(joins
+            && next.judgement.verdict <= own.judgement.verdict
+            && next.judgement.parallel.as_ref().is_some_and(|other| recommend::clauses_agree(&parallel, other)))
+        {
+            break;
+        }
+        nest.push(next.of);
+        trips *= Work::of(program, next.of, &next.judgement, next.profiled.record()).trips;
+        parallel.collapsed += 1;
+    }
+    parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
+    let nested_atomic = parallel.atomics.iter().any(|atomic| {
+        inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
+    });
+    own.gain = work.gain(&parallel, trips).filter(|_| !nested_atomic);
+    let pragma = parallel.pragma();
+    own.finding.fix = Some(parallel.fix(program.unit(own.of.function.unit), own.of.found.tokens.start, &pragma)?);
+    own.finding.pragma = Some(pragma);
+    own.finding.reason += &parallel.caveats();
+    own.pays = own.gain.is_some();
+    let (unit, saving) = (program.unit(own.of.function.unit), own.gain.map(|gain| work.saving(gain)));
+    own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
+        .and_then(|record| Prospect::of(unit, own.of.found.tokens.start, &parallel, record, trips, saving));
+    Some(())
+}
+
+/// Lets a measurement overrule the estimate of a loop's gain and schedule, though never its verdict.
+pub(super) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
+    let finding = &mut subject.finding;
+    let timing = timings.iter().find(|timing| finding.measured.as_ref().is_some_and(|own| own.key == timing.key))?;
+    if !finding.already_parallel {
+        // With other clauses it is another edit than the one that was measured.
+        let variant = finding.prospect.as_ref()?.variants.iter().find(|variant| variant.pragma == timing.pragma)?;
+        if timing.is_adverse() {
+            subject.gain = None;
+        } else if timing.fate == Fate::Kept {
+            (finding.pragma, finding.fix) = (Some(variant.pragma.clone()), Some(variant.fix.clone()));
+        }
+    }
+    finding.reason += &format!("; {timing}");
+    finding.timing = Some(timing.clone());
+    Some(())
+}
+
+/// Gives each profiled loop its features, and the model's opinion of them.
+pub(super) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<&dyn Scorer>) {
+    let measured = features::measure(program, subjects);
+    for (Subject { finding, pays, .. }, features) in subjects.iter_mut().zip(measured) {
+        // A profile without the dependence graph does not say which loops ran which, either.
+        let complete = features.as_ref().filter(|features| features.0.iter().all(|value| value.is_finite()));
+        finding.worthwhile = *pays;
+        if let Some((scorer, features)) = scorer.zip(complete) {
+            let Score { probability, worthwhile, weights } = scorer.score(features);
+            (finding.score, finding.worthwhile) = (Some(probability), worthwhile);
+            finding.score_reasons = weights.iter().map(|&(at, effect)| (features.describe(at), effect > 0.0)).collect();
+        } else if let Some(prospect) = &finding.prospect {
+            finding.score = Some(prospect.saving(recommend::THREADS as u32).unwrap_or(0.0));
+        }
+        finding.features = features;
+    }
+}
+
+pub(super) fn choose(subjects: &mut [Subject]) {
+    let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
+    let mut candidates: Vec<usize> = (0..subjects.len())
+        .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())
+        .filter(|&at| kept(at) || subjects[at].finding.worthwhile)
+        .collect();
+    // A timed gain outranks a score, and that outranks any guess.
+    let rank = |at: usize| (kept(at), subjects[at].finding.score, subjects[at].gain);
+    candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
+    let mut chosen: Vec<usize> = Vec::new();
+    for at in candidates {
+        let own = &subjects[at];
+        // A guess says nothing about which level of a nest is best, so the outer one goes first.
+        let outranked = own.profiled.record().is_none()
+            && subjects.iter().any(|outer| outer.gain.is_some() && outer.encloses(own) && !own.encloses(outer));
+        if !outranked
+            && !own.encloses(own)
+            && chosen.iter().all(|&other| !own.encloses(&subjects[other]) && !subjects[other].encloses(own))
+        {
+            chosen.push(at);
+        }
+    }
+    chosen.into_iter().for_each(|at| subjects[at].finding.recommended = true);
+}
