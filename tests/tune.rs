@@ -254,3 +254,24 @@ fn edits_that_gain_only_together_are_kept_together() {
     project.edit("p.c", "#if IS_EDITED", "#if IS_EDITED == 2");
     assert_says(&project.run(&format!("{TUNE} --budget 8")).ok().stdout, &["2 edits kept"]);
 }
+
+#[test]
+fn a_small_edit_is_tried_with_the_others() {
+    let project = project("");
+    let small = "    for (int i = 0; i < N / 20; i++)\n        a[i] = a[i] * i / N / N / N;\n    sum += a[N - 1]";
+    project.edit("p.c", "    sum += a[N - 1]", small);
+    project.edit("p.c", "#define N 100000", "#define N 1000000");
+    project.edit("p.c", "#if IS_EDITED", "#if IS_EDITED == 2");
+    assert_says(&project.run(&format!("{TUNE} --budget 20")).ok().stdout, &["2 edits kept", "gains with the others"]);
+}
+
+#[test]
+fn an_outer_loop_that_promises_nearly_as_much_is_tried_first() {
+    let project = project("");
+    project.edit("p.c", "#define N 100000", "#define N 2100000");
+    let nest = "for (int row = 0; row < 21; row++)\n    for (int i = row * (N / 21); i < (row + 1) * (N / 21); i++)";
+    project.edit("p.c", "for (int i = 0; i < N; i++)", nest);
+    let line = project.read("p.c").lines().position(|line| line.contains("int row")).unwrap() + 1;
+    let run = project.run(&format!("{TUNE} --budget 1")).ok();
+    assert_says(&run.stderr, &[&format!("trying p.c:{line} static (1 of")]);
+}

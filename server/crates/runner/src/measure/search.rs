@@ -187,7 +187,12 @@ impl<'a> Search<'_, 'a> {
             }
             tried = group.len();
             self.bench.tell("trying together the edits that did not gain alone");
-            if self.measure(&set, &group, LEAST_PAIRS.1)?.is_ok_and(|speed_up| gains(&speed_up)) {
+            // A second try is a second chance for noise, and the final measurement would not show an idle edit.
+            let mut wins_needed = if set.is_empty() { 1 } else { 2 };
+            while wins_needed > 0 && self.measure(&set, &group, LEAST_PAIRS.1)?.is_ok_and(|speed_up| gains(&speed_up)) {
+                wins_needed -= 1;
+            }
+            if wins_needed == 0 {
                 group.iter().for_each(|&at| self.trials[at].decision = Decision::Kept);
                 set = group;
             }
