@@ -163,6 +163,18 @@ fn past_the_memory_cap_an_open_loop_stays_unknown() {
 }
 
 #[test]
+fn under_a_limit_on_address_space_the_program_keeps_half() {
+    let source = "#include <stdlib.h>
+int main(void) {
+    int *volatile a = calloc(700, 1 << 20), *volatile same = a, *from = a + 1000, *to = same;
+    for (int i = 0; i < 1000; i++) to[i] = from[i];
+}";
+    let project = Project::new(&[("big.c", source)]);
+    project.run("parlens profile --build 'cc big.c -o big' --run 'ulimit -v 1700000 && ./big'").ok();
+    assert_eq!(project.verdicts(""), ["observed"]);
+}
+
+#[test]
 fn a_function_that_cannot_be_instrumented_is_compiled_as_it_is() {
     let project = program();
     project.edit("copy.c", "    for", "    int __parlens_operations[1];\n    for");

@@ -35,7 +35,7 @@ pub struct Zone {
     /// Which bits of a cell's earlier reads still count if its last read lies here: a site, and the
     /// levels that had begun.
     pub keep: u64,
-    /// The bit of its level there, if it holds that level's earlier iterations.
+    /// The bit of its level there, if it holds the earlier iterations of a level that is watched.
     pub crossed: u64,
 }
 
@@ -75,7 +75,7 @@ impl Nest {
         (zones[0].start, zones[0].tag, zones[1].start) = (0, NEVER, TICK);
         for level in 0..DEPTH_LIMIT {
             let (at, bit) = (first_zone(level), 1 << (SITE_BITS as usize + level));
-            (zones[at].keep, zones[at].crossed, zones[at + 1].keep) = (2 * bit - 1, bit, 2 * bit - 1);
+            (zones[at].keep, zones[at + 1].keep) = (2 * bit - 1, 2 * bit - 1);
         }
         Nest {
             now: TICK,
@@ -106,6 +106,7 @@ impl Nest {
         let at = first_zone(level);
         (self.zones[at].start, self.zones[at + 1].start) = (self.now, self.now);
         self.zones[at].tag = CARRIED | u64::from(id) << TAG_SHIFT;
+        self.zones[at].crossed = 1 << (SITE_BITS as usize + level);
         self.depth += 1;
         self.live |= 1 << level;
         self.meetings |= u64::from(meetings) << level;
@@ -153,7 +154,8 @@ impl Nest {
 
     /// Stops watching a loop that runs on.
     pub fn stop(&mut self, level: usize) {
-        self.zones[first_zone(level)].tag = NOT_CARRIED;
+        let zone = &mut self.zones[first_zone(level)];
+        (zone.tag, zone.crossed) = (NOT_CARRIED, 0);
         self.live &= !(1 << level);
         self.meetings &= self.live;
     }

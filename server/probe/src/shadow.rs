@@ -30,6 +30,14 @@ fn reserve<T>(count: usize) -> Option<&'static mut [T]> {
     (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts_mut(start.cast(), count) })
 }
 
+/// The bytes that `ulimit -v` allows.
+fn address_space() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only writes to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &raw mut limit) };
+    limit.rlim_cur.try_into().unwrap_or(usize::MAX)
+}
+
 /// A page's first cell, above four bits that hold one more than its cells' width. Zero for an untouched page.
 #[derive(Clone, Copy)]
 struct Page(usize);
@@ -56,7 +64,9 @@ pub struct Shadow {
     pub cells: &'static mut [Cell],
     /// For each cell, the reads before its last. Few cells have any, so little of this is backed.
     pub earlier: &'static mut [u64],
-    used: usize,
+    /// The cells handed out in each half. The first half has large pages, which save most of the faults. It gets
+    /// the cells that are few for their page, or likely to be touched: a large page is backed whole.
+    used: [usize; 2],
 }
 
 /// The memory cap was reached.
@@ -65,16 +75,13 @@ pub struct Full;
 impl Shadow {
     pub fn new(cap_bytes: usize) -> Option<Shadow> {
         let tables = reserve(1 << (ADDRESS_BITS - PAGE_BITS - TABLE_BITS))?.try_into().ok()?;
-        let most = (cap_bytes / (size_of::<Cell>() + size_of::<u64>())).max(2 * PAGE);
-        // Under a limit on address space, settle for less.
-        let cells: &mut [Cell] = (0..16).find_map(|halvings| reserve(most >> halvings))?;
-        // Cells are handed out densely, so large pages waste little and save most of the faults.
+        // Twice the cap is reserved, and the program keeps half of any limit on address space.
+        let most = (cap_bytes.min(address_space() / 4) / (size_of::<Cell>() + size_of::<u64>())).max(2 * PAGE);
+        // Where the kernel refuses to overcommit, settle for less.
+        let cells: &mut [Cell] = (0..16).find_map(|halvings| reserve((2 * most) >> halvings))?;
         // SAFETY: the advice changes no contents.
-        #[cfg(target_os = "linux")]
-        unsafe {
-            libc::madvise(cells.as_mut_ptr().cast(), size_of_val(cells), libc::MADV_HUGEPAGE)
-        };
-        Some(Shadow { tables, earlier: reserve(cells.len())?, cells, used: 1 })
+        unsafe { libc::madvise(cells.as_mut_ptr().cast(), size_of_val(cells) / 2, libc::MADV_HUGEPAGE) };
+        Some(Shadow { tables, earlier: reserve(cells.len())?, cells, used: [1, 0] })
     }
 
     #[inline(always)]
@@ -137,22 +144,29 @@ impl Shadow {
 
     /// The cells of a range that lies within one page, made or split as needed, and no wider than its elements.
     #[inline(always)]
-    pub fn cells_of(&mut self, address: usize, size: usize, element: usize) -> Result<std::ops::Range<usize>, Full> {
+    pub fn cells_of(
+        &mut self,
+        address: usize,
+        size: usize,
+        element: usize,
+        is_dense: bool,
+    ) -> Result<std::ops::Range<usize>, Full> {
         let shift = (address | size | element | 8).trailing_zeros() as usize;
         let mut page = self.page(address);
         if page.0 == 0 || page.shift() > shift {
-            page = self.refine(address, page, shift)?;
+            page = self.refine(address, page, shift, is_dense)?;
         }
         Ok(page.cell(address)..page.cell(address + size - 1) + 1)
     }
 
     #[cold]
-    fn refine(&mut self, address: usize, old: Page, shift: usize) -> Result<Page, Full> {
-        if self.used + (PAGE >> shift) > self.cells.len() {
+    fn refine(&mut self, address: usize, old: Page, shift: usize, is_dense: bool) -> Result<Page, Full> {
+        let (room, half) = (self.cells.len() / 2, usize::from(shift < 3 && !is_dense));
+        if self.used[0] + self.used[1] + (PAGE >> shift) > room {
             return Err(Full);
         }
-        let new = Page::new(self.used, shift);
-        self.used += PAGE >> shift;
+        let new = Page::new(half * room + self.used[half], shift);
+        self.used[half] += PAGE >> shift;
         for offset in (0..PAGE).step_by(1 << shift).filter(|_| old.0 != 0) {
             let (from, to) = (old.cell(offset), new.cell(offset));
             self.cells[to] = self.cells[from];
@@ -176,7 +190,7 @@ impl Shadow {
         }
         for (address, size) in by_page(address, size) {
             if self.page(address).0 != 0 {
-                let cells = self.cells_of(address, size, size)?;
+                let cells = self.cells_of(address, size, size, false)?;
                 self.cells[cells].fill(Cell::default());
             }
         }
@@ -191,4 +205,20 @@ pub fn by_page(mut address: usize, mut size: usize) -> impl Iterator<Item = (usi
         (address, size) = (address.wrapping_add(part.1), size - part.1);
         (part.1 > 0).then_some(part)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_wide_or_dense_cells_get_large_pages_and_the_cap_counts_both() {
+        let mut shadow = Shadow::new(3 * PAGE * 24).unwrap();
+        let half = shadow.cells.len() / 2;
+        let mut is_large = |page: usize, size, is_dense| {
+            shadow.cells_of(page * PAGE, size, size, is_dense).ok().map(|cells| cells.start < half)
+        };
+        assert_eq!([is_large(1, 8, false), is_large(2, 1, false), is_large(3, 1, true)], [true, false, true].map(Some));
+        assert_eq!(is_large(4, 1, false), None);
+    }
 }

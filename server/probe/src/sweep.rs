@@ -7,6 +7,9 @@ use crate::dependences::Dependences;
 use crate::nest::{CLOCK_SHIFT, TICK, Touch};
 use crate::shadow::{self, Cell, Full};
 
+/// A range of this many bytes suggests that all of its pages get touched.
+const DENSE: usize = 256;
+
 /// The touches by one site in a span of time.
 #[derive(Clone, Copy, Default)]
 struct Touches {
@@ -108,9 +111,9 @@ impl Dependences {
         element: usize,
         site: u32,
     ) -> Result<(), Full> {
-        let mut class = Class::default();
+        let (mut class, is_dense) = (Class::default(), size >= DENSE);
         for (address, size) in shadow::by_page(address, size) {
-            let std::ops::Range { start: mut index, end } = self.shadow.cells_of(address, size, element)?;
+            let std::ops::Range { start: mut index, end } = self.shadow.cells_of(address, size, element, is_dense)?;
             while index < end {
                 let model = self.shadow.cells[index];
                 if !class.stamp::<WRITE>(&mut self.shadow.cells[index], &mut self.shadow.earlier[index]) {

@@ -216,3 +216,15 @@ fn batches_find_what_the_oracle_finds() {
     }
     assert!(dependences > cases);
 }
+
+#[test]
+fn a_loop_that_is_no_longer_watched_costs_no_earlier_reads() {
+    let mut probe = Dependences::new(Shadow::new(1 << 21).unwrap(), 1, 1).unwrap();
+    let level = probe.nest.enter(0, true, false).unwrap();
+    probe.nest.next(level);
+    assert!(probe.access::<true, false>(0x1000, 8, 0).is_ok());
+    probe.nest.next(level);
+    probe.nest.stop(level);
+    assert!(probe.access::<true, false>(0x1000, 8, 0).is_ok());
+    assert_eq!(probe.shadow.state(probe.shadow.exact_cells(0x1000, 8).unwrap().0).1, 0);
+}

@@ -89,7 +89,7 @@ impl Build<'_> {
         if parts.reached_cap {
             let cap = depth.memory_cap >> 20;
             progress(&format!(
-                "warning: the profiler reached its memory cap of {cap} MiB and stopped watching, so undecided loops stay unknown; raise --memory-cap or use a smaller input"
+                "warning: the profiler reached its memory cap of {cap} MiB (or a quarter of `ulimit -v`) and stopped watching, so undecided loops stay unknown; raise --memory-cap or use a smaller input"
             ));
         }
         Ok((attribution.records(&parts), usage))
