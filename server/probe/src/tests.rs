@@ -152,12 +152,7 @@ impl Run {
                         self.oracle.place[level].2 = iteration;
                         table.extend(accesses.iter().map(|access| self.address(access)));
                     }
-                    let batch = crate::trace::Batch {
-                        columns: &columns,
-                        table: &table,
-                        rows: batch.len(),
-                        is_last: batch.last() == Some(&(iterations - 1)),
-                    };
+                    let batch = crate::trace::Batch { columns: &columns, table: &table, rows: batch.len() };
                     assert!(self.batchers.entry(id).or_default().check(&mut self.probe, Some(level), batch).is_ok());
                 }
                 level

@@ -51,8 +51,6 @@ pub struct Batch<'b> {
     pub columns: &'b [Column],
     pub table: &'b [usize],
     pub rows: usize,
-    /// The loop ends with them.
-    pub is_last: bool,
 }
 
 /// What is kept for a loop from batch to batch.
@@ -205,7 +203,7 @@ impl Batcher {
     /// `level` is the loop's own, if that is watched.
     #[inline(never)]
     pub fn check(&mut self, dependences: &mut Dependences, level: Option<usize>, batch: Batch) -> Result<(), Full> {
-        let (Batch { columns, table, rows, is_last }, width) = (batch, batch.columns.len());
+        let (Batch { columns, table, rows }, width) = (batch, batch.columns.len());
         if rows < LEAST_ROWS || width == 0 {
             for row in table.chunks_exact(width.max(1)) {
                 level.inspect(|&level| dependences.nest.next(level));
@@ -226,8 +224,8 @@ impl Batcher {
         } else {
             rows
         };
-        // Their last row still gives the next batch its distances.
-        let last_rows = usize::from(replayed_rows == 2 && level.is_some() && !is_last);
+        // Their last row still leaves the stamps that later accesses must find.
+        let last_rows = usize::from(replayed_rows == 2 && level.is_some());
         self.replay_rows(dependences, level, &table[..replayed_rows * width])?;
         if self.replayed.len() < width || replayed_rows < rows {
             level.inspect(|&level| dependences.nest.blur(level, rows - replayed_rows - last_rows));

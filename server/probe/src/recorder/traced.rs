@@ -48,7 +48,7 @@ impl Recorder {
         let filled = (end.addr() - self.table.as_ptr().addr()) / size_of::<usize>() - FIRST_ROW;
         let rows = (filled as u32 / body.count.max(1)) as usize;
         if WATCHING.load(Relaxed) != 0 {
-            let result = self.check_rows(body, columns, rows, has_ended);
+            let result = self.check_rows(body, columns, rows);
             self.check(result);
         }
         add(&OPERATIONS, rows as u64 * u64::from(body.weight));
@@ -66,7 +66,7 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn check_rows(&mut self, body: &Body, columns: &[Column], rows: usize, is_last: bool) -> Result<(), Full> {
+    fn check_rows(&mut self, body: &Body, columns: &[Column], rows: usize) -> Result<(), Full> {
         let Some(frame) = self.frames.last() else { return Ok(()) };
         let tests = body.tests as usize;
         if frame.iterations == 0 && tests > 0 {
@@ -75,7 +75,7 @@ impl Recorder {
         }
         let level = frame.level.filter(|_| frame.watch != Watch::No);
         let table = &self.table[FIRST_ROW..][..rows * columns.len().max(1)];
-        let batch = Batch { columns, table, rows, is_last };
+        let batch = Batch { columns, table, rows };
         self.loops[body.id as usize].batcher.check(&mut self.dependences, level, batch)
     }
 }
