@@ -120,10 +120,7 @@ impl<'f> Shortlist<'f> {
                 Decision::Failed(fault) => (Fate::Failed, Some(format!("the edited program {}", fault.0))),
                 Decision::GaveWay(_) | Decision::Dropped(_) | Decision::OutOfTime => continue,
             };
-            let (pragma, speed_up) = (entry.variant.pragma.clone(), trial.alone.filter(|_| fault.is_none()));
-            // An edit that gains only in a group has the group's figure.
-            let in_group = fate == Fate::Kept && speed_up.is_none_or(|alone| alone.low <= 1.0);
-            let speed_up = if in_group { selection.together.first().copied() } else { speed_up };
+            let (pragma, speed_up) = (entry.variant.pragma.clone(), selection.figure(trial));
             timings.loops.extend(key(entry).map(|key| LoopTiming {
                 key,
                 pragma,

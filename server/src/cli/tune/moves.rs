@@ -109,7 +109,7 @@ impl<'f> Tuned<'f> {
                 Decision::GaveWay(_) | Decision::Dropped(_) | Decision::OutOfTime => continue,
             };
             let (key, pragma) = (entry.sizing.record.key.clone(), entry.moved.fix.title.clone());
-            let speed_up = trial.alone.filter(|_| fault.is_none());
+            let speed_up = self.selection.figure(trial);
             timings.push(LoopTiming { key, pragma, fate, speed_up, fault, runtime: Some(self.runtime.into()) });
         }
         timings.sort_by_key(|timing| (timing.key.clone(), timing.fate != Fate::Kept, timing.fate));

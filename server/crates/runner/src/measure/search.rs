@@ -61,6 +61,17 @@ pub struct Selection {
     pub together: Vec<SpeedUp>,
 }
 
+impl Selection {
+    /// The speed-up to store for a trial. An edit that gains only in a group has the group's.
+    pub fn figure(&self, trial: &Trial) -> Option<SpeedUp> {
+        match trial.decision {
+            Decision::Failed(_) => None,
+            Decision::Kept if trial.alone.is_none_or(|alone| alone.low <= 1.0) => self.together.first().copied(),
+            _ => trial.alone,
+        }
+    }
+}
+
 struct Search<'s, 'a> {
     bench: &'s mut Bench<'a>,
     candidates: &'s [Candidate<'s>],
@@ -258,4 +269,19 @@ pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> 
         }
     }
     Ok(Selection { trials: search.trials, together })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_that_was_kept_only_in_a_group_has_the_groups_figure() {
+        let of = |factor: f64| SpeedUp { threads: 2, factor, low: factor - 0.1, high: factor + 0.1 };
+        let selection = Selection { trials: Vec::new(), together: vec![of(1.8)] };
+        let figure = |alone: Option<f64>| {
+            selection.figure(&Trial { alone: alone.map(of), decision: Decision::Kept }).map(|found| found.factor)
+        };
+        assert_eq!([None, Some(0.9), Some(1.3)].map(figure), [1.8, 1.8, 1.3].map(Some));
+    }
 }
