@@ -163,7 +163,7 @@ impl Dependences {
     }
 
     /// Handles any access.
-    #[inline(always)]
+    #[inline(never)]
     pub fn access<const READ: bool, const WRITE: bool>(
         &mut self,
         address: usize,

@@ -131,25 +131,28 @@ impl Nest {
         })
     }
 
-    /// Starts an iteration. The first one includes the test that came before it.
+    /// Starts a level's next moment, and gives its start. The first one includes the test that came before it.
     #[inline(always)]
-    pub fn next(&mut self, level: usize) {
-        let (history, current) = (&mut self.levels[level].history, &mut self.zones[first_zone(level) + 1].start);
-        if !history.is_empty() {
+    fn advance(&mut self, level: usize) -> Touch {
+        let current = &mut self.zones[first_zone(level) + 1].start;
+        if !self.levels[level].history.is_empty() {
             self.now += TICK;
             *current = self.now;
         }
-        history.push(*current);
+        *current
+    }
+
+    /// Starts an iteration.
+    #[inline(always)]
+    pub fn next(&mut self, level: usize) {
+        let start = self.advance(level);
+        self.levels[level].history.push(start);
     }
 
     /// Starts one moment that stands for a run of iterations, of which `skipped` were not started by [`Nest::next`].
     pub fn blur(&mut self, level: usize, skipped: usize) {
-        let (history, current) = (&mut self.levels[level].history, &mut self.zones[first_zone(level) + 1].start);
-        if !history.is_empty() {
-            self.now += TICK;
-            *current = self.now;
-        }
-        history.blur(*current, skipped);
+        let start = self.advance(level);
+        self.levels[level].history.blur(start, skipped);
     }
 
     /// Stops watching a loop that runs on.

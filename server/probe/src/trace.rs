@@ -1,6 +1,6 @@
 //! Checks the iterations of a plain innermost loop in batches.
 //!
-//! Such a loop makes no call to the probe. It writes the addresses that it touches into a table, with
+//! Such a loop has no hooks. It writes the addresses that it touches into a table, with
 //! a row for each iteration and a column for each site. Where those addresses show that the order of
 //! the rows cannot matter to a column, the column is swept at once. The others are replayed in order.
 
@@ -69,17 +69,8 @@ impl Dependences {
     fn replay_one<const READ: bool, const WRITE: bool>(&mut self, address: usize, column: &Column) -> Result<(), Full> {
         match self.quickly::<READ, WRITE>(address, column.size as usize, column.site) {
             true => Ok(()),
-            false => self.replay_slowly::<READ, WRITE>(address, column),
+            false => self.access::<READ, WRITE>(address, column.size as usize, column.site),
         }
-    }
-
-    #[inline(never)]
-    fn replay_slowly<const READ: bool, const WRITE: bool>(
-        &mut self,
-        address: usize,
-        column: &Column,
-    ) -> Result<(), Full> {
-        self.access::<READ, WRITE>(address, column.size as usize, column.site)
     }
 
     /// Replays one row, or a part of one.
@@ -115,25 +106,12 @@ impl Dependences {
 
 /// Whether each value differs from that `width` places on as that does from the next.
 fn is_regular(table: &[usize], width: usize) -> bool {
-    #[inline(always)]
-    fn plainly(table: &[usize], width: usize) -> bool {
-        let (count, mut bits) = (table.len() - 2 * width, 0);
-        let (first, second, third) = (&table[..count], &table[width..][..count], &table[2 * width..][..count]);
-        for at in 0..count {
-            bits |= first[at].wrapping_add(third[at]).wrapping_sub(second[at].wrapping_mul(2));
-        }
-        bits == 0
+    let (count, mut bits) = (table.len() - 2 * width, 0);
+    let (first, second, third) = (&table[..count], &table[width..][..count], &table[2 * width..][..count]);
+    for at in 0..count {
+        bits |= first[at].wrapping_add(third[at]).wrapping_sub(second[at].wrapping_mul(2));
     }
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn widely(table: &[usize], width: usize) -> bool {
-            plainly(table, width)
-        }
-        // SAFETY: the processor has that feature.
-        return unsafe { widely(table, width) };
-    }
-    plainly(table, width)
+    bits == 0
 }
 
 impl Batcher {

@@ -27,12 +27,10 @@ fn table(shortlist: &Shortlist, selection: &Selection) -> String {
     tried.sort_by(|a, b| b.0.saving.total_cmp(&a.0.saving).then(a.0.family.cmp(&b.0.family)));
     for (entry, trial) in tried {
         let outcome = match &trial.decision {
-            Decision::Kept if trial.alone.is_none_or(|alone| alone.low <= 1.0) => {
-                match shortlist.kept(selection).count() {
-                    1 => "kept: gains over more runs".into(),
-                    _ => "kept: gains with the others".into(),
-                }
-            }
+            Decision::Kept if trial.owes_to_group() => match shortlist.kept(selection).count() {
+                1 => "kept: gains over more runs".into(),
+                _ => "kept: gains with the others".into(),
+            },
             Decision::Kept => "kept".into(),
             Decision::GaveWay(rival) if trial.alone.is_none() => {
                 format!("not tried: nested with {}", place_of(shortlist.entries[*rival].found))

@@ -114,7 +114,7 @@ impl<'a> Writer<'a> {
 
     /// Whether a read echoes an earlier one. If not, later ones may echo it.
     pub(super) fn is_echo(&mut self, lvalue: &Expr, site: u32) -> bool {
-        let Some(read) = self.describe(lvalue, site).filter(|_| self.in_simple) else { return false };
+        let Some(read) = self.in_simple.then(|| self.describe(lvalue, site)).flatten() else { return false };
         let is_same = |known: &&Read| {
             (&known.variables, &known.constants) == (&read.variables, &read.constants)
                 && known.tokens.iter().map(|token| token.text).eq(read.tokens.iter().map(|token| token.text))

@@ -1,7 +1,8 @@
 //! Picks the set of edits that makes a program fastest, within a time budget.
 //!
 //! Each candidate is measured alone. Those that gain are joined in the caller's order, a rival takes
-//! a place only by winning a direct comparison, and the set that remains is measured afresh.
+//! a place only by winning a direct comparison, the rest are tried in groups, and the set that
+//! remains is measured afresh.
 
 use std::time::{Duration, Instant};
 
@@ -54,6 +55,13 @@ pub struct Trial {
     pub decision: Decision,
 }
 
+impl Trial {
+    /// It was kept, although no measurement of it alone cleared the noise.
+    pub fn owes_to_group(&self) -> bool {
+        matches!(self.decision, Decision::Kept) && self.alone.is_none_or(|alone| alone.low <= 1.0)
+    }
+}
+
 pub struct Selection {
     /// One for each candidate.
     pub trials: Vec<Trial>,
@@ -66,7 +74,7 @@ impl Selection {
     pub fn figure(&self, trial: &Trial) -> Option<SpeedUp> {
         match trial.decision {
             Decision::Failed(_) => None,
-            Decision::Kept if trial.alone.is_none_or(|alone| alone.low <= 1.0) => self.together.first().copied(),
+            _ if trial.owes_to_group() => self.together.first().copied(),
             _ => trial.alone,
         }
     }
