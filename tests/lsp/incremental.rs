@@ -122,3 +122,27 @@ fn a_loop_that_calls_much_code_is_judged_later_and_then_reported() {
     assert!(hover(&mut client, &uri, &text, text.find("for (").unwrap()).as_str().unwrap().contains("**proven**"));
     assert_eq!(fields(&client.diagnostics(&uri, 1), "code"), fields(&project.check("")["diagnostics"], "code"));
 }
+
+#[test]
+fn an_unsaved_edit_to_a_callee_or_a_header_withdraws_the_fix_in_another_file() {
+    let main = "#include \"step.h\"\nint a[90001];\nvoid fill(void) {\n    for (int i = 0; i < 90000; i++) a[i + STEP] = a[i] + weigh(i);\n}\n";
+    let (header, callee) = ("#define STEP 0\nint weigh(int);\n", "static int n;\nint weigh(int i) { return i; }\n");
+    for (name, old, new) in [("step.h", "0", "1"), ("weigh.c", "return i", "return n++")] {
+        let project = Project::new(&[("main.c", main), ("step.h", header), ("weigh.c", callee)]);
+        let mut client = Client::start(&project);
+        let ((other, _), (uri, codes)) = (open(&mut client, &project, name), open(&mut client, &project, "main.c"));
+        assert_eq!(codes, ["parallel-loop"]);
+        let mut text = project.read(name);
+        let at = text.find(old).unwrap();
+
+        client.edit(&other, 2, &mut text, at..at + old.len(), new);
+        let fix_all = json!({ "command": "parlens.fixAll", "arguments": [{ "uri": uri }] });
+        assert_eq!(client.request("workspace/executeCommand", fix_all), json!({ "applied": false }), "{name}");
+        assert_eq!(client.request("textDocument/codeAction", whole(&uri)), json!([]));
+        assert_eq!(client.diagnostics(&uri, 1), json!([]));
+
+        // With no request, the diagnostics follow by themselves.
+        client.edit(&other, 3, &mut text, at..at + new.len(), old);
+        assert_eq!(fields(&client.diagnostics(&uri, 1), "code"), ["parallel-loop"]);
+    }
+}

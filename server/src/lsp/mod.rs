@@ -1,7 +1,8 @@
 //! The language server: the protocol's requests, and nothing of the analysis.
 //!
 //! A handler changes the open documents before its first `await`, so edits apply in order. One
-//! worker thread analyses snapshots ([`worker`]); requests wait for the result of their version.
+//! worker thread analyses snapshots ([`worker`]); requests wait for a result that is of the
+//! current text of every open document.
 
 mod commands;
 mod convert;
@@ -44,11 +45,19 @@ struct State {
     settings: Settings,
     folders: Vec<PathBuf>,
     documents: HashMap<lsp::Url, Document>,
+    /// How often a document has been opened, changed or closed.
+    edition: u64,
     running: Option<job::Running>,
     shut_down: bool,
 }
 
 impl State {
+    /// The documents, for a change that outdates every analysis so far.
+    fn edited(&mut self) -> &mut HashMap<lsp::Url, Document> {
+        self.edition += 1;
+        &mut self.documents
+    }
+
     fn root_of(&self, path: &Path) -> PathBuf {
         let around = self.folders.iter().filter(|folder| path.starts_with(folder));
         let folder = around.max_by_key(|folder| folder.as_os_str().len()).map(PathBuf::as_path);
@@ -94,10 +103,20 @@ impl Backend {
         }
     }
 
-    /// The first analysis of a document's current text that is `enough`.
+    /// The first analysis of a document that is `enough`, and that read every open document as it is now.
     async fn analysed_until(&self, uri: &lsp::Url, enough: impl Fn(&Analysed) -> bool) -> Option<Arc<Analysed>> {
         let mut results = self.state.lock().documents.get(uri)?.result.subscribe();
-        results.wait_for(|result| result.as_deref().is_some_and(&enough)).await.ok()?.clone()
+        loop {
+            let edition = self.state.lock().edition;
+            if results.borrow().as_ref().is_none_or(|known| known.edition < edition) {
+                self.changed(Event::Asked(uri.clone()));
+            }
+            let is_ready = |known: &Analysed| known.edition >= edition && enough(known);
+            let found = results.wait_for(|result| result.as_deref().is_some_and(is_ready)).await.ok()?.clone()?;
+            if found.edition == self.state.lock().edition {
+                return Some(found);
+            }
+        }
     }
 
     async fn analysed(&self, uri: &lsp::Url) -> Option<Arc<Analysed>> {
@@ -170,14 +189,14 @@ impl LanguageServer for Backend {
 
     async fn did_open(&self, params: lsp::DidOpenTextDocumentParams) {
         let lsp::TextDocumentItem { uri, version, text, .. } = params.text_document;
-        self.state.lock().documents.insert(uri.clone(), Document::new(&uri, version, text));
+        self.state.lock().edited().insert(uri.clone(), Document::new(&uri, version, text));
         self.changed(Event::Edited);
     }
 
     async fn did_change(&self, params: lsp::DidChangeTextDocumentParams) {
         let mut state = self.state.lock();
         let encoding = state.abilities.encoding;
-        if let Some(document) = state.documents.get_mut(&params.text_document.uri) {
+        if let Some(document) = state.edited().get_mut(&params.text_document.uri) {
             document.change(params.text_document.version, params.content_changes, encoding);
         }
         self.changed(Event::Edited);
@@ -188,7 +207,7 @@ impl LanguageServer for Backend {
     }
 
     async fn did_close(&self, params: lsp::DidCloseTextDocumentParams) {
-        self.state.lock().documents.remove(&params.text_document.uri);
+        self.state.lock().edited().remove(&params.text_document.uri);
         self.changed(Event::Closed(params.text_document.uri));
     }
 

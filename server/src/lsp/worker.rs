@@ -1,6 +1,7 @@
 //! The thread that analyses open documents and publishes their diagnostics.
 //!
-//! A loop that calls a great deal of code is put off, and judged while the user is not typing.
+//! A loop that calls a great deal of code is put off, and judged while the user is not typing. So is a
+//! document that an edit to another one outdates, unless a request needs it sooner.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -39,6 +40,8 @@ pub(super) enum Event {
     SettingsChanged,
     /// A hover waits for a postponed loop, so the round under way should give way to it.
     Hovered,
+    /// A request waits for this document to be read with the current text of the others.
+    Asked(lsp::Url),
     /// Asks for the findings of the whole program at a root.
     Survey(PathBuf, oneshot::Sender<Survey>),
 }
@@ -71,6 +74,8 @@ impl Counts {
 pub(super) struct Analysed {
     pub uri: lsp::Url,
     pub version: i32,
+    /// The state of all open documents that it was read with.
+    pub edition: u64,
     pub file: Arc<SourceFile>,
     pub encoding: Encoding,
     pub findings: Findings,
@@ -110,6 +115,7 @@ impl Survey {
 struct Snapshot {
     uri: lsp::Url,
     version: i32,
+    edition: u64,
     file: Arc<SourceFile>,
     root: PathBuf,
     edited: bool,
@@ -124,6 +130,9 @@ struct Tracked {
     reading: Reading,
     /// The project's files that it was read with.
     stamps: Stamps,
+    edition: u64,
+    /// A file that it was read with has been edited or opened since.
+    is_behind: bool,
     /// Its diagnostics are to be published even if they are wanted on save only.
     owed: bool,
     published: (i32, Vec<lsp::Diagnostic>),
@@ -166,7 +175,7 @@ impl Worker {
     fn run(&mut self) {
         let mut last_edit = Instant::now();
         loop {
-            let is_behind = self.tracked.values().any(|tracked| !tracked.memory.postponed.is_empty());
+            let is_behind = self.tracked.values().any(|own| own.is_behind || !own.memory.postponed.is_empty());
             let first =
                 self.events.recv_timeout(if is_behind { PAUSE.saturating_sub(last_edit.elapsed()) } else { POLL });
             let events: Vec<Event> = first.into_iter().chain(self.events.try_iter()).collect();
@@ -187,6 +196,7 @@ impl Worker {
         let snapshot = |(uri, open): (&lsp::Url, &super::Document)| Snapshot {
             uri: uri.clone(),
             version: open.version,
+            edition: state.edition,
             file: open.file.clone(),
             root: state.root_of(&open.file.path),
             in_sight: open.in_sight.clone(),
@@ -210,13 +220,14 @@ impl Worker {
         let (idle, closed) = (events.is_empty(), has(|event| matches!(event, Event::Closed(_))));
         let all = closed || has(|event| matches!(event, Event::Saved | Event::SettingsChanged));
         let look_at_disk = idle || has(|event| matches!(event, Event::FilesChanged));
-        let mut surveys = Vec::new();
+        let (mut surveys, mut asked) = (Vec::new(), Vec::new());
         for event in events {
             match event {
                 Event::Closed(uri) => {
                     self.tracked.remove(&uri);
                     self.runtime.block_on(self.client.publish_diagnostics(uri, Vec::new(), None));
                 }
+                Event::Asked(uri) => asked.push(uri),
                 Event::Survey(root, answer) => surveys.push((root, answer)),
                 Event::Edited | Event::Hovered | Event::Saved | Event::FilesChanged | Event::SettingsChanged => {}
             }
@@ -240,7 +251,10 @@ impl Worker {
             }
             let outdated = is_new || all || (look_at_disk && tracked.stamps.are_outdated());
             (tracked.owed, news) = (tracked.owed || outdated, news || outdated);
-            if document.edited || outdated {
+            tracked.is_behind |= open.iter().any(|own| own.edited && tracked.reading.files.contains(&own.file.path));
+            let is_awaited = asked.contains(&document.uri) && tracked.edition < document.edition;
+            if document.edited || outdated || is_awaited || (idle && tracked.is_behind) {
+                redraw |= tracked.is_behind && !document.edited;
                 self.update(document, &mut tracked, &|_| false);
             } else if idle && !tracked.memory.postponed.is_empty() && self.events.is_empty() {
                 self.ponder(document, &mut tracked);
@@ -332,12 +346,13 @@ impl Worker {
     }
 
     fn update(&mut self, document: &Snapshot, tracked: &mut Tracked, patience: Patience) {
-        let Snapshot { uri, version, file, root, edited, .. } = document.clone();
+        let Snapshot { uri, version, edition, file, root, edited, .. } = document.clone();
         let (findings, reading, counts) =
             self.analyse(&root, Selection::of_document(&file.path), &mut tracked.memory, patience);
         let on_disk =
             reading.files.iter().filter(|path| path.starts_with(&root) && !self.sources.buffers.contains_key(*path));
         (tracked.stamps, tracked.reading) = (Stamps::of(on_disk.cloned()), reading);
+        (tracked.edition, tracked.is_behind) = (edition, false);
         let own = tracked.memory.postponed.iter().filter(|place| place.file.path == file.path);
         let mut postponed: Vec<usize> = own.map(|place| place.bytes.start).collect();
         postponed.sort_unstable();
@@ -348,8 +363,16 @@ impl Worker {
         else {
             return;
         };
-        let analysed =
-            Arc::new(Analysed { uri, version, file, encoding: state.abilities.encoding, findings, counts, postponed });
+        let analysed = Arc::new(Analysed {
+            uri,
+            version,
+            edition,
+            file,
+            encoding: state.abilities.encoding,
+            findings,
+            counts,
+            postponed,
+        });
         open.result.send_replace(Some(analysed.clone()));
         let is_due = tracked.owed || state.settings.diagnostics == When::OnChange || tracked.published.0 == version;
         drop(state);
