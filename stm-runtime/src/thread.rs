@@ -241,13 +241,16 @@ impl Thread {
             unsafe { platform::store(address, bits, size) };
             return Ok(());
         }
+        // A write that loses its conflict has touched the address too.
+        if let Some(recorder) = &self.recorder {
+            recorder.touched(Touch { address, size: size as u8, write: true, site });
+        }
         // SAFETY: a transaction is open, and the address outlives it.
         if let Err(conflict) = unsafe { self.transaction.write(address, bits, size) } {
             return Err(self.retry(Abort::Conflict(conflict)));
         }
         if let Some(recorder) = &self.recorder {
             recorder.wrote(self.begin, address);
-            recorder.touched(Touch { address, size: size as u8, write: true, site });
         }
         Ok(())
     }
