@@ -219,6 +219,48 @@ fn a_profile_shows_the_barriers_that_one_thread_has_to_itself() {
     assert_eq!(diagnostics(&project, "tx-needless-barrier"), [] as [Value; 0]);
 }
 
+#[test]
+fn a_barrier_whose_address_or_turn_comes_from_shared_data_is_never_called_needless() {
+    let code = "for (long i = 0; i < 16; i++) {
+    TM_BEGIN();
+    long k = TM_SHARED_READ(next);
+    TM_SHARED_WRITE(slot[k], 1);
+    put(TM_ARG k);
+    TM_SHARED_WRITE(next, k + 1);
+    TM_END();
+    TM_BEGIN();
+    if (!TM_SHARED_READ(cell[i])) {
+        TM_SHARED_WRITE(cell[i], 1);
+        TM_SHARED_WRITE(won[i], 1);
+    }
+    TM_END();
+}";
+    let above = "static long next, slot[64], other[64], won[16];\nstatic void put(TM_ARGDECL long k) { TM_SHARED_WRITE(other[k], 1); }";
+    assert_eq!(diagnostics(&profiled(&program(above, code), 100.0), "tx-needless-barrier"), [] as [Value; 0]);
+}
+
+#[test]
+fn a_move_encloses_nothing_that_another_build_or_a_pointer_hides() {
+    let cases = [
+        (
+            "#ifdef LOUD\n#define NOTE(x) printf(\"%ld\", x)\n#else\n#define NOTE(x)\n#endif",
+            "NOTE(i);",
+            "another build",
+        ),
+        ("static void note(void) {\n#ifdef LOUD\nputs(\"\");\n#endif\n}", "note();", "every build"),
+        (
+            "static int quiet(int c) { return c; }\nstatic int (*say[])(int) = {quiet, putchar};",
+            "say[0](1);",
+            "not known",
+        ),
+    ];
+    for (above, between, why) in cases {
+        let code = format!("for (long i = 0; i < 99; i++) {{\nTM_BEGIN();\nADD\nTM_END();\n{between}\n}}");
+        let found = &transactions(&profiled(&program(above, &code), 5000.0))[0];
+        assert!(found["moves"] == json!([]) && found["obstacle"].as_str().unwrap().contains(why), "{found}");
+    }
+}
+
 /// The program's own `stm.h` makes each begin sleep, so the gain does not depend on this machine's speed.
 #[test]
 fn tune_times_on_the_projects_own_library_and_keeps_a_gain() {

@@ -295,3 +295,71 @@ fn the_editor_offers_to_convert_a_lock() {
         json!(["Turn every section of `lock` into a transaction", "refactor.rewrite"])
     );
 }
+
+/// Applies the fix of each line marked `// fix`, and finds none at each `// keep: REASON`. The result must print what
+/// the original does without an abort: under gcc and clang, with `OTHER` defined and without.
+fn keeps_its_meaning(name: &str) {
+    let case = Case::new(&stored(&format!("meaning/{name}.c")));
+    case.write("words.h", &stored("meaning/words.h"));
+    stdout(case.parlens(&["runtime", "rt"]));
+    let printed = |compiler: &str, define: &str, abort_once: &str| {
+        let flags = "-O2 -Wall -Werror -Irt case.c -o case -Lrt -lparlens-stm -lpthread";
+        stdout(case.command(compiler).arg(define).args(flags.split(' ')).output().unwrap());
+        stdout(
+            case.command("timeout").args(["20", "./case"]).env("PARLENS_STM_ABORT_ONCE", abort_once).output().unwrap(),
+        )
+    };
+    let expected = ["-UOTHER", "-DOTHER"].map(|define| (define, printed("gcc", define, "0")));
+    let diagnostics = case.diagnostics();
+    for (line, why) in case.marked("// keep:") {
+        let output = case.parlens(&["fix", &format!("case.c:{line}")]);
+        let messages = diagnostics.iter().filter(|one| one["line"] == line).map(|one| one["message"].to_string());
+        let said = messages.collect::<String>() + &String::from_utf8_lossy(&output.stderr);
+        assert!(case.text() == case.source && said.contains(why.trim()), "line {line}: {said}\n{}", case.text());
+    }
+    let lines: Vec<String> = case.marked("// fix").iter().map(|mark| format!("case.c:{}", mark.0)).collect();
+    if !lines.is_empty() {
+        stdout(case.command(PARLENS).arg("fix").args(lines).output().unwrap());
+    }
+    let text = case.text();
+    let code: String = text.lines().filter(|line| !line.starts_with("//")).collect();
+    case.marked("// becomes: ").iter().for_each(|(_, part)| assert!(code.contains(part), "{part} in {text}"));
+    // A fault that is left in may show under an abort.
+    let aborts = if case.marked("// keep:").is_empty() { "1" } else { "0" };
+    let compilers =
+        ["gcc", "clang", "clang-19"].into_iter().filter(|name| Command::new(name).arg("-v").output().is_ok());
+    for compiler in compilers.take(2) {
+        for (define, expected) in &expected {
+            assert_eq!(printed(compiler, define, aborts), *expected, "{compiler} {define}\n{text}");
+        }
+    }
+}
+
+#[test]
+fn barriers_suit_the_runtime_and_the_text_around_them() {
+    keeps_its_meaning("word_barriers");
+    keeps_its_meaning("barriers");
+}
+
+#[test]
+fn repeated_updates_are_undone_unless_they_count_attempts() {
+    keeps_its_meaning("updates");
+    keeps_its_meaning("updates_kept");
+}
+
+#[test]
+fn moved_output_prints_the_same() {
+    keeps_its_meaning("output");
+    keeps_its_meaning("output_kept");
+}
+
+#[test]
+fn a_lock_is_converted_only_where_no_thread_or_build_can_tell() {
+    keeps_its_meaning("lock");
+    keeps_its_meaning("locks_kept");
+}
+
+#[test]
+fn ends_and_thread_numbers_are_not_taken_on_trust() {
+    keeps_its_meaning("trust");
+}

@@ -14,26 +14,32 @@
 //! TM_END();
 //! ```
 //!
-//! A thread's number is `omp_get_thread_num()`, STAMP's `thread_getId()`, or the loop counter that
+//! A thread's number is `omp_get_thread_num()`, a function that only returns it, or the loop counter that
 //! `pthread_create` passes.
 //!
 //! It is also reported, and the message says so, where `parlens profile` saw several threads run the barrier and no
 //! address of it reached by two of them. Another input may differ, so that fix is applied only when asked for.
+//! A barrier is never reported so if shared data decides its address or whether it runs: an attempt that is going
+//! to abort can then touch another thread's data, whatever the profiled runs did.
 //!
 //! ## Fix
 //!
 //! A read becomes plain. A write becomes plain if no retry can tell the difference, and otherwise
-//! `TM_LOCAL_WRITE`, which takes no lock but is still undone on abort.
+//! `TM_LOCAL_WRITE`, which takes no lock but is still undone on abort. TL2 and its kin do not undo it, so there
+//! such a write keeps its barrier.
 
-use parlens_syntax::ir::Expr;
-use parlens_syntax::{Intrinsic, TokenRange};
+use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Edit, Fix, Severity};
 use crate::findings::Survey;
 use crate::program::FunctionId;
+use crate::transactions::data::Datum;
+use crate::transactions::speculation::Speculation;
 use crate::transactions::steps::{Access, Barrier, Step};
-use crate::transactions::{Body, Transaction, Transactions, barrier, text};
+use crate::transactions::variants::Mention;
+use crate::transactions::{Body, Transaction, Transactions, barrier, dialect, text};
 
 pub(super) const RULE: Rule = Rule {
     code: "tx-needless-barrier",
@@ -95,16 +101,42 @@ fn is_observed<'a>(
     body: &Body<'a>,
     access: Access<'a>,
 ) -> bool {
-    unshared.contains(&(body.id, access.whole.anchor)) && {
-        let data = facts.data(body, access.place);
-        facts.users.iter().all(|other| {
-            other.steps().filter_map(|step| step.1.access()).all(|one| {
-                one.barrier != Barrier::Shared
-                    || unshared.contains(&(other.id, one.whole.anchor))
-                    || !facts.data(other, one.place).iter().any(|a| data.iter().any(|b| facts.overlap(a, b)))
+    if !unshared.contains(&(body.id, access.whole.anchor)) {
+        return false;
+    }
+    let (data, speculation) = (facts.data(body, access.place), Speculation { facts, unshared });
+    let is_vouched = |user: &Body<'a>, at: usize, one: Access<'a>| {
+        let mut operands = Vec::new();
+        address_operands(one.place, &mut operands);
+        unshared.contains(&(user.id, one.whole.anchor))
+            && one.place.root().is_none_or(|id| facts.mention_aside(user, id).is_none())
+            && !speculation.decides(user, at, &operands, &mut Default::default())
+    };
+    !is_cut(&data)
+        && facts.users.iter().all(|other| {
+            other.steps().filter_map(|(at, step)| Some((at, step.access()?))).all(|(at, one)| {
+                let own = facts.data(other, one.place);
+                let is_same = std::ptr::eq(one.whole, access.whole)
+                    || is_cut(&own)
+                    || own.iter().any(|a| data.iter().any(|b| facts.overlap(a, b)));
+                one.barrier != Barrier::Shared || !is_same || is_vouched(other, at, one)
             })
         })
+}
+
+fn is_cut(data: &[Datum]) -> bool {
+    data.iter().any(|datum| *datum.origin() == Datum::Cut)
+}
+
+/// The values that a place's address is made from.
+fn address_operands<'e>(place: &'e Expr, found: &mut Vec<&'e Expr>) {
+    let (ExprKind::Member { base, .. } | ExprKind::Index { base, .. } | ExprKind::Deref(base)) = &place.kind else {
+        return;
+    };
+    if let ExprKind::Index { index, .. } = &place.kind {
+        found.push(index);
     }
+    if base.ty.is_pointer() { found.push(base) } else { address_operands(base, found) }
 }
 
 /// Whether an aborted attempt's plain write could not be told from none at all.
@@ -122,7 +154,8 @@ fn needs_no_undo<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, acce
         Step::Call(_) | Step::Unreadable => false,
         _ => true,
     });
-    same_each_time && !facts.is_enclosed(of.body.id) && facts.survivors(of, false).is_empty()
+    let is_fixed = of.extent().is_some_and(|extent| !facts.aside(of.body, extent).acts());
+    same_each_time && is_fixed && !facts.is_enclosed(of.body.id) && facts.survivors(of, false).is_empty()
 }
 
 /// A runtime may hold a barrier's write back until the commit, where a plain read would miss it. So the
@@ -147,11 +180,11 @@ fn writes_before_read<'a>(
         .iter()
         .any(|other| other.id != body.id && other.steps().any(|step| writes(other, step.1).is_some()));
     let calls = own.is_none_or(|own| own.steps().any(|step| step.1.call().is_some())) || facts.is_enclosed(body.id);
-    (!(elsewhere && calls)).then_some(())?;
+    (!(is_cut(&data) || elsewhere && calls)).then_some(())?;
     let near = body.steps().filter(|step| own.is_none_or(|own| own.region.holds(step.0) || facts.is_enclosed(body.id)));
     let rename = |write: Access<'a>| {
         (observed || facts.needless(body, write).is_some()).then_some(())?;
-        let name = text::spelling_beside(body.unit, write.whole, Intrinsic::LocalWrite, text::suffix(&write.place.ty))?;
+        let name = dialect::barrier(body.unit, Some(write.whole), Intrinsic::LocalWrite, &write.place.ty)?.name;
         text::rename(body.unit, write.whole, "", &name)
     };
     near.filter_map(|step| writes(body, step.1)).map(rename).collect()
@@ -166,8 +199,23 @@ fn remove<'a>(
 ) -> Option<Fix> {
     let (unit, call) = (body.unit, access.whole);
     let place = text::written(unit, access.place.tokens)?;
+    facts.aside(body, TokenRange::single(call.tokens.start)).is_empty().then_some(())?;
     let Some(value) = access.value else {
-        let bare = !matches!(access.place.kind, parlens_syntax::ir::ExprKind::Deref(_));
+        // A barrier that yields a word of another type can go only where its value is converted back at once.
+        let is_converted = |node: Node| match node {
+            Node::Expr(Expr { kind: ExprKind::Cast(value) | ExprKind::Assign { op: None, value, .. }, ty, .. }) => {
+                std::ptr::eq(&**value, call) && ty.kind == call.ty.kind
+            }
+            _ => false,
+        };
+        let initialises = |(_, step): (usize, Step)| matches!(step, Step::Declare(id, Some(value)) if std::ptr::eq(value, call) && unit.variable(id).ty.kind == call.ty.kind);
+        (dialect::is_typed(unit, call)
+            || Node::Stmt(&body.function.body).any(&is_converted)
+            || body.steps().any(initialises))
+        .then_some(())?;
+        // A write that only another build compiles would keep its barrier.
+        access.place.root().is_none_or(|id| facts.mention_aside(body, id) < Some(Mention::Changes)).then_some(())?;
+        let bare = !matches!(access.place.kind, ExprKind::Deref(_));
         let plain = if bare { place } else { format!("({place})") };
         let mut edits = writes_before_read(facts, body, own, access, observed)?;
         edits.push(text::replace(unit, call.tokens, plain)?);
@@ -180,7 +228,7 @@ fn remove<'a>(
         let value = text::written(unit, TokenRange::new(assignment.anchor + 1, assignment.tokens.end))?;
         return text::fix("Remove the barrier", vec![text::replace(unit, call.tokens, format!("{place} = {value}"))?]);
     }
-    let name = text::spelling_beside(unit, call, Intrinsic::LocalWrite, text::suffix(&access.place.ty))?;
+    let name = dialect::barrier(unit, Some(call), Intrinsic::LocalWrite, &access.place.ty)?.name;
     text::fix(
         format!("Replace the barrier with {name}, which only keeps the undo"),
         vec![text::rename(unit, call, "", &name)?],

@@ -16,10 +16,11 @@
 //! ## Fix
 //!
 //! The plain accesses of the transaction get their barriers together. There is no fix in a callee, in a
-//! macro's argument, or for data that is not an aligned scalar of at most 8 bytes.
+//! macro's argument, or for data that is not an aligned scalar of at most 8 bytes. On another runtime than the
+//! bundled one, such as TL2, a barrier moves a whole word, so only 8-byte integers and pointers get one.
 
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
-use parlens_syntax::{Node, Origin};
+use parlens_syntax::{Intrinsic, Node, Origin};
 
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Fix, Related, Severity};
@@ -29,7 +30,7 @@ use crate::program::{Callee, FunctionId};
 use crate::transactions::calls::{Site, called};
 use crate::transactions::data::{Datum, argument};
 use crate::transactions::steps::{Access, Barrier, Step};
-use crate::transactions::{Transaction, Transactions, barrier, text};
+use crate::transactions::{Transaction, Transactions, barrier, dialect, text, variants};
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-plain-access", severity: Severity::Warning, source: include_str!("tx_plain_access.rs"), check };
@@ -88,6 +89,12 @@ fn fault<'w, 'a>(facts: &Transactions<'_, 'a>, written: &'w [Written], site: &Si
     }
 }
 
+/// Whether this rule reports the access at a site.
+pub(super) fn reporter<'f, 'a>(facts: &'f Transactions<'_, 'a>) -> impl Fn(&Site<'a>) -> bool + 'f {
+    let written = written(facts);
+    move |site| fault(facts, &written, site).is_some()
+}
+
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     let written = written(facts);
@@ -117,8 +124,15 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             related.extend(writer.map(|writer| writer.place.clone()));
             let own = site.body.step(site.at).access().filter(|_| site.chain.is_empty());
             // A read can have its barrier alone.
-            let alone = || add(transaction, &[own.filter(|_| !changes)?]);
+            let alone = || add(facts, transaction, &[own.filter(|_| !changes)?]);
             let fix = fix.clone().filter(|_| own.is_some()).or_else(alone);
+            let lacks = |one: Access| {
+                dialect::barrier(site.body.unit, transaction.begin(), Intrinsic::Read, &one.place.ty).is_none()
+            };
+            let message = match own.filter(|&one| fix.is_none() && lacks(one)) {
+                Some(_) => text::with_reason(message, &Err("this runtime's barriers are not known to take its type")),
+                None => message,
+            };
             found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix));
         }
     }
@@ -156,14 +170,37 @@ fn add_all<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, faults: &[
     });
     others.iter().all(|site| site.chain.is_empty()).then_some(())?;
     accesses.extend(others.iter().filter_map(access));
-    add(of, &accesses)
+    let is_named_aside = |one: &Access| {
+        let root = one.place.root().filter(|_| one.write).zip(of.extent());
+        root.is_some_and(|(id, extent)| facts.aside(of.body, extent).names(&of.body.unit.variable(id).name))
+    };
+    let is_cut = changed.iter().any(|datum| *datum.origin() == Datum::Cut);
+    // `x += f()` may read `x` before or after `f` writes it, and the barriers would fix the order.
+    let is_reordered = |site: &Site<'a>| {
+        let is_around =
+            |one: &Access| one.write && one.value.is_none() && one.whole.tokens.contains(site.origin().anchor);
+        let writes = |one: Access| {
+            one.write && facts.data(&site.body, one.place).iter().any(|a| changed.iter().any(|b| facts.overlap(a, b)))
+        };
+        !site.chain.is_empty() && accesses.iter().any(is_around) && site.body.step(site.at).access().is_some_and(writes)
+    };
+    (!is_cut && !accesses.iter().any(is_named_aside) && facts.sites(of, &is_reordered).is_empty()).then_some(())?;
+    add(facts, of, &accesses)
 }
 
-fn add<'a>(of: Transaction<'_, 'a>, accesses: &[Access<'a>]) -> Option<Fix> {
+fn add<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, accesses: &[Access<'a>]) -> Option<Fix> {
     let chosen =
         |step: Step| step.access().is_some_and(|one| accesses.iter().any(|other| std::ptr::eq(one.whole, other.whole)));
     (!accesses.is_empty() && !of.steps().any(|(at, step)| chosen(step) && of.body.layout.closed[at])).then_some(())?;
+    let (unit, begin) = (of.body.unit, of.begin()?);
+    let is_same = |one: &Access| {
+        !facts.aside(of.body, one.place.tokens).acts()
+            && variants::governs(unit, begin.anchor, one.whole.anchor)
+            && one.place.root().is_none_or(|id| variants::governs(unit, unit.variable(id).token, one.whole.anchor))
+    };
+    accesses.iter().all(is_same).then_some(())?;
     let accesses: Vec<_> = accesses.iter().map(|&access| (access, Barrier::Shared)).collect();
-    let edits = barrier::add(of.body, &accesses, &|intrinsic, suffix| text::spelling(of, intrinsic, suffix)).ok()?;
+    let edits =
+        barrier::add(of.body, &accesses, &|intrinsic, ty| dialect::barrier(unit, Some(begin), intrinsic, ty)).ok()?;
     text::fix(if edits.len() == 1 { "Add the barrier" } else { "Add the barriers that this transaction lacks" }, edits)
 }

@@ -17,16 +17,18 @@
 //! together, since a plain `free` of a block that the abort gives back would free it twice.
 //!
 //! There is no fix for `calloc`, `realloc` or `strdup`, for a callee without barriers of its own, or
-//! where a plain store could keep a pointer to a block that an abort gives back.
+//! where a plain store, a function out of sight or code under an `#if` could keep or free a block that an abort
+//! gives back.
 
-use parlens_syntax::Intrinsic;
+use parlens_syntax::ir::ExprKind;
+use parlens_syntax::{Intrinsic, TokenRange};
 
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Fix, Severity};
 use crate::findings::Survey;
 use crate::transactions::calls::{Hazard, Site, called, causes};
-use crate::transactions::steps::Barrier;
-use crate::transactions::{Transaction, Transactions, text};
+use crate::transactions::steps::{Barrier, Step};
+use crate::transactions::{Body, Transaction, Transactions, text, variants};
 
 pub(super) const RULE: Rule = Rule {
     code: "tx-raw-allocation",
@@ -71,7 +73,7 @@ fn keeps_pointer<'a>(facts: &Transactions<'_, 'a>, site: &Site<'a>) -> bool {
     let fresh = access.place.root().is_some_and(|id| {
         let values = site.body.definitions(id);
         let made_here = |value: &parlens_syntax::ir::Expr| {
-            let open = |(at, step): (usize, crate::transactions::steps::Step)| {
+            let open = |(at, step): (usize, Step)| {
                 step.call().is_some_and(|call| call.anchor == value.without_casts().anchor)
                     && (!site.chain.is_empty() || site.body.layout.open[at])
             };
@@ -92,9 +94,21 @@ fn transactional<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, site
     if survives || !facts.sites(of, &|site| keeps_pointer(facts, site)).is_empty() {
         return None;
     }
+    // Code out of sight may free or keep a block that an abort would give back.
+    let is_unseen = |site: &Site<'a>| {
+        let takes_pointer = |value: &parlens_syntax::ir::Expr| value.ty.is_pointer();
+        matches!(&site.expr.kind, ExprKind::Call { arguments, .. } if arguments.iter().any(takes_pointer))
+            && site.body.step(site.at).call().is_some()
+            && facts.is_unseen(site.body.id, site.expr)
+    };
+    let differs =
+        |body: &Body, tokens| ["free", "realloc", "P_FREE"].iter().any(|name| facts.aside(body, tokens).names(name));
+    if !facts.sites(of, &is_unseen).is_empty() || differs(of.body, of.extent()?) {
+        return None;
+    }
     let mut edits = Vec::new();
     for site in sites {
-        let (intrinsic, alias) = match called(site.expr) {
+        let (intrinsic, alias) = match facts.library_name(site.body.id, site.expr) {
             "malloc" => (Intrinsic::Malloc, "P_MALLOC"),
             "free" => (Intrinsic::Free, "P_FREE"),
             _ => return None,
@@ -109,7 +123,12 @@ fn transactional<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, site
                 && site.body.id.unit == of.body.id.unit
                 && site.body.layout.regions.is_empty()
                 && callees.all(only_here));
-        let name = text::spelling(of, intrinsic, "").filter(|_| in_reach)?;
+        let is_origin = |step: Step| step.call().is_some_and(|call| std::ptr::eq(call, site.origin()));
+        let is_always_open = !of.steps().any(|(at, step)| is_origin(step) && of.body.layout.closed[at]);
+        let is_same = (site.chain.is_empty() || !differs(&site.body, site.body.function.tokens))
+            && variants::governs(of.body.unit, of.begin()?.anchor, site.origin().anchor)
+            && facts.aside(&site.body, TokenRange::single(site.expr.tokens.start)).is_empty();
+        let name = text::spelling(of, intrinsic).filter(|_| in_reach && is_always_open && is_same)?;
         edits.push(text::rename(site.body.unit, site.expr, alias, &name)?);
     }
     text::fix("Use TM_MALLOC and TM_FREE throughout this transaction", edits)

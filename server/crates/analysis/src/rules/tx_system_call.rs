@@ -19,15 +19,19 @@
 //! end, and the values that they print are captured inside. Lines from different threads may then come
 //! in another order than their commits.
 //!
-//! There is no fix for output in a loop or a callee, of a string that is not a literal, or in a
-//! transaction that has several ends or can run inside another.
+//! Each value is kept in the type that the format names. There is no fix for output:
+//!
+//! - in a loop, in a callee, or under an `#if` of its own;
+//! - of a string that is not a literal, or with `%n`, `%m` or a value that does not match its format;
+//! - before a `TM_RESTART`, an `exit`, or a call that may print too;
+//! - in a transaction that has several ends, can run inside another, or makes other calls in another build.
 
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::findings::Survey;
 use crate::openmp;
 use crate::transactions::calls::{Hazard, called, causes};
-use crate::transactions::output;
+use crate::transactions::{output, text};
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-system-call", severity: Severity::Warning, source: include_str!("tx_system_call.rs"), check };
@@ -49,7 +53,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
                 found.push(RULE.fault(Location::of_span(body.unit, directive.pragma.span), message, Vec::new(), None));
             }
         }
-        let fix = sites.first().and_then(|_| output::moved(facts, transaction, &sites));
+        let Some(moved) = sites.first().map(|_| output::moved(facts, transaction, &sites)) else { continue };
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
                 Some(Hazard::InputOutput) => {
@@ -64,7 +68,9 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             let name = called(site.expr);
             let message = format!("`{name}`{} {harm}", facts.route(site));
             let related = facts.trail(site, &format!("calls `{name}`"));
-            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix.clone()));
+            let is_output = site.chain.is_empty() && facts.hazard(site.body.id, site.expr) == Some(Hazard::InputOutput);
+            let message = if is_output { text::with_reason(message, &moved) } else { message };
+            found.push(RULE.fault(transaction.body.location(site.origin()), message, related, moved.clone().ok()));
         }
     }
     found

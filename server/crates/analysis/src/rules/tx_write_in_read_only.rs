@@ -38,7 +38,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let sites = facts.sites(transaction, &|site| {
             site.body.step(site.at).access().is_some_and(|access| access.write && access.barrier == Barrier::Shared)
         });
-        let fix = text::spelling(transaction, Intrinsic::Begin, "")
+        let fix = text::spelling(transaction, Intrinsic::Begin)
             .and_then(|name| text::fix(format!("Begin with {name}"), vec![text::rename(body.unit, begin, "", &name)?]));
         for site in causes(&sites) {
             let message = format!(

@@ -4,11 +4,12 @@
 //! barrier has no value.
 
 use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
-use parlens_syntax::types::TypeKind;
+use parlens_syntax::types::{Type, TypeKind};
 use parlens_syntax::{Intrinsic, Node, TokenRange, Unit};
 use rustc_hash::FxHashMap;
 
-use super::data::owner;
+use super::data::{owner, pointer_of};
+use super::dialect::Spelling;
 use super::steps::{Access, Barrier};
 use super::{Body, text};
 use crate::diagnostic::Edit;
@@ -18,15 +19,15 @@ pub(crate) fn fits(unit: &Unit, place: &Expr) -> bool {
     let word = matches!(place.ty.size(&unit.records), Some(1 | 2 | 4 | 8));
     let scalar = place.ty.is_scalar() && !matches!(place.ty.kind, TypeKind::Complex { .. });
     let packed = Node::Expr(place).any_expr(&|part| owner(unit, part).is_some_and(|record| record.approximate));
-    let in_register = place.container().is_some_and(|id| {
-        let before = unit.tokens[..unit.variable(id).token as usize].iter().rev();
-        before.take_while(|token| !token.is(";") && !token.is("{")).any(|token| token.is("register"))
-    });
-    word && scalar && !place.ty.qualifiers.atomic && !packed && !in_register
+    let has_address = match place.container() {
+        Some(id) => !text::is_declared_register(unit, id),
+        None => pointer_of(place).is_some(),
+    };
+    word && scalar && !place.ty.qualifiers.atomic && !packed && has_address && !text::has_bare_comma(unit, place.tokens)
 }
 
-/// Gives the name of an intrinsic with a suffix.
-pub(crate) type Spell<'s> = &'s dyn Fn(Intrinsic, &str) -> Option<String>;
+/// Gives the barrier for a type, if the runtime has one.
+pub(crate) type Spell<'s> = &'s dyn Fn(Intrinsic, &Type) -> Option<Spelling>;
 
 struct Rewriter<'r, 'a> {
     body: &'r Body<'a>,
@@ -44,7 +45,19 @@ pub(crate) fn add<'a>(
     let rewriter = Rewriter { body, spell, chosen: accesses.iter().map(|one| (one.0.whole.anchor, *one)).collect() };
     let mut outermost = Vec::new();
     rewriter.outermost(Node::Stmt(&body.function.body), &mut outermost);
-    let edit = |expr: &'a Expr| text::replace(body.unit, expr.tokens, rewriter.rewritten(expr)?);
+    // OpenMP prescribes the form of an atomic statement and of a loop's header.
+    let constructs = crate::openmp::constructs(body.unit, &body.function.body);
+    let is_bound = |expr: &Expr| {
+        constructs.iter().any(|(directive, stmt)| match &stmt.kind {
+            _ if !stmt.tokens.contains(expr.anchor) => false,
+            StmtKind::Loop(found) if directive.is("for") || directive.is("simd") => {
+                !found.body.tokens.contains(expr.anchor)
+            }
+            _ => directive.is("atomic"),
+        })
+    };
+    let edit =
+        |expr: &'a Expr| text::replace(body.unit, expr.tokens, rewriter.rewritten(expr).filter(|_| !is_bound(expr))?);
     outermost.into_iter().map(|expr| edit(expr).ok_or(expr)).collect()
 }
 
@@ -93,25 +106,31 @@ impl<'a> Rewriter<'_, 'a> {
             let own = text::editable(unit, expr.tokens)?;
             let bytes = own.start.checked_sub(span.start)? as usize..own.end.checked_sub(span.start)? as usize;
             text.get(bytes.clone())?;
-            text.replace_range(bytes, &self.rewritten(expr)?);
+            let (before, after) = (&text.as_bytes()[..bytes.start], &text.as_bytes()[bytes.end..]);
+            text.replace_range(bytes.clone(), &text::parted(before, self.rewritten(expr)?, after));
         }
         Some(text)
     }
 
     fn rewritten(&self, expr: &'a Expr) -> Option<String> {
         let (Access { place, .. }, barrier) = *self.chosen.get(&expr.anchor)?;
-        let (unit, suffix) = (self.body.unit, text::suffix(&place.ty));
+        let unit = self.body.unit;
         let target = self.part(place, place.tokens).filter(|_| fits(unit, place))?;
         let read = match barrier {
-            Barrier::Shared => format!("{}({target})", (self.spell)(Intrinsic::Read, suffix)?),
+            Barrier::Shared => match (self.spell)(Intrinsic::Read, &place.ty)? {
+                Spelling { name, is_typed: true } => format!("{name}({target})"),
+                Spelling { name, .. } => format!("((__typeof__({target})){name}({target}))"),
+            },
             _ => format!("({target})"),
         };
         if expr.assigned().is_none() {
             return Some(read);
         }
         let operator = unit.token(expr.anchor).text;
-        let operand = || self.part(expr, TokenRange::new(expr.anchor + 1, expr.tokens.end));
+        let rest = TokenRange::new(expr.anchor + 1, expr.tokens.end);
+        let operand = || self.part(expr, rest);
         let (value, undo) = match &expr.kind {
+            ExprKind::Assign { op: None, .. } if text::has_bare_comma(unit, rest) => (format!("({})", operand()?), ""),
             ExprKind::Assign { op: None, .. } => (operand()?, ""),
             ExprKind::Assign { value, .. } => {
                 let bare =
@@ -124,7 +143,7 @@ impl<'a> Rewriter<'_, 'a> {
             _ => return None,
         };
         let intrinsic = if barrier == Barrier::Shared { Intrinsic::Write } else { Intrinsic::LocalWrite };
-        let write = format!("{}({target}, {value})", (self.spell)(intrinsic, suffix)?);
+        let write = format!("{}({target}, {value})", (self.spell)(intrinsic, &place.ty)?.name);
         let has_effect = |part: &Expr| {
             part.assigned().is_some()
                 || (matches!(part.kind, ExprKind::Call { .. })

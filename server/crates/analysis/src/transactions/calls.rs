@@ -71,10 +71,46 @@ impl<'a> Site<'a> {
 impl<'a> Transactions<'_, 'a> {
     /// Whether a call leaves its function for good while the program, or its result, goes on.
     pub(super) fn escapes(&self, from: FunctionId, call: &Expr) -> bool {
-        let Some((name, arguments)) = call.direct_call() else { return false };
+        let Some((_, arguments)) = call.direct_call() else { return false };
         let fails = arguments.first().and_then(Expr::constant) != Some(0);
-        let leaves = name.ends_with("longjmp") || name == "pthread_exit" || (name == "exit" && !fails);
-        leaves && !matches!(self.program.callee(from.unit, name), Callee::Defined(_))
+        let name = self.library_name(from, call);
+        name.ends_with("longjmp") || name.contains("longjmp_") || name == "pthread_exit" || (name == "exit" && !fails)
+    }
+
+    /// The name of the library function that a call runs. Empty if the program defines it, or may.
+    pub fn library_name(&self, from: FunctionId, call: &Expr) -> &'static str {
+        match self.program.target(from.unit, call) {
+            Some(Callee::Library(_) | Callee::Unlisted) => called(call),
+            _ => "",
+        }
+    }
+
+    /// Whether a call may run code whose effect is not known.
+    pub fn is_unseen(&self, from: FunctionId, call: &Expr) -> bool {
+        match self.program.target(from.unit, call) {
+            Some(Callee::Defined(id)) => self.body(id).is_partial(),
+            Some(Callee::Library(_)) => false,
+            Some(_) => Intrinsic::of(call).is_none(),
+            None => self.targets(from, call).is_empty() || self.lends_unseen(),
+        }
+    }
+
+    /// Whether the program takes the address of a function that it does not define. Any pointer may then lead there.
+    fn lends_unseen(&self) -> bool {
+        let lends = |unit| {
+            let source = self.program.unit(unit);
+            let is_foreign = |name| !matches!(self.program.callee(unit, name), Callee::Defined(_));
+            let values = source.variables.iter().filter_map(|variable| variable.initializer.as_ref()).map(Node::Expr);
+            let mut addresses = 0;
+            for node in values.chain(source.functions.iter().map(|function| Node::Stmt(&function.body))) {
+                node.each_expr(&mut |expr| {
+                    addresses += i64::from(matches!(expr.kind, ExprKind::Function(name) if is_foreign(name)));
+                    addresses -= i64::from(expr.direct_call().is_some_and(|call| is_foreign(call.0)));
+                });
+            }
+            addresses > 0
+        };
+        *self.lends_unseen.get_or_init(|| self.program.units().any(lends))
     }
 
     pub(super) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
@@ -89,7 +125,9 @@ impl<'a> Transactions<'_, 'a> {
                 matches!(last, Some(StmtKind::Expr(last)) if Intrinsic::of(last).is_none() && self.never_returns(id, last, depth + 1))
                     && !Node::Stmt(body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Return(_)))
             }
-            _ => Intrinsic::named(&name) == Some(Intrinsic::Restart) || listed("err errx", &name),
+            _ => {
+                Intrinsic::named(&name) == Some(Intrinsic::Restart) || listed("err errx", self.library_name(from, call))
+            }
         }
     }
 

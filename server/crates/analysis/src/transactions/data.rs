@@ -15,7 +15,10 @@ use crate::library::Effect;
 use crate::program::{Callee, FunctionId, Symbol};
 
 /// How many assignments and calls a pointer is followed back through.
-const REACH: u32 = 5;
+const REACH: u32 = 64;
+
+/// How many pointers deep a datum may lie.
+const DEEPEST: u32 = 6;
 
 /// How many calls deep the owner of a returned pointer is sought.
 const CHAIN_LIMIT: usize = 12;
@@ -31,7 +34,29 @@ pub(crate) enum Datum {
     Member(Vec<Name>, Name, Option<Symbol>),
     /// What a pointer points to.
     Behind(Box<Datum>),
+    /// Whatever a pointer leads to whose origin is out of sight. It overlaps nothing by name.
+    Unseen,
+    /// The same, for a pointer that was followed up to a limit.
+    Cut,
 }
+
+impl Datum {
+    /// The datum that the pointers to this one start from.
+    pub fn origin(&self) -> &Datum {
+        if let Datum::Behind(holder) = self { holder.origin() } else { self }
+    }
+}
+
+/// How far the search for a pointer's origins may still go.
+#[derive(Clone, Copy)]
+struct Reach {
+    steps: u32,
+    /// How many pointers lie between here and the place in question.
+    depth: u32,
+}
+
+/// The pointers that have been followed, each at its depth.
+type Followed = FxHashSet<(FunctionId, VariableId, u32)>;
 
 pub(crate) fn record<'a>(unit: &'a Unit, ty: &Type) -> Option<&'a Record> {
     if let TypeKind::Record(id) = ty.kind { Some(unit.record(id)) } else { None }
@@ -71,14 +96,14 @@ pub(crate) fn base_of(pointer: &Expr) -> &Expr {
 
 impl<'a> Transactions<'_, 'a> {
     pub fn data(&self, body: &Body<'a>, place: &Expr) -> Vec<Datum> {
-        self.data_within(body, place, REACH)
+        self.data_within(body, place, Reach { steps: REACH, depth: 0 }, &mut Followed::default())
     }
 
     pub fn pointees(&self, body: &Body<'a>, pointer: &Expr) -> Vec<Datum> {
-        self.pointees_within(body, pointer, REACH)
+        self.pointees_within(body, pointer, Reach { steps: REACH, depth: 0 }, &mut Followed::default())
     }
 
-    fn data_within(&self, body: &Body<'a>, place: &Expr, reach: u32) -> Vec<Datum> {
+    fn data_within(&self, body: &Body<'a>, place: &Expr, reach: Reach, seen: &mut Followed) -> Vec<Datum> {
         let symbol = |id| self.program.symbol(body.id.unit, id);
         match &place.kind {
             &ExprKind::Variable(id) => vec![Datum::Variable(symbol(id), None)],
@@ -92,34 +117,48 @@ impl<'a> Transactions<'_, 'a> {
             }
             ExprKind::Index { base, index } => match base.variable().filter(|_| base.ty.is_array()) {
                 Some(id) => vec![Datum::Variable(symbol(id), index.constant())],
-                None => self.pointees_within(body, base, reach),
+                None => self.pointees_within(body, base, reach, seen),
             },
-            ExprKind::Deref(base) => self.pointees_within(body, base, reach),
+            ExprKind::Deref(base) => self.pointees_within(body, base, reach, seen),
             _ => Vec::new(),
         }
     }
 
-    fn pointees_within(&self, body: &Body<'a>, pointer: &Expr, reach: u32) -> Vec<Datum> {
+    fn pointees_within(&self, body: &Body<'a>, pointer: &Expr, reach: Reach, seen: &mut Followed) -> Vec<Datum> {
         let pointer = match (base_of(pointer), Intrinsic::of(base_of(pointer))) {
             (_, Some((Intrinsic::Read, [place]))) => place,
-            (Expr { kind: ExprKind::AddressOf(place), .. }, _) => return self.data_within(body, place, reach),
-            (array, _) if array.ty.is_array() => return self.data_within(body, array, reach),
+            (Expr { kind: ExprKind::AddressOf(place), .. }, _) => return self.data_within(body, place, reach, seen),
+            (Expr { kind: ExprKind::Conditional { condition, yes, no }, .. }, _) => {
+                let both = [yes.as_ref().unwrap_or(condition), no];
+                return both.into_iter().flat_map(|one| self.pointees_within(body, one, reach, seen)).collect();
+            }
+            (array, _) if array.ty.is_array() => return self.data_within(body, array, reach, seen),
+            (Expr { kind: ExprKind::Int(_), .. }, _) => return Vec::new(),
+            (value, _) if !is_place(value) => {
+                return Vec::from_iter((!self.allocates(body, value)).then_some(Datum::Unseen));
+            }
             (pointer, _) => pointer,
         };
-        let holders = self.data_within(body, pointer, reach).into_iter();
+        if reach.steps == 0 || reach.depth > DEEPEST {
+            return vec![Datum::Cut];
+        }
+        let holders = self.data_within(body, pointer, Reach { depth: reach.depth + 1, ..reach }, seen).into_iter();
         let mut data: Vec<Datum> = holders.map(|holder| Datum::Behind(holder.into())).collect();
-        let Some(id) = pointer.variable().filter(|&id| reach > 0 && body.unit.variable(id).is_local()) else {
-            return data;
-        };
+        let is_new = |&id: &VariableId| body.unit.variable(id).is_local() && seen.insert((body.id, id, reach.depth));
+        let Some(id) = pointer.variable().filter(is_new) else { return data };
+        let reach = Reach { steps: reach.steps - 1, ..reach };
         for value in body.definitions(id).iter().flatten().filter(|value| base_of(value).variable() != Some(id)) {
-            data.extend(self.pointees_within(body, value, reach - 1));
+            data.extend(self.pointees_within(body, value, reach, seen));
         }
         if let Some(index) = body.parameter(id) {
             for &(caller, call) in self.callers(body.id) {
                 if let Some(argument) = argument(call, index) {
-                    data.extend(self.pointees_within(&self.body(caller), argument, reach.saturating_sub(2)));
+                    data.extend(self.pointees_within(&self.body(caller), argument, reach, seen));
                 }
             }
+        }
+        if body.unit.variable(id).address_taken || body.parameter(id).is_some() && self.callers(body.id).is_empty() {
+            data.push(Datum::Unseen);
         }
         data
     }

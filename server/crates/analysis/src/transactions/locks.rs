@@ -10,7 +10,8 @@ use super::calls::{Hazard, Site, called};
 use super::data::{argument, pointer_of};
 use super::sections::{Lock, Section, line_of};
 use super::steps::{Access, Barrier, Step};
-use super::{Transactions, barrier, retry, text};
+use super::variants::{OTHER_BUILD, go_together, governs};
+use super::{Transactions, barrier, dialect, restore, text};
 use crate::diagnostic::{Edit, Fix, Location};
 use crate::edit;
 use crate::library::Effect;
@@ -70,10 +71,24 @@ impl<'a> Transactions<'_, 'a> {
                 hands_over |= self.check_outside(lock, section, *access)?;
             }
         }
+        let writes = lock.sections.iter().zip(&plans).flat_map(|(section, plan)| {
+            plan.iter().filter(|one| one.0.write && one.1 == Barrier::Shared).map(|one| (&*section.body, one.0))
+        });
+        self.check_unlocked(lock, &writes.collect::<Vec<_>>())?;
+        lock.sections.iter().try_for_each(|section| self.check_builds(section))?;
         hands_over |= self.has_plain_sharing(lock);
+        let is_included = text::defines(first.unit, "TM_BEGIN");
+        if is_included && !text::defines(first.unit, "PARLENS_TM_H") {
+            return Err("the project has its own tm.h, whose way of giving a thread its descriptor is not known".into());
+        } else if let Some(name) = self.clash_with_header(first, is_included) {
+            return Err(format!("the file's own `{name}` would clash with tm.h"));
+        }
         let (mut edits, mut taken) = (Vec::new(), Vec::new());
         for (section, plan) in lock.sections.iter().zip(&plans) {
-            let spell = |intrinsic: Intrinsic, suffix: &str| Some(format!("{}{suffix}", intrinsic.tm_name()));
+            let spell = |intrinsic: Intrinsic, ty: &_| match is_included {
+                true => dialect::barrier(first.unit, None, intrinsic, ty),
+                false => Some(dialect::bundled(intrinsic, ty)),
+            };
             let unfit = |expr: &Expr| {
                 format!(
                     "`{}` on {} cannot take a barrier",
@@ -86,12 +101,20 @@ impl<'a> Transactions<'_, 'a> {
         }
         let unit = first.unit;
         let mut unused = unused_declaration(lock);
-        if !text::defines(unit, "TM_BEGIN") {
+        let earliest =
+            lock.sections.iter().min_by_key(|section| section.first_token()).map_or(first, |section| &section.body);
+        let start = earliest.function.tokens.start;
+        if is_included && !unit.slice(TokenRange::new(0, start)).iter().any(|token| token.is("parlens_stm_begin")) {
+            return Err(
+                "tm.h is included after one of its sections, or with another runtime than the bundled one".into()
+            );
+        } else if !is_included {
+            if !lock.sections.iter().all(|section| governs(unit, start, section.first_token())) {
+                return Err(OTHER_BUILD.into());
+            }
             if unit.tokens.iter().any(|token| token.text.starts_with("TM_")) {
                 return Err("the file uses `TM_` names of its own".into());
             }
-            let earliest =
-                lock.sections.iter().min_by_key(|section| section.first_token()).map_or(first, |section| &section.body);
             let include = text::above(earliest, INCLUDE).ok_or(HIDDEN)?;
             match unused
                 .take_if(|span| text::remove(unit, *span).location.bytes.contains(&include.location.bytes.start))
@@ -101,8 +124,6 @@ impl<'a> Transactions<'_, 'a> {
                 }
                 _ => edits.push(include),
             }
-        } else if !text::defines(unit, "PARLENS_TM_H") {
-            return Err("the project has its own tm.h, whose way of giving a thread its descriptor is not known".into());
         }
         edits.extend(unused.map(|span| text::remove(unit, span)));
         Ok(edits)
@@ -142,6 +163,32 @@ impl<'a> Transactions<'_, 'a> {
         Ok(())
     }
 
+    /// Refuses a section that another build would compile otherwise, or in which it would use the lock or its data.
+    fn check_builds(&self, section: &Section<'a>) -> Result<(), String> {
+        let (of, body, extent) = (section.transaction(), &*section.body, self.extent(section));
+        let mut ends = section.region.ends.iter().filter_map(|&at| body.step(at).call()).map(|call| call.anchor);
+        let mut callees = self.all_sites(of, &|site| site.body.step(site.at).call().is_some());
+        callees.retain(|site| {
+            let differs = |id| self.aside(&self.body(id), self.program.function(id).tokens).acts();
+            self.targets(site.body.id, site.expr).into_iter().any(differs)
+        });
+        let written = of
+            .steps()
+            .filter_map(|step| step.1.access())
+            .filter(|one| one.write && self.privacy(body, one.place).is_none());
+        let mutex = of.begin().and_then(|call| argument(call, 0)?.root());
+        let mut shared = written.filter_map(|one| one.place.container()).chain(mutex);
+        let is_plain = !self.aside(body, extent).acts()
+            && callees.is_empty()
+            && ends.all(|end| go_together(body.unit, extent.start, end))
+            && shared.all(|id| self.mention_aside(body, id).is_none());
+        if is_plain {
+            Ok(())
+        } else {
+            Err("code that this build leaves out may run in a section, or use the lock or its data".into())
+        }
+    }
+
     fn extent(&self, section: &Section<'a>) -> TokenRange {
         let ends =
             section.region.ends.iter().filter_map(|&at| section.body.step(at).call()).map(|call| call.tokens.end);
@@ -154,7 +201,11 @@ impl<'a> Transactions<'_, 'a> {
         match (self.hazard(site.body.id, call), self.program.target(site.body.id.unit, call)) {
             (Some(Hazard::InputOutput), _) => Some("does I/O, which an abort would repeat"),
             (Some(Hazard::Wait), _) => Some("waits, which a transaction must not do"),
-            (Some(Hazard::Allocate | Hazard::Free), _) if direct && ["malloc", "free"].contains(&called(call)) => None,
+            (Some(Hazard::Allocate | Hazard::Free), _)
+                if direct && ["malloc", "free"].contains(&self.library_name(site.body.id, call)) =>
+            {
+                None
+            }
             (Some(_), _) => Some("has an effect that an abort cannot undo"),
             (
                 _,
@@ -269,8 +320,10 @@ impl<'a> Transactions<'_, 'a> {
         taken: &mut Vec<String>,
     ) -> Option<Vec<Edit>> {
         let (of, body, unit, first) = (section.transaction(), &*section.body, section.body.unit, section.first_token());
-        for call in
-            of.steps().filter_map(|step| step.1.call()).filter(|call| ["malloc", "free"].contains(&called(call)))
+        for call in of
+            .steps()
+            .filter_map(|step| step.1.call())
+            .filter(|call| ["malloc", "free"].contains(&self.library_name(body.id, call)))
         {
             let name = if called(call) == "free" { "TM_FREE" } else { "TM_MALLOC" };
             let own = text::rename(unit, call, "", name)?;
@@ -284,7 +337,7 @@ impl<'a> Transactions<'_, 'a> {
         for survivor in self.survivors(of, true).into_iter().filter(|found| unit.variable(found.variable).is_register())
         {
             let wish = format!("{}_at_begin", unit.variable(survivor.variable).name);
-            let (saves, restore) = retry::restoration(body, survivor.variable, first, &wish, taken)?;
+            let (saves, restore) = restore::restoration(body, survivor.variable, first, &wish, taken)?;
             begin.extend(saves);
             restores.push(restore);
         }
@@ -325,6 +378,7 @@ impl<'a> Transactions<'_, 'a> {
             }
             Some(_) => {}
             None if super::threads::teams_around(body, first) > 0 => return None,
+            None if !governs(unit, items.first()?.tokens.start, first) => return None,
             None => edits.push(edit::lines_before(unit, items.first()?.tokens.start, &["TM_THREAD_ENTER();"])?),
         }
         edits.push(text::replace(unit, lock.tokens, begin.join(&text::line_break(unit, first)))?);
@@ -366,8 +420,8 @@ fn unused_declaration(lock: &Lock) -> Option<Span> {
 /// C text with each call of `old` made a call of `new`.
 fn renamed(text: &[u8], old: &str, new: &str) -> Vec<u8> {
     let (file, mut text) = (parlens_syntax::SourceFile::new("", text), text.to_vec());
-    for pair in file.tokens().windows(2).rev().filter(|pair| pair[0].is(old) && pair[1].is("(")) {
-        text.splice(pair[0].span.bytes(), new.bytes());
+    for call in file.tokens().windows(3).rev().filter(|call| call[1].is(old) && call[2].is("(")) {
+        text.splice(call[1].span.bytes(), new.bytes());
     }
     text
 }

@@ -3,34 +3,43 @@
 //! [`Transactions`] holds the facts about a program. The `tx-` rules ask it questions, and build
 //! their fixes with the modules beside it.
 
+mod aliases;
 pub(crate) mod barrier;
 mod boundary;
 pub(crate) mod calls;
 pub(crate) mod data;
+pub(crate) mod dialect;
+mod format;
+mod inclusion;
 mod locks;
 pub(crate) mod outline;
 pub(crate) mod output;
+mod outside;
 mod pointers;
 pub(crate) mod privacy;
 pub(crate) mod region;
+pub(crate) mod restore;
 pub(crate) mod retry;
 mod sections;
 mod sizing;
 mod slices;
+pub(crate) mod speculation;
 pub(crate) mod steps;
 mod summary;
 pub(crate) mod text;
 mod threads;
+pub(crate) mod updates;
+pub(crate) mod variants;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use parlens_syntax::ir::{Expr, Function, StmtKind, VariableId};
-use parlens_syntax::{Intrinsic, Node, Unit};
+use parlens_syntax::{Intrinsic, Node, TokenRange, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Location};
-use crate::program::{Callee, FunctionId, Program};
+use crate::program::{Callee, FunctionId, Program, UnitId};
 pub use boundary::Move;
 pub use locks::Refactoring;
 pub use outline::Outline;
@@ -104,6 +113,13 @@ impl<'t, 'a> Transaction<'t, 'a> {
         self.body.step(self.region.begin).call()
     }
 
+    /// The text that its begin, its steps and its ends span.
+    pub fn extent(self) -> Option<TokenRange> {
+        let all = self.region.inside.iter().chain(&self.region.ends).chain([&self.region.begin]);
+        let ranges = all.filter_map(|&at| Some(self.body.step(at).expr()?.tokens));
+        ranges.reduce(|a, b| TokenRange::new(a.start.min(b.start), a.end.max(b.end)))
+    }
+
     pub fn declares(self, id: VariableId) -> bool {
         self.steps().any(|(_, step)| matches!(step, Step::Declare(declared, _) if declared == id))
     }
@@ -119,6 +135,8 @@ pub(crate) struct Transactions<'p, 'a> {
     callers: OnceCell<FxHashMap<FunctionId, Vec<(FunctionId, &'a Expr)>>>,
     programs: OnceCell<Vec<FxHashSet<FunctionId>>>,
     enclosed: OnceCell<FxHashSet<FunctionId>>,
+    lends_unseen: OnceCell<bool>,
+    variants: RefCell<FxHashMap<UnitId, Rc<variants::Variants>>>,
 }
 
 /// Keeps one `tx-` diagnostic of each code at a place that a header or a macro makes appear several
@@ -173,6 +191,8 @@ impl<'p, 'a> Transactions<'p, 'a> {
             callers: OnceCell::new(),
             programs: OnceCell::new(),
             enclosed: OnceCell::new(),
+            lends_unseen: OnceCell::new(),
+            variants: RefCell::default(),
         };
         let having = |wanted: &dyn Fn(FunctionId, &'a Expr) -> bool| {
             let mut functions = program.functions();

@@ -1,149 +1,264 @@
 //! Moves a transaction's output after its end, with the values that it prints captured inside.
 //!
-//! All of the transaction's output moves together, so its order stays. Output in a loop or a callee,
-//! and output of memory that may change before it is printed, has no such fix.
+//! All of the transaction's output moves together, so its order stays. Only literals, and locals that mean
+//! the same after the end, are written there. Every other value is kept in the type that the format names.
 
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
-use parlens_syntax::types::TypeKind;
-use parlens_syntax::{Intrinsic, Node};
+use parlens_syntax::{Intrinsic, Node, Origin, TokenKind, TokenRange, Unit};
 
-use super::calls::{Site, called};
+use super::calls::Site;
+use super::format::{self, Wanted};
 use super::steps::{Step, spread};
 use super::threads::loops_around;
-use super::{Transaction, Transactions, text};
+use super::variants::{OTHER_BUILD, go_together};
+use super::{Transaction, Transactions, barrier, text};
 use crate::diagnostic::Fix;
 use crate::edit;
+use crate::library::Effect;
+use crate::program::Callee;
 
-/// Each function that can move, with the place of its stream among its arguments.
-const MOVABLE: [(&str, Option<usize>); 8] = [
-    ("printf", None),
-    ("puts", None),
-    ("putchar", None),
-    ("fprintf", Some(0)),
-    ("fflush", Some(0)),
-    ("fputs", Some(1)),
-    ("fputc", Some(1)),
-    ("putc", Some(1)),
-];
+const HIDDEN: &str = "a macro or a directive hides a place that would have to change";
 
-fn is_literal_text(value: &Expr) -> bool {
+/// The string literals that an expression chooses among, if it can be nothing else.
+fn literals(value: &Expr) -> Option<Vec<&Expr>> {
     match &value.kind {
-        ExprKind::String => true,
-        ExprKind::Conditional { yes: Some(yes), no, .. } => is_literal_text(yes) && is_literal_text(no),
-        _ => false,
+        ExprKind::String => Some(vec![value]),
+        ExprKind::Conditional { yes: Some(yes), no, .. } => Some([literals(yes)?, literals(no)?].concat()),
+        _ => None,
     }
 }
 
-/// The text that a moved call is made of.
-#[derive(Default)]
-struct Move {
+/// What each argument of a call must be, if the call can move.
+fn signature(unit: &Unit, name: &str, arguments: &[Expr]) -> Option<Vec<Wanted>> {
+    let formatted = |before: &[Wanted]| {
+        let takes = |one: &Expr| format::arguments(&format::literal(unit.slice(one.tokens))?);
+        let all = literals(arguments.get(before.len())?)?.into_iter().map(takes).collect::<Option<Vec<_>>>()?;
+        all.iter().all(|other| *other == all[0]).then(|| [before, &[Wanted::Text], &all[0]].concat())
+    };
+    let wanted = match name {
+        "printf" => formatted(&[])?,
+        "fprintf" => formatted(&[Wanted::Stream])?,
+        "puts" => vec![Wanted::Text],
+        "putchar" => vec![Wanted::INT],
+        "fflush" => vec![Wanted::Stream],
+        "fputs" => vec![Wanted::Text, Wanted::Stream],
+        "fputc" | "putc" => vec![Wanted::INT, Wanted::Stream],
+        _ => return None,
+    };
+    (wanted.len() == arguments.len()).then_some(wanted)
+}
+
+/// The text that the moved calls are made of.
+struct Move<'m, 'p, 'a> {
+    facts: &'m Transactions<'p, 'a>,
+    of: Transaction<'m, 'a>,
+    /// From the begin to the end.
+    extent: TokenRange,
     taken: Vec<String>,
     declarations: Vec<String>,
     resets: Vec<String>,
     prints: Vec<String>,
 }
 
-impl Move {
-    fn name(&mut self, of: Transaction, wish: &str) -> String {
-        let name = edit::unused_name(of.body.unit, wish, &self.taken);
+impl<'a> Move<'_, '_, 'a> {
+    fn name(&mut self, wish: &str) -> String {
+        let name = edit::unused_name(self.of.body.unit, wish, &self.taken);
         self.taken.push(name.clone());
         name
     }
 
+    /// Whether a name may stand for something else at the end.
+    fn is_redeclared(&self, name: &str) -> bool {
+        let unit = self.of.body.unit;
+        unit.variables.iter().any(|other| other.name == name && self.extent.contains(other.token))
+            || text::may_declare_otherwise(unit, self.extent, name)
+    }
+
+    /// Whether an argument, as it is written, has the same value after the end.
+    fn is_lasting(&self, value: &Expr, wanted: Wanted) -> bool {
+        let (body, unit) = (self.of.body, self.of.body.unit);
+        let Some(id) = value.variable() else {
+            let has_name = unit.slice(value.tokens).iter().any(|token| token.kind == TokenKind::Word);
+            return match value.kind {
+                ExprKind::String => true,
+                ExprKind::Int(_) | ExprKind::Float(_) => !has_name,
+                _ => wanted == Wanted::Stream && value.without_casts().constant() == Some(0),
+            };
+        };
+        let variable = unit.variable(id);
+        let writes = |step: Step| step.access().is_some_and(|one| one.write && one.place.variable() == Some(id));
+        let is_standard = unit.token(variable.token).system && ["stdout", "stderr"].contains(&variable.name.as_str());
+        (is_standard || variable.is_register() && self.facts.privacy(body, value).is_some())
+            && wanted != Wanted::Text
+            && !self.of.steps().any(|step| writes(step.1))
+            && !self.is_redeclared(&variable.name)
+            && (is_standard || !self.facts.aside(body, self.extent).names(&variable.name))
+    }
+
+    /// Whether working out a call's arguments changes anything, so that their order may matter.
+    fn has_effects(&self, call: &Expr) -> bool {
+        let acts = |site: &Site<'a>| match site.body.step(site.at) {
+            _ if !call.tokens.contains(site.origin().anchor) || std::ptr::eq(site.origin(), call) => false,
+            Step::Access(access) => {
+                let is_scratch = access.place.container().is_some_and(|id| site.body.unit.variable(id).is_local());
+                access.write && (site.chain.is_empty() || !is_scratch)
+            }
+            _ => match self.facts.program.target(site.body.id.unit, site.expr) {
+                Some(Callee::Library(Effect::Memory(touches))) => touches.iter().any(|touch| touch.write),
+                target => {
+                    !matches!(target, Some(Callee::Defined(_) | Callee::Library(Effect::Pure | Effect::ThreadQuery)))
+                }
+            },
+        };
+        !self.facts.sites(self.of, &acts).is_empty()
+    }
+
     /// Moves one call, and returns the assignments that stay in its place.
-    fn call(&mut self, of: Transaction, begin: u32, site: &Site, always: bool) -> Option<Vec<String>> {
-        let (unit, (name, arguments)) = (of.body.unit, site.expr.direct_call()?);
-        let stream = MOVABLE.iter().find(|entry| name == entry.0)?.1;
+    fn call(&mut self, site: &Site, always: bool) -> Result<Vec<String>, &'static str> {
+        let (unit, (name, arguments)) = (self.of.body.unit, site.expr.direct_call().ok_or(HIDDEN)?);
+        let wanted = signature(unit, &name, arguments).ok_or("only output with a literal format can move")?;
+        if unit.token(site.expr.tokens.start).origin != Origin::Direct || self.is_redeclared(&name) {
+            return Err(HIDDEN);
+        } else if unit.slice(site.expr.tokens).iter().any(|token| token.positional) {
+            return Err("it prints its own place in the file");
+        } else if self.facts.aside(self.of.body, site.expr.tokens).has_text() {
+            return Err(OTHER_BUILD);
+        }
         let (mut captures, mut values) = (Vec::new(), Vec::new());
         // A new name for each line keeps the fixes of two transactions in one function apart.
-        let line = of.body.location(site.expr).start().line;
-        for (index, value) in arguments.iter().enumerate() {
-            let written =
-                text::written(unit, value.tokens).or_else(|| value.constant().map(|number| number.to_string()))?;
-            let unchanged = value.variable().is_some_and(|id| {
-                let writes =
-                    |step: Step| step.access().is_some_and(|one| one.write && one.place.variable() == Some(id));
-                let variable = unit.variable(id);
-                let standard = ["stdout", "stderr"].contains(&variable.name.as_str());
-                standard || (variable.is_register() && variable.token < begin && !of.steps().any(|step| writes(step.1)))
-            });
-            if matches!(value.kind, ExprKind::String) && written.contains("%m") {
-                return None;
-            }
-            if matches!(value.kind, ExprKind::String | ExprKind::Int(_) | ExprKind::Float(_))
-                || (unchanged && (value.ty.is_arithmetic() || stream == Some(index)))
-            {
+        let line = self.of.body.location(site.expr).start().line;
+        for (index, (value, &wanted)) in arguments.iter().zip(&wanted).enumerate() {
+            let written = text::written(unit, value.tokens).or_else(|| text::argument(unit, site.expr, index));
+            let written = written.ok_or(HIDDEN)?;
+            if self.is_lasting(value, wanted) {
                 values.push(written);
                 continue;
             }
-            let address = value.ty.is_pointer() && value.ty.target().is_some_and(|to| to.kind == TypeKind::Void);
-            let ty = match value.ty.promoted().spelling() {
-                _ if is_literal_text(value) => "const char *".to_string(),
-                // `long` and `long long` are one type to the analysis, but not to a format check.
-                Some(ty) if ty.ends_with("long") && unit.text(site.expr.tokens).contains("%ll") => {
-                    format!("{ty} long ")
-                }
-                Some(ty) => format!("{ty} "),
-                None if address && unit.text(site.expr.tokens).contains("%p") => "const void *".to_string(),
-                None => return None,
+            let is_narrow = |one: &&Expr| format::literal(unit.slice(one.tokens)).is_some();
+            let ty = match wanted {
+                Wanted::Text if literals(value).is_some_and(|all| all.iter().all(is_narrow)) => "const char *".into(),
+                Wanted::Text | Wanted::Stream => return Err("it uses memory that may change before the end"),
+                _ => wanted.holder(&value.ty).ok_or("a value does not match its format")?,
             };
-            let saved = self.name(of, &format!("printed_{line}_{index}"));
-            self.declarations.push(format!("{ty}{saved} = 0;"));
-            let comma = matches!(value.kind, ExprKind::Comma(..));
-            captures.push(if comma { format!("{saved} = ({written})") } else { format!("{saved} = {written}") });
+            let saved = self.name(&format!("printed_{line}_{index}"));
+            let start = if wanted == Wanted::Text { "\"\"" } else { "0" };
+            self.declarations.push(format!("{ty}{saved} = {start};"));
+            captures.push(match value.kind {
+                _ if wanted == Wanted::Address => format!("{saved} = (void *)({written})"),
+                ExprKind::Comma(..) => format!("{saved} = ({written})"),
+                _ => format!("{saved} = {written}"),
+            });
+            // A compiler warns of a format that is no literal and has no arguments.
+            if name.ends_with("printf") && index + 1 == arguments.len() && index == usize::from(name == "fprintf") {
+                unit.slice(value.tokens).iter().all(|token| !token.text.contains('%')).then_some(()).ok_or(HIDDEN)?;
+                values.push("\"%s\"".into());
+            }
             values.push(saved);
+        }
+        if captures.len() > 1 && self.has_effects(site.expr) {
+            return Err("its arguments have effects, whose order is the compiler's choice");
         }
         let mut print = format!("{name}({});", values.join(", "));
         if !always {
-            let flag = self.name(of, &format!("prints_{line}"));
+            let flag = self.name(&format!("prints_{line}"));
             self.declarations.push(format!("int {flag};"));
             self.resets.push(format!("{flag} = 0;"));
             captures.push(format!("{flag} = 1"));
             print = format!("if ({flag}) {print}");
         }
         self.prints.push(print);
-        Some(captures)
+        Ok(captures)
+    }
+
+    /// Refuses output that something later in the attempt could overtake or cut off.
+    fn check_order(&self, site: &Site<'a>, moving: &[Site<'a>]) -> Result<(), &'static str> {
+        let (facts, body) = (self.facts, self.of.body);
+        let later = spread(&body.graph.next, [site.at], |at| self.of.region.holds(at));
+        let is_later = |call: &Expr| {
+            self.of.steps().any(|(at, step)| later[at] && step.call().is_some_and(|own| std::ptr::eq(own, call)))
+        };
+        for other in facts.all_sites(self.of, &|other| other.body.step(other.at).call().is_some()) {
+            let from = other.body.id;
+            match facts.program.target(from.unit, other.expr) {
+                _ if !is_later(other.origin()) || moving.iter().any(|own| std::ptr::eq(own.expr, other.expr)) => {}
+                _ if other.body.step(other.at).intrinsic() == Some(Intrinsic::Restart) => {
+                    return Err("an attempt that restarts on purpose would no longer print");
+                }
+                _ if facts.hazard(from, other.expr) == Some(super::calls::Hazard::InputOutput) => {
+                    return Err("other output follows it that cannot move");
+                }
+                Some(Callee::Library(Effect::Leave)) => return Err("the program can end before the transaction does"),
+                Some(Callee::Defined(id))
+                    if facts.aside(&facts.body(id), facts.body(id).function.tokens).calls_or_jumps() =>
+                {
+                    return Err(OTHER_BUILD);
+                }
+                _ if facts.is_unseen(from, other.expr) => return Err("a call follows it that may print too"),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 
-/// The fix for `sites`, which are all the system calls of the transaction.
-pub(crate) fn moved<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, sites: &[Site<'a>]) -> Option<Fix> {
+/// The fix for `sites`, which are all the system calls of the transaction, or why there is none.
+pub(crate) fn moved<'a>(
+    facts: &Transactions<'_, 'a>,
+    of: Transaction<'_, 'a>,
+    sites: &[Site<'a>],
+) -> Result<Fix, &'static str> {
     let (body, unit, region) = (of.body, of.body.unit, of.region);
-    let [end] = region.ends[..] else { return None };
-    let (first, last) = (text::item_of(body, of.begin()?)?, text::item_of(body, body.step(end).call()?)?);
-    let block = text::block_of(body, first)
-        .filter(|&block| text::block_of(body, last).is_some_and(|own| std::ptr::eq(own, block)))?;
-    let extent = first.tokens.start..last.tokens.end;
-    let labelled = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Label(..)) && extent.contains(&stmt.tokens.start);
-    let ends_itself = matches!(Intrinsic::of(body.step(end).call()?), Some((Intrinsic::End, _)));
-    if !region.leaks.is_empty()
-        || body.layout.closed[end]
-        || body.layout.open[region.begin]
-        || !ends_itself
-        || facts.is_enclosed(body.id)
-        || body.is_partial()
-        || Node::Stmt(block).any_stmt(&labelled)
-    {
-        return None;
+    let shape = || {
+        let [end] = region.ends[..] else { return None };
+        let (first, last) = (text::item_of(body, of.begin()?)?, text::item_of(body, body.step(end).call()?)?);
+        let block = text::block_of(body, first)
+            .filter(|&block| text::block_of(body, last).is_some_and(|own| std::ptr::eq(own, block)))?;
+        let extent = TokenRange::new(first.tokens.start, last.tokens.end);
+        let labelled = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Label(..)) && extent.contains(stmt.tokens.start);
+        let is_plain = region.leaks.is_empty()
+            && !body.layout.closed[end]
+            && !body.layout.open[region.begin]
+            && body.step(end).intrinsic() == Some(Intrinsic::End)
+            && !body.is_partial()
+            && !Node::Stmt(block).any_stmt(&labelled);
+        is_plain.then_some((end, first, last, extent))
+    };
+    let (end, first, last, extent) =
+        shape().ok_or("the begin and its one end are not plain statements of one block")?;
+    if facts.is_enclosed(body.id) {
+        return Err("the transaction can run inside another");
+    } else if facts.aside(body, extent).calls_or_jumps() || !go_together(unit, extent.start, last.tokens.start) {
+        return Err(OTHER_BUILD);
     }
-    let (mut moving, mut edits) = (Move::default(), Vec::new());
+    let [taken, declarations, resets, prints] = Default::default();
+    let (mut moving, mut edits) = (Move { facts, of, extent, taken, declarations, resets, prints }, Vec::new());
     for site in sites {
-        let in_loop = loops_around(body, site.expr.anchor).iter().any(|found| extent.contains(&found.tokens.start));
-        let in_text = site.chain.is_empty() && extent.contains(&site.expr.anchor) && !called(site.expr).is_empty();
-        let stmt = text::statement_of(body, site.expr).filter(|_| in_text && !in_loop)?;
+        let at = site.expr.anchor;
+        let in_loop = loops_around(body, at).iter().any(|found| extent.contains(found.tokens.start));
+        let is_bound = crate::openmp::constructs(unit, &body.function.body)
+            .iter()
+            .any(|(_, stmt)| stmt.tokens.contains(at) && extent.contains(stmt.tokens.start));
+        let is_own = site.chain.is_empty() && extent.contains(at) && !in_loop && !is_bound;
+        let stmt = text::statement_of(body, site.expr).filter(|_| is_own && barrier::is_discarded(body, site.expr));
+        let stmt = stmt.ok_or("only a statement of the transaction's own text, outside loops, can move")?;
+        if !go_together(unit, extent.start, stmt.tokens.start) {
+            return Err("an `#if` decides whether it is compiled");
+        }
+        moving.check_order(site, sites)?;
         let always = !spread(&body.graph.next, [region.begin], |at| at != site.at && at != end)[end];
-        let captures = moving.call(of, first.tokens.start, site, always)?;
+        let captures = moving.call(site, always)?;
         edits.push(match text::block_of(body, stmt) {
-            Some(_) if captures.is_empty() => text::remove(unit, text::editable(unit, stmt.tokens)?),
-            _ => text::replace(unit, stmt.tokens, format!("{};", captures.join(", ")))?,
+            Some(_) if captures.is_empty() => text::editable(unit, stmt.tokens).map(|span| text::remove(unit, span)),
+            _ => text::replace(unit, stmt.tokens, format!("{};", captures.join(", "))),
         });
     }
     if !moving.declarations.is_empty() {
-        edits.push(edit::lines_before(unit, first.tokens.start, &moving.declarations)?);
+        edits.push(edit::lines_before(unit, first.tokens.start, &moving.declarations));
     }
     if !moving.resets.is_empty() {
-        edits.push(edit::lines_after(unit, first.tokens, &moving.resets)?);
+        edits.push(edit::lines_after(unit, first.tokens, &moving.resets));
     }
-    edits.push(edit::lines_after(unit, last.tokens, &moving.prints)?);
-    text::fix("Move the output after the transaction's end", edits)
+    edits.push(edit::lines_after(unit, last.tokens, &moving.prints));
+    let edits = edits.into_iter().collect::<Option<Vec<_>>>();
+    edits.and_then(|edits| text::fix("Move the output after the transaction's end", edits)).ok_or(HIDDEN)
 }

@@ -9,6 +9,7 @@ use parlens_syntax::{Intrinsic, Node};
 use super::data::{argument, base_of, pointer_of};
 use super::retry::lent;
 use super::steps::is_place;
+use super::variants::Mention;
 use super::{Body, Transactions};
 use crate::library::Effect;
 use crate::openmp;
@@ -76,8 +77,34 @@ impl<'a> Transactions<'_, 'a> {
         } else {
             self.program.is_per_thread(body.id.unit, id)
         };
-        (own && !address.stored && !address.parameters_of.iter().any(forks))
+        (own && !self.is_lent_aside(body, id) && !address.stored && !address.parameters_of.iter().any(forks))
             .then(|| format!("`{}` is a {kind} variable whose address no other thread gets", variable.name))
+    }
+
+    /// Whether a variable's address is stored where another thread can find it: anywhere but in local pointers.
+    pub fn may_reach_threads(&self, body: &Body<'a>, id: VariableId) -> bool {
+        let aliases = |&pointer: &VariableId| {
+            let values = body.definitions(pointer).iter().flatten();
+            let count = values.filter(|value| lent(value).and_then(Expr::container) == Some(id)).count();
+            let is_kept = || {
+                body.unit.variable(pointer).is_register()
+                    && self.keeps(body, &|expr| expr.variable() == Some(pointer), REACH)
+            };
+            if count > 0 && is_kept() { count } else { 0 }
+        };
+        let aliases: usize = body.definitions.keys().map(aliases).sum();
+        let mut borrowed = 0;
+        for call in body.steps().filter_map(|step| step.1.call()) {
+            let lends = |&index: &usize| argument(call, index).and_then(lent).and_then(Expr::container) == Some(id);
+            let indexes = (0..).take_while(|&index| argument(call, index).is_some());
+            borrowed += indexes.filter(lends).filter(|&index| self.borrows(body, call, index, REACH)).count();
+        }
+        self.program.reach(self.program.symbol(body.id.unit, id)).stored
+            && aliases + borrowed < addresses_taken(body, id)
+    }
+
+    fn is_lent_aside(&self, body: &Body, id: VariableId) -> bool {
+        self.mention_aside(body, id) == Some(Mention::Lends)
     }
 
     fn has_team(&self, body: &Body) -> bool {
@@ -92,7 +119,8 @@ impl<'a> Transactions<'_, 'a> {
             _ => pointer.variable()?,
         };
         let variable = body.unit.variable(id);
-        if !variable.is_register() || self.has_team(body) || body.is_partial() {
+        if !variable.is_register() || self.has_team(body) || body.is_partial() || self.mention_aside(body, id).is_some()
+        {
             return None;
         }
         if let Some(index) = body.parameter(id) {
@@ -106,7 +134,9 @@ impl<'a> Transactions<'_, 'a> {
         }
         let values = body.definitions(id);
         if let Some(local) = body.only_value(id).and_then(lent).and_then(Expr::container) {
-            let own = body.unit.variable(local).is_local() && addresses_taken(body, local) == 1;
+            let own = body.unit.variable(local).is_local()
+                && addresses_taken(body, local) == 1
+                && !self.is_lent_aside(body, local);
             return (own && self.keeps(body, &|expr| expr.variable() == Some(id), reach)).then(|| {
                 format!("only `{}` has the address of the local `{}`", variable.name, body.unit.variable(local).name)
             });
@@ -194,6 +224,11 @@ impl<'a> Transactions<'_, 'a> {
                 let kept = |&id: &VariableId| self.keeps(&callee, &|expr| expr.variable() == Some(id), reach - 1);
                 !callee.is_partial()
                     && !self.has_team(&callee)
+                    && callee
+                        .function
+                        .parameters
+                        .get(index)
+                        .is_some_and(|&id| self.mention_aside(&callee, id).is_none())
                     && callee.function.parameters.get(index).is_some_and(kept)
             }
             _ => false,

@@ -1,18 +1,16 @@
-//! Finds the locals whose value from an aborted attempt reaches the next one, and restores them.
+//! Finds the locals whose value from an aborted attempt reaches the next one.
 //!
 //! A local is at fault if an attempt reads it and then changes it, or if shared data decides whether
 //! an attempt sets it and it is read afterwards.
 
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, VariableId};
-use parlens_syntax::types::TypeKind;
 use rustc_hash::FxHashSet;
 
 use super::data::{base_of, pointer_of};
 use super::region::tested_flag;
 use super::steps::{Access, Barrier, Step, is_place, spread};
-use super::{Body, Transaction, Transactions, text};
-use crate::edit;
+use super::{Body, Transaction, Transactions};
 use crate::library::Effect;
 use crate::program::Callee;
 
@@ -218,31 +216,4 @@ impl<'a> Transactions<'_, 'a> {
             (0..uses.len()).find(|&at| stale[at] && uses[at].reads).and_then(|at| body.step(at).expr())
         })
     }
-}
-
-/// The lines before a begin that save a variable, and the line after it that restores the variable.
-pub(crate) fn restoration(
-    body: &Body,
-    id: VariableId,
-    begin: u32,
-    wish: &str,
-    taken: &mut Vec<String>,
-) -> Option<(Vec<String>, String)> {
-    let (unit, variable) = (body.unit, body.unit.variable(id));
-    let name = variable.name;
-    let hides = |other: &parlens_syntax::ir::Variable| {
-        other.name == name && other.token > variable.token.max(body.function.tokens.start) && other.token < begin
-    };
-    if variable.token > begin || unit.variables.iter().any(hides) || variable.ty.size(&unit.records).is_none() {
-        return None;
-    }
-    let saved = edit::unused_name(unit, wish, taken);
-    taken.push(saved.clone());
-    let declared = text::declaration(&variable.ty, &name, &saved);
-    Some(if matches!(variable.ty.kind, TypeKind::Array(..) | TypeKind::Record(_)) {
-        let copy = |to: &str, from: &str| format!("__builtin_memcpy(&{to}, &{from}, sizeof {name});");
-        (vec![format!("{declared};"), copy(&saved, &name)], copy(&name, &saved))
-    } else {
-        (vec![format!("{declared} = {name};")], format!("{name} = {saved};"))
-    })
 }

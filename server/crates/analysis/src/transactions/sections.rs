@@ -11,6 +11,7 @@ use parlens_syntax::{Node, Pragma};
 use super::calls::called;
 use super::data::argument;
 use super::region::{Boundary, Layout, Region};
+use super::restore::stays_in_block;
 use super::steps::{Step, spread};
 use super::{Body, Transaction, Transactions};
 use crate::diagnostic::Location;
@@ -69,7 +70,7 @@ impl<'a> Transactions<'_, 'a> {
         }
         let body = self.body(id);
         let own = |call: &Expr| self.mutex(id, call) == Some(symbol);
-        let boundary = |call: &Expr| match called(call) {
+        let boundary = |call: &Expr| match self.library_name(id, call) {
             "pthread_mutex_lock" if own(call) => Some(Boundary::Begin),
             "pthread_mutex_unlock" if own(call) => Some(Boundary::End),
             _ => self.escapes(id, call).then_some(Boundary::Escape),
@@ -80,7 +81,7 @@ impl<'a> Transactions<'_, 'a> {
             let paired = match boundary(call) {
                 Some(Boundary::Begin) => !layout.open[at],
                 Some(Boundary::End) => !layout.closed[at],
-                _ => ["pthread_mutex_init", "pthread_mutex_destroy"].contains(&called(call)),
+                _ => ["pthread_mutex_init", "pthread_mutex_destroy"].contains(&self.library_name(id, call)),
             };
             accounted.extend(paired.then_some(call.tokens));
         }
@@ -108,6 +109,12 @@ impl<'a> Transactions<'_, 'a> {
                     line_of(&body, begin)
                 ));
             }
+            if let Some(begin) = section.transaction().begin().filter(|_| !stays_in_block(section.transaction())) {
+                lock.doubt.get_or_insert(format!(
+                    "the section on {} runs on outside the block in which it starts, as when a loop drops the lock and takes it again",
+                    line_of(&body, begin)
+                ));
+            }
             lock.sections.push(section);
         }
     }
@@ -117,7 +124,11 @@ impl<'a> Transactions<'_, 'a> {
         for id in self.program.functions() {
             let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
             Node::Stmt(&function.body).each_expr(&mut |call| {
-                let Some(operand) = argument(call, 0).filter(|_| called(call) == "pthread_mutex_lock") else { return };
+                let Some(operand) = argument(call, 0)
+                    .filter(|_| called(call) == "pthread_mutex_lock" && !self.library_name(id, call).is_empty())
+                else {
+                    return;
+                };
                 let name = format!("`{}`", unit.text(operand.tokens).trim_start_matches('&'));
                 let lock = match self.mutex(id, call) {
                     Some(symbol) => mutexes.entry(symbol).or_default(),

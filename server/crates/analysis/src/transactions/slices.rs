@@ -5,15 +5,15 @@
 
 use std::cell::RefCell;
 
-use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Name, Node};
 
-use super::calls::called;
 use super::data::{argument, base_of, pointer_of};
 use super::steps::{Access, Barrier};
 use super::threads::{loops_around, teams_around};
 use super::{Body, Transactions};
 use crate::algebra::{Atom, Poly};
+use crate::program::Callee;
 
 const THREAD: Atom = Atom(1);
 const COUNTER: Atom = Atom(2);
@@ -172,7 +172,10 @@ impl<'a> Prover<'_, '_, 'a> {
     fn value(&self, body: &Body<'a>, expr: &Expr, counter: Option<VariableId>, depth: u32) -> Option<Poly> {
         let depth = Some(depth + 1).filter(|&depth| depth < DEPTH_LIMIT)?;
         let of = |inner: &Expr| self.value(body, inner, counter, depth);
-        if expr.ty.is_floating() || expr.ty.size(&body.unit.records) < Some(4) {
+        if self.facts.aside(body, expr.tokens).acts()
+            || expr.ty.is_floating()
+            || expr.ty.size(&body.unit.records) < Some(4)
+        {
             return None;
         }
         let value = match &expr.kind {
@@ -188,15 +191,20 @@ impl<'a> Prover<'_, '_, 'a> {
                 (_, left, right) if left.atoms().chain(right.atoms()).any(|atom| atom <= COUNTER) => return None,
                 (_, left, right) => self.unknown(format!("{left:?} {op:?} {right:?}")),
             },
-            ExprKind::Call { .. } => match called(expr) {
+            ExprKind::Call { arguments, .. } => match self.facts.library_name(body.id, expr) {
                 "omp_get_thread_num" if self.has_one_team(body, expr.anchor, 0) => {
                     self.thread("`omp_get_thread_num`".into(), Some(self.unknown("omp_get_num_threads".into())))?
                 }
-                "thread_getId" => {
-                    self.thread("STAMP's `thread_getId`".into(), Some(self.unknown("thread_getNumThread".into())))?
+                name @ "omp_get_num_threads" => self.unknown(name.into()),
+                // A function of the program's own is worth what its one statement returns.
+                _ => {
+                    let Some(Callee::Defined(id)) = self.facts.program.target(body.id.unit, expr) else { return None };
+                    let callee = self.facts.body(id);
+                    let StmtKind::Block(items) = &callee.function.body.kind else { return None };
+                    let [Stmt { kind: StmtKind::Return(Some(result)), .. }] = &items[..] else { return None };
+                    let is_fixed = arguments.is_empty() && self.facts.aside(&callee, callee.function.tokens).is_empty();
+                    self.value(&callee, result, None, depth).filter(|_| is_fixed)?
                 }
-                name @ ("omp_get_num_threads" | "thread_getNumThread") => self.unknown(name.into()),
-                _ => return None,
             },
             &ExprKind::Variable(id) if Some(id) == counter => COUNTER.into(),
             &ExprKind::Variable(id) if !body.unit.variable(id).is_local() => {
@@ -206,7 +214,8 @@ impl<'a> Prover<'_, '_, 'a> {
             &ExprKind::Variable(id) => match (body.parameter(id), self.facts.callers(body.id)) {
                 (None, _) => {
                     let value = body.only_value(id)?;
-                    let shared = self.facts.is_shared_by_team(body, id, value.anchor);
+                    let shared = self.facts.is_shared_by_team(body, id, value.anchor)
+                        || self.facts.mention_aside(body, id) >= Some(super::variants::Mention::Changes);
                     self.value(body, value, None, depth).filter(|_| !shared)?
                 }
                 _ if !body.definitions(id).is_empty() || body.unit.variable(id).address_taken => return None,
@@ -270,7 +279,7 @@ impl<'a> Transactions<'_, 'a> {
         self.program.functions().into_iter().find_map(|spawner| {
             let mut found = None;
             Node::Stmt(&self.program.function(spawner).body).each_expr(&mut |call| {
-                let start = argument(call, 2).filter(|_| called(call) == "pthread_create");
+                let start = argument(call, 2).filter(|_| self.library_name(spawner, call) == "pthread_create");
                 if start.is_some_and(|start| self.functions_in(spawner, start).contains(&id)) {
                     found = Some((spawner, call));
                 }
@@ -288,7 +297,11 @@ impl<'a> Transactions<'_, 'a> {
         let address = self.program.reach(symbol);
         let closed = matches!(symbol, crate::program::Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
         let numbering = prover.numbering.borrow().as_ref()?.0.clone();
-        let mut apart = closed && !variable.is_local() && !address.stored && address.parameters_of.is_empty();
+        let mut apart = closed
+            && self.mention_aside(body, array).is_none()
+            && !variable.is_local()
+            && !address.stored
+            && address.parameters_of.is_empty();
         for (function, _, other) in self.accesses_to(symbol) {
             let user = self.body(function);
             let names =

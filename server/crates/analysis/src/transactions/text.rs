@@ -2,9 +2,8 @@
 //!
 //! Everything here gives `None` where a macro or a directive hides the place, so that no fix is offered.
 
-use parlens_syntax::ir::{Expr, Stmt, StmtKind};
-use parlens_syntax::types::Type;
-use parlens_syntax::{Intrinsic, Node, Origin, Span, TokenRange, Unit};
+use parlens_syntax::ir::{Expr, Stmt, StmtKind, VariableId};
+use parlens_syntax::{Intrinsic, Node, Origin, Span, Token, TokenRange, Unit};
 
 use super::{Body, Transaction};
 use crate::diagnostic::{Edit, Fix};
@@ -22,7 +21,37 @@ pub(crate) fn written(unit: &Unit, tokens: TokenRange) -> Option<String> {
 }
 
 pub(crate) fn replace(unit: &Unit, tokens: TokenRange, text: impl Into<String>) -> Option<Edit> {
-    Some(edit::replacement(unit, editable(unit, tokens)?, text.into()))
+    let span = editable(unit, tokens)?;
+    let source = &unit.file(span.file).text;
+    let (before, after) = (&source[..span.start as usize], &source[span.end as usize..]);
+    Some(edit::replacement(unit, span, parted(before, text.into(), after)))
+}
+
+/// A text with a space at each end where it would otherwise run into a word beside it, as after `else` or `return`.
+pub(crate) fn parted(before: &[u8], text: String, after: &[u8]) -> String {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte) || !byte.is_ascii();
+    let gap = |left: &[u8], right: &[u8]| {
+        if left.last().is_some_and(is_word) && right.first().is_some_and(is_word) { " " } else { "" }
+    };
+    format!("{}{text}{}", gap(before, text.as_bytes()), gap(text.as_bytes(), after))
+}
+
+/// An argument of a call as it is written, with its parentheses.
+pub(crate) fn argument(unit: &Unit, call: &Expr, index: usize) -> Option<String> {
+    let mut tokens = super::data::argument(call, index)?.tokens;
+    while tokens.start > call.anchor + 1 && unit.token(tokens.start - 1).is("(") {
+        tokens = TokenRange::new(tokens.start - 1, tokens.end + 1);
+    }
+    written(unit, tokens)
+}
+
+/// Whether these tokens would fall apart as the argument of a macro, which heeds only parentheses.
+pub(crate) fn has_bare_comma(unit: &Unit, tokens: TokenRange) -> bool {
+    let mut depth = 0;
+    unit.slice(tokens).iter().any(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0 && token.is(",")
+    })
 }
 
 /// Changes the name in a call, which may be that of a one-argument macro such as `P_MALLOC`.
@@ -118,32 +147,68 @@ pub(crate) fn statements(body: &Body, stmt: &Stmt, lines: &[impl std::borrow::Bo
     }
 }
 
-/// Declares `name` with a type. `like` is an expression of that type, for those with no short spelling.
-pub(crate) fn declaration(ty: &Type, like: &str, name: &str) -> String {
-    format!("{} {name}", ty.spelling().map_or_else(|| format!("__typeof__({like})"), String::from))
+pub(crate) fn is_type_word(token: &Token) -> bool {
+    ["char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool"].contains(&token.text.as_str())
+}
+
+/// The tokens of a declaration before the name that it declares.
+fn declaration_before(unit: &Unit, name: u32) -> &[Token] {
+    let (before, mut depth) = (&unit.tokens[..name as usize], 0);
+    let is_start = |at: &usize| {
+        let token = &before[*at];
+        // A brace that a comma follows ends the initialiser of an earlier name.
+        let closes = token.is(")") || token.is("}") && (depth > 0 || unit.tokens[at + 1].is(","));
+        depth += i32::from(closes) - i32::from(token.is("(") || token.is("{"));
+        let is_parameter = token.is(",") && is_type_word(&unit.tokens[at + 1]);
+        depth < 0 || depth == 0 && (token.is(";") || token.is("}") || is_parameter)
+    };
+    &before[(0..before.len()).rev().find(is_start).map_or(0, |at| at + 1)..]
+}
+
+/// The type of a number as its declaration spells it, if that takes only keywords, which every build reads alike.
+pub(crate) fn plain_type(unit: &Unit, name: u32) -> Option<String> {
+    let is_aside =
+        |token: &&Token| ["static", "register", "inline", "volatile", "const"].contains(&token.text.as_str());
+    let words: Vec<&Token> = declaration_before(unit, name).iter().filter(|token| !is_aside(token)).collect();
+    let (ty, rest) = words.split_at(words.iter().take_while(|token| is_type_word(token)).count());
+    let is_whole = rest.is_empty() || rest.last().is_some_and(|last| last.is(",")) && !rest[0].text.starts_with('_');
+    let first = name - declaration_before(unit, name).len() as u32;
+    let is_direct = ty.iter().all(|token| token.origin == Origin::Direct)
+        && editable(unit, TokenRange::new(first, name + 1)).is_some();
+    let is_alone = !rest.iter().any(|token| token.text.starts_with("__attribute") || token.is("_Complex"));
+    let text = ty.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
+    (!ty.is_empty() && is_whole && is_direct && is_alone && !unit.token(name + 1).text.starts_with("__attribute"))
+        .then_some(text)
+}
+
+pub(crate) fn is_declared_register(unit: &Unit, id: VariableId) -> bool {
+    declaration_before(unit, unit.variable(id).token).iter().any(|token| token.is("register"))
+}
+
+/// Whether these tokens may declare a name as a type, an enumerator or a function, which no list of variables shows.
+pub(crate) fn may_declare_otherwise(unit: &Unit, tokens: TokenRange, name: &str) -> bool {
+    let mut statements = unit.slice(tokens).split(|token| token.is(";"));
+    statements.any(|words| {
+        let mut rest =
+            words.iter().skip_while(|token| !token.is("typedef") && !token.is("enum") && !token.is("extern"));
+        let is_constant = words.iter().any(|token| token.is("enum"));
+        let has_list = rest.clone().any(|token| token.is("{")) || !is_constant;
+        has_list && rest.any(|token| token.is(name))
+    })
 }
 
 pub(crate) fn defines(unit: &Unit, name: &str) -> bool {
-    unit.files.iter().any(|file| file.tokens().windows(2).any(|pair| pair[0].is("define") && pair[1].is(name)))
+    let has = |file: &&std::sync::Arc<parlens_syntax::SourceFile>| file.may_name(name);
+    unit.files
+        .iter()
+        .filter(has)
+        .any(|file| file.tokens().windows(2).any(|pair| pair[0].is("define") && pair[1].is(name)))
 }
 
-/// The suffix that STAMP's runtimes want on a barrier for this type.
-pub(crate) fn suffix(ty: &Type) -> &'static str {
-    match ty {
-        _ if ty.is_pointer() => "_P",
-        _ if ty.is_floating() => "_F",
-        _ => "",
-    }
-}
-
-/// How this transaction's code spells an intrinsic: `TM_*`, `STM_*`, or a name of the project's own.
-pub(crate) fn spelling(of: Transaction, intrinsic: Intrinsic, suffix: &str) -> Option<String> {
-    spelling_beside(of.body.unit, of.begin()?, intrinsic, suffix)
-}
-
-/// The name of an intrinsic in the family that the call of another is written in.
-pub(crate) fn spelling_beside(unit: &Unit, call: &Expr, intrinsic: Intrinsic, suffix: &str) -> Option<String> {
-    let source = |token: &parlens_syntax::Token| String::from_utf8_lossy(unit.source(token.span)).into_owned();
+/// How this transaction's code spells an intrinsic that is no barrier: `TM_*`, `STM_*`, or a name of the project's own.
+pub(crate) fn spelling(of: Transaction, intrinsic: Intrinsic) -> Option<String> {
+    let (unit, call) = (of.body.unit, of.begin()?);
+    let source = |token: &Token| String::from_utf8_lossy(unit.source(token.span)).into_owned();
     let begin = source(unit.token(call.tokens.start));
     let standard = if begin.starts_with("STM_") { intrinsic.stm_name() } else { intrinsic.tm_name() };
     let own = || {
@@ -151,9 +216,17 @@ pub(crate) fn spelling_beside(unit: &Unit, call: &Expr, intrinsic: Intrinsic, su
         uses.map(source).find(|name| Intrinsic::named(name).is_none())
     };
     let own = if Intrinsic::named(&begin).is_some() { None } else { own() };
-    own.or_else(|| [format!("{standard}{suffix}"), standard.into()].into_iter().find(|name| defines(unit, name)))
+    own.or_else(|| defines(unit, standard).then(|| standard.into()))
 }
 
 pub(crate) fn fix(title: impl Into<String>, edits: Vec<Edit>) -> Option<Fix> {
     Some(Fix { title: title.into(), edits: edit::ordered(edits)? })
+}
+
+/// A diagnostic's message, with the reason if its fix is withheld.
+pub(crate) fn with_reason(message: String, fix: &Result<Fix, &str>) -> String {
+    match fix {
+        Ok(_) => message,
+        Err(why) => format!("{message}; there is no fix, because {why}"),
+    }
 }

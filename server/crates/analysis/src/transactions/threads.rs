@@ -6,11 +6,12 @@
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, Loop, StmtKind};
 
-use super::calls::called;
 use super::steps::Access;
+use super::variants::Mention;
 use super::{Body, Transactions};
+use crate::library::{Effect, HiddenState};
 use crate::openmp;
-use crate::program::{FunctionId, Symbol};
+use crate::program::{Callee, FunctionId, Symbol};
 
 /// The loops around a token, outermost first.
 pub(crate) fn loops_around<'a>(body: &Body<'a>, token: u32) -> Vec<&'a Loop> {
@@ -29,14 +30,25 @@ pub(crate) fn teams_around(body: &Body, token: u32) -> usize {
 }
 
 impl<'a> Transactions<'_, 'a> {
-    /// The calls in a function that lead to a library function.
-    fn calls_reaching(&self, body: &Body<'a>, name: &str) -> Vec<&'a Expr> {
-        let has = |node: Node| node.any_expr(&|expr| called(expr) == name);
+    /// The calls in a function that lead to one that is `wanted`.
+    fn calls_reaching(&self, body: &Body<'a>, wanted: &dyn Fn(FunctionId, &Expr) -> bool) -> Vec<&'a Expr> {
+        let has = |id| Node::Stmt(&self.program.function(id).body).any_expr(&|expr| wanted(id, expr));
         let reaches = |call: &&'a Expr| {
-            let below = || self.program.reachable(body.id.unit, Node::Expr(call));
-            called(call) == name || below().into_iter().any(|id| has(Node::Stmt(&self.program.function(id).body)))
+            wanted(body.id, call) || self.program.reachable(body.id.unit, Node::Expr(call)).into_iter().any(has)
         };
         body.steps().filter_map(|step| step.1.call()).filter(reaches).collect()
+    }
+
+    /// Whether a call may start a thread. Any function out of sight may, if it is given code to run.
+    fn may_spawn(&self, from: FunctionId, call: &Expr) -> bool {
+        let Some((_, arguments)) = call.direct_call() else { return false };
+        let is_code = |value: &Expr| value.without_casts().ty.decayed().target().is_some_and(|to| to.is_function());
+        arguments.iter().any(is_code)
+            && match self.program.target(from.unit, call) {
+                Some(Callee::Defined(_)) => false,
+                Some(Callee::Library(effect)) => effect == Effect::Hidden(HiddenState::Threads),
+                _ => self.library_name(from, call) != "bsearch",
+            }
     }
 
     /// Whether no other thread runs while the code at this token does.
@@ -46,15 +58,22 @@ impl<'a> Transactions<'_, 'a> {
 
     fn is_alone_within(&self, body: &Body<'a>, token: u32, reach: u32) -> bool {
         let widened = |call: &Expr| loops_around(body, call.anchor).first().map_or(call.tokens, |outer| outer.tokens);
-        let creates = self.calls_reaching(body, "pthread_create");
+        let creates = self.calls_reaching(body, &|from, call| self.may_spawn(from, call));
         let before = creates.iter().all(|call| {
             token < widened(call).start
-                || call.tokens.contains(token) && called(call) != "pthread_create" && widened(call) == call.tokens
+                || call.tokens.contains(token) && !self.may_spawn(body.id, call) && widened(call) == call.tokens
         });
-        let after = self
-            .calls_reaching(body, "pthread_join")
-            .last()
-            .is_some_and(|join| widened(join).end <= token && creates.iter().all(|call| call.anchor <= join.anchor));
+        let joins = self
+            .calls_reaching(body, &|from, call| ["pthread_join", "thrd_join"].contains(&self.library_name(from, call)));
+        // A call that stands in a loop, or in a callee, counts for any number of threads.
+        let count = |calls: &[&Expr]| {
+            let is_single = |call: &&Expr| widened(call) == call.tokens && self.targets(body.id, call).is_empty();
+            if calls.iter().all(is_single) { calls.len() } else { usize::MAX }
+        };
+        let after = count(&joins) >= count(&creates)
+            && joins.last().is_some_and(|join| {
+                widened(join).end <= token && creates.iter().all(|call| call.anchor <= join.anchor)
+            });
         let called_alone = || {
             let alone =
                 |&(id, call): &(FunctionId, &Expr)| self.is_alone_within(&self.body(id), call.anchor, reach - 1);
@@ -83,10 +102,12 @@ impl<'a> Transactions<'_, 'a> {
         let address = self.program.reach(symbol);
         let closed = matches!(symbol, Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
         let lent = address.stored || !address.parameters_of.is_empty() || variable.address_taken;
-        let harmless = |(function, _, access): (FunctionId, usize, Access)| {
+        let harmless = |(function, at, access): (FunctionId, usize, Access)| {
+            // A transaction's own write is no more settled for being made by the only thread.
+            let is_early = || !self.body(function).layout.open[at] && !self.is_enclosed(function);
             !access.write
                 || access.place.container().is_none()
-                || self.is_alone(&self.body(function), access.whole.anchor)
+                || self.is_alone(&self.body(function), access.whole.anchor) && is_early()
         };
         // A library call can write an array without any access showing it.
         let passed = || {
@@ -105,6 +126,7 @@ impl<'a> Transactions<'_, 'a> {
             && (variable.ty.innermost_element().qualifiers.constant
                 || (closed
                     && !lent
+                    && self.mention_aside(body, id) < Some(Mention::Changes)
                     && (variable.ty.is_scalar() || !passed())
                     && self.accesses_to(symbol).into_iter().all(harmless)))
     }

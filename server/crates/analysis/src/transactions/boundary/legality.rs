@@ -7,15 +7,16 @@ use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 use rustc_hash::FxHashMap;
 
-use super::aliases::Written;
 use super::{Frame, Mover, Refusal, line, waiting};
 use crate::identity::loops_in;
 use crate::library::Effect;
 use crate::program::{Callee, FunctionId};
-use crate::transactions::calls::{Hazard, called};
-use crate::transactions::data::{base_of, pointer_of};
+use crate::transactions::aliases::Written;
+use crate::transactions::calls::Hazard;
+use crate::transactions::data::{Datum, base_of, pointer_of};
 use crate::transactions::retry::lent;
 use crate::transactions::steps::{Access, Barrier, Step, spread};
+use crate::transactions::variants::OTHER_BUILD;
 use crate::transactions::{Body, barrier};
 
 /// How deep calls are followed, and how far the origin of a pointer.
@@ -134,6 +135,8 @@ impl<'a> Walk<'_, '_, 'a> {
         } else if within.top.is_some_and(|tokens| !tokens.is_empty()) && barrier::fits(body.unit, place) {
             self.needs.barriers.push(access);
             Ok(false)
+        } else if facts.data(body, place).iter().any(|datum| *datum.origin() == Datum::Cut) {
+            refuse("is a plain read through a pointer whose origin lies too far back to be followed")
         } else {
             refuse("is a plain read of data that transactions may write")
         }
@@ -167,11 +170,11 @@ impl<'a> Walk<'_, '_, 'a> {
             Some(Callee::Library(
                 Effect::Pure | Effect::Identity | Effect::Table | Effect::ThreadQuery | Effect::Abort,
             )) => {}
-            _ if called(call) == "pthread_getspecific" => {}
+            _ if facts.library_name(body.id, call) == "pthread_getspecific" => {}
             Some(Callee::Library(Effect::Memory(touches))) => {
                 for touch in touches {
                     let is_safe = |argument: &Expr| {
-                        let is_unwritten = || !self.written().overlaps(facts, &facts.pointees(body, argument));
+                        let is_unwritten = || !self.written().may_be_behind(facts, body, argument);
                         own[touch.argument] || !touch.write && !self.private && is_unwritten()
                     };
                     if !arguments.get(touch.argument).is_some_and(is_safe) {
@@ -180,7 +183,9 @@ impl<'a> Walk<'_, '_, 'a> {
                     writes |= touch.write;
                 }
             }
-            Some(Callee::Defined(_)) | None if !targets.is_empty() => {
+            Some(Callee::Defined(_)) | None
+                if !targets.is_empty() && (call.direct_call().is_some() || !facts.is_unseen(body.id, call)) =>
+            {
                 for id in targets {
                     writes |= self.function(id, &own).map_err(|why| match within.top {
                         Some(_) => format!("{why}, reached from {}", name()),
@@ -210,6 +215,9 @@ impl<'a> Walk<'_, '_, 'a> {
         }
         if !body.unit.pragmas_within(body.function.body.tokens).is_empty() {
             return Err(format!("`{name}` holds a pragma"));
+        }
+        if self.mover.facts.aside(&body, body.function.tokens).acts() {
+            return Err(format!("`{name}` is not the same in every build"));
         }
         let (within, mut writes) = (Context { body: &body, own, top: None }, false);
         self.depth += 1;
@@ -283,6 +291,9 @@ fn check_control(body: &Body, tokens: TokenRange, frames: &[Frame], loop_start: 
 
 impl<'a> Mover<'_, '_, 'a> {
     fn walk(&self, body: &Body<'a>, tokens: TokenRange, frames: &[Frame], private: bool) -> Result<Needs<'a>, Refusal> {
+        if self.facts.aside(body, tokens).acts() {
+            return Err(OTHER_BUILD.into());
+        }
         let mut walk = Walk { mover: self, private, needs: Needs::default(), depth: 0, seen: FxHashMap::default() };
         for (_, step) in body.steps() {
             let Some(at) = token(body, step).filter(|&at| tokens.contains(at)) else { continue };

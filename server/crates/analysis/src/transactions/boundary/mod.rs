@@ -3,7 +3,6 @@
 //! `grow` merges, hoists and batches, and `shrink` and `split` go the other way. Each asks `legality`
 //! about the code that changes sides, and gives the reason where it may not.
 
-mod aliases;
 mod grow;
 mod legality;
 mod rewrite;
@@ -17,7 +16,7 @@ use parlens_profile::TransactionRecord;
 use parlens_syntax::ir::{Stmt, StmtKind};
 use parlens_syntax::{Intrinsic, TokenRange};
 
-use super::{Body, Transaction, Transactions, text};
+use super::{Body, Transaction, Transactions, aliases, text};
 use crate::diagnostic::{Edit, Fix, Location};
 
 /// A transaction this near its target is left alone, as in Xiao's thesis.

@@ -8,7 +8,7 @@ use super::{Frame, HIDDEN, Refusal, line};
 use crate::diagnostic::Edit;
 use crate::edit;
 use crate::transactions::steps::Barrier;
-use crate::transactions::{Body, barrier, retry, text};
+use crate::transactions::{Body, barrier, dialect, restore, text};
 
 /// The largest local that is copied at every begin.
 const MOST_SAVED_BYTES: u64 = 256;
@@ -39,15 +39,8 @@ impl Opening {
             let (variable, name) = (body.unit.variable(id), body.unit.variable(id).name);
             let wish = if rank == 0 { format!("{name}_saved") } else { format!("{name}_saved_{}", rank + 1) };
             let is_small = variable.ty.size(&body.unit.records).is_some_and(|size| size <= MOST_SAVED_BYTES);
-            let found = retry::restoration(body, id, at, &wish, taken).filter(|_| is_small);
-            let (mut saves, restore) = found.ok_or_else(|| format!("`{name}` cannot be restored on a retry"))?;
-            if let ([save], Some(saved)) = (&mut saves[..], taken.last()) {
-                // Otherwise a compiler may keep the copy and the variable in one place, which the attempt overwrites.
-                *save = match variable.ty.spelling() {
-                    Some(ty) if variable.ty.is_arithmetic() => format!("volatile {ty} {saved} = {name};"),
-                    _ => format!("__typeof__({name}) volatile {saved} = {name};"),
-                };
-            }
+            let found = restore::restoration(body, id, at, &wish, taken).filter(|_| is_small);
+            let (saves, restore) = found.ok_or_else(|| format!("`{name}` cannot be restored on a retry"))?;
             opening.saves.extend(saves);
             opening.restores.push(restore);
         }
@@ -69,7 +62,7 @@ pub(super) fn removal(body: &Body, stmt: &Stmt) -> Result<Edit, Refusal> {
 
 pub(super) fn barriers<'a>(frame: Frame<'_, 'a>, needs: &Needs<'a>) -> Result<Vec<Edit>, Refusal> {
     let accesses: Vec<_> = needs.barriers.iter().map(|&access| (access, Barrier::Shared)).collect();
-    let spell = |intrinsic, suffix: &str| text::spelling(frame.of, intrinsic, suffix);
+    let spell = |intrinsic, ty: &_| dialect::barrier(frame.of.body.unit, frame.of.begin(), intrinsic, ty);
     barrier::add(frame.of.body, &accesses, &spell)
         .map_err(|_| "a plain read of shared data cannot take a barrier".into())
 }

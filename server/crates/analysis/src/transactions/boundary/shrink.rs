@@ -2,8 +2,8 @@
 //!
 //! Work that needs no value of the transaction goes before the begin, and work at its tail goes after the end.
 
-use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
+use parlens_syntax::{Intrinsic, Node, Token};
 
 use super::rewrite::{Opening, removal};
 use super::waiting::changes;
@@ -44,11 +44,12 @@ fn commute(body: &Body, earlier: &Stmt, later: &Stmt) -> bool {
         body.unit.slice(stmt.tokens).iter().any(|token| names.contains(&token.text))
     };
     // A type, a constant or a static variable that it declares is in no list.
-    let declares_more = body
-        .unit
-        .slice(earlier.tokens)
-        .iter()
-        .any(|token| ["typedef", "enum", "static", "extern"].iter().any(|word| token.is(word)));
+    let declares_more = [earlier, later].iter().any(|stmt| {
+        let tokens = body.unit.slice(stmt.tokens);
+        let defines_tag = |words: &[Token]| (words[0].is("struct") || words[0].is("union")) && words[2].is("{");
+        tokens.iter().any(|token| ["typedef", "enum", "static", "extern"].iter().any(|word| token.is(word)))
+            || tokens.windows(3).any(defines_tag)
+    });
     !declares_more && !uses(earlier, later) && !uses(later, earlier)
 }
 
@@ -58,11 +59,27 @@ impl<'a> Mover<'_, '_, 'a> {
         let is_private = |stmt: &Stmt| self.private_work(body, stmt).is_some();
         let jumps = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Label(..) | StmtKind::Goto(_) | StmtKind::Case { .. });
         let (mut before, mut staying) = (Vec::<&Stmt>::new(), Vec::<&Stmt>::new());
+        // Work may rely on a check before it that restarts or ends the program, and a call out of sight may be one.
+        let checks = self.facts.all_sites(frame.of, &|site| {
+            let step = site.body.step(site.at);
+            let is_unseen = step.call().is_some_and(|call| self.facts.is_unseen(site.body.id, call));
+            site.fatal || is_unseen || step.intrinsic() == Some(Intrinsic::Restart)
+        });
+        let is_check = |stmt: &Stmt| checks.iter().any(|site| stmt.tokens.contains(site.origin().anchor));
+        let counts = |stmt: &Stmt| {
+            let survives =
+                |id| super::legality::is_live(body, id, frame.begin()) && self.facts.may_count_attempts(frame.of, id);
+            changed(stmt).into_iter().any(survives)
+        };
+        if self.facts.aside(body, frame.tokens()).acts() {
+            return Err(crate::transactions::variants::OTHER_BUILD.into());
+        }
         for stmt in inside {
-            let is_free = is_private(stmt) && staying.iter().all(|earlier| commute(body, earlier, stmt));
+            let passes = |earlier: &&Stmt| !is_check(earlier) && commute(body, earlier, stmt);
+            let is_free = is_private(stmt) && !counts(stmt) && staying.iter().all(passes);
             if is_free { &mut before } else { &mut staying }.push(stmt);
         }
-        let kept = staying.iter().rposition(|stmt| !is_private(stmt)).map_or(0, |last| last + 1);
+        let kept = staying.iter().rposition(|stmt| !is_private(stmt) || counts(stmt)).map_or(0, |last| last + 1);
         let after = staying.split_off(kept);
         let moved: u64 = before.iter().chain(&after).copied().map(weight).sum();
         if moved < LEAST_WORK || staying.is_empty() || inside.iter().any(|stmt| Node::Stmt(stmt).any_stmt(&jumps)) {

@@ -61,6 +61,7 @@ impl<'a> Mover<'_, '_, 'a> {
                 .any_expr(&|call| matches!(&call.kind, ExprKind::Call { arguments, .. } if arguments.iter().any(names)))
         };
         is_closed
+            && facts.mention_aside(body, id).is_none()
             && !reach.stored
             && reach.parameters_of.is_empty()
             && facts.accesses_to(symbol).into_iter().all(|(function, _, other)| {
