@@ -261,6 +261,29 @@ fn a_move_encloses_nothing_that_another_build_or_a_pointer_hides() {
     }
 }
 
+#[test]
+fn a_pointer_that_is_followed_to_the_limit_permits_no_move() {
+    let chain: String = (1..80).map(|n| format!("long *p{n} = p{};\n", n - 1)).collect();
+    let code = format!(
+        "long *p0 = cell;\n{chain}for (long i = 0; i < 99; i++) {{\nTM_BEGIN();\nADD\nTM_END();\nmine += 0 * *p79;\n}}"
+    );
+    let found = &transactions(&profiled(&program("", &code), 5000.0))[0];
+    assert!(found["moves"] == json!([]) && found["obstacle"].as_str().unwrap().contains("too far back"), "{found}");
+}
+
+#[test]
+fn private_work_stays_behind_the_check_that_guards_it() {
+    let code = "for (long i = 1; i < 50; i++) {
+    TM_BEGIN();
+    if (TM_SHARED_READ(cell[63]) < 0 || i == 0) exit(1);
+    long heavy = churn(1000 / i, 200) % 8;
+    TM_SHARED_WRITE(cell[heavy], TM_SHARED_READ(cell[heavy]) + 1);
+    TM_END();
+}";
+    let found = &transactions(&profiled(&program("", code), 50.0))[0];
+    assert!(found["obstacle"].as_str().unwrap().contains("no private work"), "{found}");
+}
+
 /// The program's own `stm.h` makes each begin sleep, so the gain does not depend on this machine's speed.
 #[test]
 fn tune_times_on_the_projects_own_library_and_keeps_a_gain() {

@@ -135,6 +135,13 @@ fn rand_becomes_a_per_thread_generator() {
 }
 
 #[test]
+fn the_generator_is_safe_from_the_programs_macros() {
+    let case = Case::new(&stored("fixes/random.c").replace("#include \"tm.h\"", "#include \"tm.h\"\n#define state 1"));
+    stdout(case.parlens(&["fix", "case.c", "--code", "tx-shared-rng"]));
+    case.assert_right();
+}
+
+#[test]
 fn allocation_becomes_transactional() {
     fixed("fixes/allocation.c");
 }
