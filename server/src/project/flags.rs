@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use parlens_profile::{CompiledUnit, Profile};
-use parlens_runner::compiler::{Argument, reading_flags};
+use parlens_runner::compiler::{Argument, is_unmodelled, reading_flags, with_response_files};
 use parlens_syntax::tidy;
 use serde::Deserialize;
 
@@ -41,7 +41,7 @@ pub(super) fn anchored(words: &[String], folder: &Path) -> Vec<String> {
         }
         other => other.words(),
     };
-    Argument::parse(&reading_flags(words)).into_iter().flat_map(anchor).collect()
+    Argument::parse(&reading_flags(&with_response_files(words, folder))).into_iter().flat_map(anchor).collect()
 }
 
 impl Database {
@@ -116,12 +116,17 @@ impl Project {
 
     /// The flags with which to build listed files, the linker's in `parlens.toml` included.
     pub fn flags_for_building(&self, file: &Path) -> Vec<String> {
-        let reads = |argument: &Argument| !reading_flags(&argument.words()).is_empty();
-        let others = Argument::parse(&self.config.cflags)
-            .into_iter()
-            .filter(|argument| !reads(argument))
-            .flat_map(|argument| argument.words());
-        [self.declared_flags(file).unwrap_or_default(), anchored(&self.config.cflags, &self.root), others.collect()]
-            .concat()
+        // Another compiler's flags may be among the declared ones.
+        let mut declared = Argument::parse(&self.declared_flags(file).unwrap_or_default());
+        declared.retain(|argument| !is_unmodelled(argument));
+        let own = with_response_files(&self.config.cflags, &self.root);
+        // What `anchored` has taken is not passed twice, nor in halves.
+        let is_taken = |argument: &Argument| {
+            matches!(argument.flag(), Some("-Xclang" | "-Xpreprocessor"))
+                || !reading_flags(&argument.words()).is_empty()
+        };
+        let others = Argument::parse(&own).into_iter().filter(|argument| !is_taken(argument));
+        let declared = declared.iter().flat_map(Argument::words);
+        declared.chain(anchored(&own, &self.root)).chain(others.flat_map(|argument| argument.words())).collect()
     }
 }

@@ -147,8 +147,10 @@ impl Sources {
     pub(super) fn toolchain(&self, flags: &[String]) -> Result<Toolchain, String> {
         let ask = |flags: &Vec<String>| {
             let found = compiler::default_compiler()?;
-            // The flags may be meant for another compiler.
-            compiler::toolchain(&found, flags).or_else(|_| compiler::toolchain(&found, &[]))
+            // Some of the flags may be meant for another compiler.
+            let is_accepted = |flag: &&String| compiler::toolchain(&found, std::slice::from_ref(flag)).is_ok();
+            compiler::toolchain(&found, flags)
+                .or_else(|_| compiler::toolchain(&found, &Vec::from_iter(flags.iter().filter(is_accepted).cloned())))
         };
         locked(&self.toolchains)
             .entry(compiler::toolchain_flags(flags))

@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
         let mut sought = HashSet::new();
         loop {
             let missing: HashSet<Name> =
-                Program::new(members).missing_functions().into_iter().filter(|name| sought.insert(*name)).collect();
+                Program::new(members).sought_functions().into_iter().filter(|name| sought.insert(*name)).collect();
             if missing.is_empty() {
                 return;
             }

@@ -61,8 +61,61 @@ pub(crate) fn lines_after(unit: &Unit, statement: TokenRange, lines: &[impl AsRe
     Some(insertion(file, at, lines.iter().flat_map(|line| [end, indent, line.as_ref()].concat()).collect()))
 }
 
+/// Puts a line first in the block that a brace opens, ahead of any other edit there.
+pub(crate) fn line_after_brace(unit: &Unit, brace: u32, line: &str) -> Edit {
+    let (span, next) = (unit.token(brace).span, unit.token(brace + 1).expansion);
+    let file = unit.file(span.file);
+    let (indent, end) = layout(file, if next.file == span.file { next.start } else { span.start });
+    let rest = file.text[span.end as usize..file.line_range(file.line(span.start)).end].trim_ascii();
+    let text = [end, indent, line.as_bytes(), if rest.is_empty() { &[][..] } else { end }].concat();
+    insertion(file, span.end as usize, text)
+}
+
+/// Replaces text, with a blank where the new text would run into a word beside it.
 pub(crate) fn replacement(unit: &Unit, span: Span, text: impl Into<Vec<u8>>) -> Edit {
-    Edit { location: Location::of_span(unit, span), text: text.into() }
+    let (mut text, file) = (text.into(), &unit.file(span.file).text);
+    let joins = |a: Option<&u8>, b: Option<&u8>| {
+        [a, b].iter().all(|byte| byte.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+    };
+    if joins(file[..span.start as usize].last(), text.first()) {
+        text.insert(0, b' ');
+    }
+    if joins(text.last(), file.get(span.end as usize)) {
+        text.push(b' ');
+    }
+    Edit { location: Location::of_span(unit, span), text }
+}
+
+/// The lines between a token and the one before it, each with whether it is a directive.
+fn unread_lines(unit: &Unit, token: u32) -> Vec<(bool, Vec<Token>)> {
+    let unread = unit.unread_before(token);
+    unread.chunk_by(|_, next| !next.starts_line).map(|line| (line[0].is("#"), line.to_vec())).collect()
+}
+
+/// The code just before a token that is not compiled, or that is an empty macro.
+pub(crate) fn skipped_code(unit: &Unit, token: u32) -> Vec<Token> {
+    unread_lines(unit, token).into_iter().filter(|line| !line.0).flat_map(|line| line.1).collect()
+}
+
+/// Whether a directive other than a pragma stands among these tokens, so that other flags may give other code.
+pub(crate) fn has_directives(unit: &Unit, tokens: TokenRange) -> bool {
+    let is_other =
+        |(is_directive, line): &(bool, Vec<Token>)| *is_directive && line.get(1).is_some_and(|word| !word.is("pragma"));
+    unit.source(unit.span(tokens)).contains(&b'#')
+        && (tokens.start + 1..tokens.end).any(|at| unread_lines(unit, at).iter().any(is_other))
+}
+
+/// Whether other flags may put a pragma that binds a loop just before this token.
+pub(crate) fn may_follow_pragma(unit: &Unit, token: u32, binds: &dyn Fn(&[Token]) -> bool) -> bool {
+    let lines = unread_lines(unit, token);
+    let mut last = lines
+        .iter()
+        .rev()
+        .filter(|(is_directive, line)| !is_directive || line.get(1).is_some_and(|word| word.is("pragma")));
+    last.next().is_some_and(|(is_pragma, line)| match is_pragma {
+        true => binds(&line[2..]),
+        false => !line.last().is_some_and(|end| [";", "{", "}", ":", "else"].iter().any(|text| end.is(text))),
+    })
 }
 
 /// Sorts edits by place. `None` if two overlap, or if they are not all in one file.

@@ -5,13 +5,14 @@ mod choice;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use parlens_profile::{LoopRecord, LoopTiming, Profile};
+use parlens_profile::{LoopKey, LoopRecord, LoopTiming, Profile};
 use parlens_syntax::{Node, TokenRange};
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, Fix, Location, Related};
 use crate::features::{self, Features, Scorer};
-use crate::identity::{LoopRef, Naming};
+use crate::identity::{self, LoopRef, Naming};
+use crate::loops::pragma::Parallelisation;
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
 use crate::memory::{Memory, Patience};
 use crate::openmp::{self, Directive};
@@ -140,11 +141,12 @@ pub(crate) struct Survey<'s, 'a, 'r> {
 /// The records of a function's loops. A loop is stale if a record of that function is left over.
 fn match_records<'r>(naming: &Naming, function: FunctionId, records: &[&'r LoopRecord]) -> Vec<Profiled<'r>> {
     let keys = naming.keys(function);
-    let left_over = records.iter().any(|record| record.executions > 0 && !keys.contains(&record.key));
+    let is_of = |record: &LoopRecord, key: &LoopKey| identity::names_same_loop(&record.key, key);
+    let left_over = records.iter().any(|record| record.executions > 0 && !keys.iter().any(|key| is_of(record, key)));
     let missing = if left_over { Profiled::Stale } else { Profiled::Never };
     keys.iter()
         .map(|key| {
-            records.iter().find(|record| record.key == *key).map_or(missing, |record| Profiled::Measured(record))
+            records.iter().find(|record| is_of(record, key)).map_or(missing, |record| Profiled::Measured(record))
         })
         .collect()
 }
@@ -186,22 +188,30 @@ fn subject<'a, 'r>(
     let (program, keyword) = (naming.program, of.found.tokens.start);
     let unit = program.unit(of.function.unit);
     let already_parallel = parallel_code.holds(of);
-    let binds_loop = |pragma: &&parlens_syntax::Pragma| {
-        pragma.tokens.iter().take(2).any(|word| {
-            ["ivdep", "unroll", "nounroll", "novector", "loop", "acc", "unroll_and_jam"].contains(&word.text.as_str())
-        })
+    let binds_loop = |words: &[parlens_syntax::Token]| {
+        let binding =
+            ["ivdep", "unroll", "nounroll", "novector", "loop", "acc", "unroll_and_jam", "for", "simd", "parallel"];
+        words.iter().take(2).any(|word| binding.contains(&word.text.as_str()))
     };
+    let captured =
+        judgement.parallel.as_ref().and_then(|parallel| parallel.captured_word(unit, keyword, &parallel.pragma()));
+    let captured = captured.map(|word| format!("the macro `{word}` would replace that word of the pragma"));
     let withheld = if already_parallel {
         let own = Directive::before(unit, keyword).any(|directive| directive.is_parallel());
         Some(if own { "it has an OpenMP pragma already" } else { "it runs inside parallel code already" })
     } else if judgement.has_directives || Directive::before(unit, keyword).next().is_some() {
         Some("it runs OpenMP code already")
-    } else if unit.pragmas_before(keyword).iter().any(|pragma| binds_loop(&pragma)) {
+    } else if unit.pragmas_before(keyword).iter().any(|pragma| !pragma.is_openmp() && binds_loop(&pragma.tokens)) {
         Some("another pragma must stand directly before it")
+    } else if crate::edit::lines_before(unit, keyword, &[""]).is_none() {
+        Some("it is written inside a macro, where no pragma line can go")
+    } else if crate::edit::may_follow_pragma(unit, keyword, &binds_loop) {
+        Some("with other flags, what stands before it may be a pragma of its own")
+    } else if captured.is_some() {
+        captured.as_deref()
     } else {
-        crate::edit::lines_before(unit, keyword, &[""])
-            .is_none()
-            .then_some("it is written inside a macro, where no pragma line can go")
+        let has_place = |parallel: &Parallelisation| parallel.fix(unit, keyword, &parallel.pragma()).is_some();
+        (!judgement.parallel.iter().all(has_place)).then_some("there is no place for the lines that must go with it")
     };
     if let Some(why) = withheld {
         judgement.rewrite = None;

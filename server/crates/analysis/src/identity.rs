@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use fnv::FnvHasher;
 use parlens_profile::{LoopKey, Site};
-use parlens_syntax::ir::{ExprKind, Function, Loop, LoopKind, Stmt, StmtKind};
+use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, LoopKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::types::{Type, TypeKind};
 use parlens_syntax::{Node, TokenKind, TokenRange, Unit};
 
 use crate::loops::Anchor;
-use crate::program::{FunctionId, Program};
+use crate::program::{FunctionId, Program, Symbol, UnitId};
 
 /// A loop of the program.
 #[derive(Clone, Copy)]
@@ -84,16 +84,37 @@ fn hash_code(unit: &Unit, tokens: TokenRange, node: Node) -> u64 {
     hasher.finish()
 }
 
+/// Separates the hash of a loop's code from that of the initial values that it uses.
+const BEFORE_CONSTANTS: char = '+';
+
+/// Whether a stored key names this loop. Version 1 of the profile also has keys that cover only the code.
+pub(crate) fn names_same_loop(stored: &LoopKey, own: &LoopKey) -> bool {
+    let code = own.fingerprint.split(BEFORE_CONSTANTS).next();
+    (stored.fingerprint == own.fingerprint || Some(&*stored.fingerprint) == code)
+        && (&stored.file, &stored.function, stored.twin, stored.twins)
+            == (&own.file, &own.function, own.twin, own.twins)
+}
+
 /// Gives names relative to a project's root.
 pub struct Naming<'p, 'a> {
     pub program: &'p Program<'a>,
     root: &'p Path,
     functions: std::cell::RefCell<rustc_hash::FxHashMap<FunctionId, u64>>,
+    /// The hash of each initialiser of a variable with static storage.
+    initialisers: std::cell::OnceCell<rustc_hash::FxHashMap<Symbol, u64>>,
+    /// The sum of those that each function names.
+    constants: std::cell::RefCell<rustc_hash::FxHashMap<FunctionId, u64>>,
 }
 
 impl<'p, 'a> Naming<'p, 'a> {
     pub fn new(program: &'p Program<'a>, root: &'p Path) -> Self {
-        Naming { program, root, functions: Default::default() }
+        Naming {
+            program,
+            root,
+            functions: Default::default(),
+            initialisers: Default::default(),
+            constants: Default::default(),
+        }
     }
 
     pub fn loops(&self, function: FunctionId) -> Vec<LoopRef<'a>> {
@@ -129,6 +150,69 @@ impl<'p, 'a> Naming<'p, 'a> {
         format!("{:016x}", hasher.finish())
     }
 
+    fn initialisers(&self) -> &rustc_hash::FxHashMap<Symbol, u64> {
+        self.initialisers.get_or_init(|| {
+            let mut hashes = rustc_hash::FxHashMap::<Symbol, u64>::default();
+            for (at, unit) in self.program.units().map(|at| (at, self.program.unit(at))) {
+                let mut add = |id, value: &Expr| {
+                    *hashes.entry(self.program.symbol(at, id)).or_default() |=
+                        hash_code(unit, value.tokens, Node::Expr(value))
+                };
+                for id in unit.variable_ids() {
+                    unit.variable(id).initializer.iter().for_each(|value| add(id, value));
+                }
+                for function in &unit.functions {
+                    Node::Stmt(&function.body).each_stmt(&mut |stmt| {
+                        let StmtKind::Declare(all) = &stmt.kind else { return };
+                        let given = all.iter().filter_map(|one| one.variable.zip(one.initializer.as_ref()));
+                        let is_constant = |id| unit.variable(id).ty.innermost_element().qualifiers.constant;
+                        given.filter(|one| is_constant(one.0)).for_each(|(id, value)| add(id, value));
+                    });
+                }
+            }
+            hashes
+        })
+    }
+
+    /// A hash of the initial values of the static and `const` variables that `node` names; 0 if there are none.
+    fn constants_in(&self, unit: UnitId, node: Node, depth: u32) -> u64 {
+        let mut sum = 0_u64;
+        node.each_expr(&mut |expr| {
+            let declared_outside = |&id: &VariableId| match node {
+                Node::Stmt(stmt) => !stmt.tokens.contains(self.program.unit(unit).variable(id).token),
+                Node::Expr(_) => true,
+            };
+            let Some(id) = expr.variable().filter(declared_outside) else { return };
+            let own = self.initialisers().get(&self.program.symbol(unit, id)).copied().unwrap_or(0);
+            // A table of pointers leads to more tables.
+            let value = self
+                .program
+                .unit(unit)
+                .variable(id)
+                .initializer
+                .as_ref()
+                .filter(|_| depth > 0 && !expr.ty.innermost_element().is_arithmetic());
+            sum = sum
+                .wrapping_add(own)
+                .wrapping_add(value.map_or(0, |value| self.constants_in(unit, Node::Expr(value), depth - 1)));
+        });
+        sum
+    }
+
+    fn constants(&self, of: LoopRef<'a>) -> u64 {
+        let of_callee = |id: FunctionId| {
+            let hash = || self.constants_in(id.unit, Node::Stmt(&self.program.function(id).body), 1);
+            *self.constants.borrow_mut().entry(id).or_insert_with(hash)
+        };
+        let callees = self.program.reachable(of.function.unit, Node::Stmt(of.stmt)).into_iter().map(of_callee);
+        callees.fold(self.constants_in(of.function.unit, Node::Stmt(of.stmt), 1), u64::wrapping_add)
+    }
+
+    /// Whether the key of a loop's record vouches for the initial values that the loop uses.
+    pub(crate) fn covers_constants(&self, of: LoopRef<'a>, key: &LoopKey) -> bool {
+        key.fingerprint.contains(BEFORE_CONSTANTS) || self.constants(of) == 0
+    }
+
     /// Names a whole function by its code and that of its callees.
     pub(crate) fn function_key(&self, id: FunctionId) -> LoopKey {
         let function = self.program.function(id);
@@ -138,8 +222,11 @@ impl<'p, 'a> Naming<'p, 'a> {
 
     /// The key of each of [`Naming::loops`].
     pub fn keys(&self, function: FunctionId) -> Vec<LoopKey> {
-        let prints: Vec<String> =
-            self.loops(function).into_iter().map(|of| self.fingerprint(function, of.found.tokens, of.stmt)).collect();
+        let print = |of: LoopRef<'a>| match (self.fingerprint(function, of.found.tokens, of.stmt), self.constants(of)) {
+            (code, 0) => code,
+            (code, constants) => format!("{code}{BEFORE_CONSTANTS}{constants:016x}"),
+        };
+        let prints: Vec<String> = self.loops(function).into_iter().map(print).collect();
         let count = |among: &[String], print: &String| among.iter().filter(|other| *other == print).count() as u32;
         let key = |(index, print): (usize, &String)| LoopKey {
             file: self.file(function),

@@ -23,6 +23,7 @@ mod transactions;
 pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
 pub use features::{FEATURES, Features, PAPER_FEATURES, Score, Scorer};
 pub use findings::{Findings, LoopFinding, Models, Request, analyse, analyse_again, analyse_with};
+pub use loops::alarm;
 pub use loops::{Anchor, DependenceGraph, Edge, Jump, Observation, Operand, Verdict, Watch, jumps, operands, watch};
 pub use memory::{Memory, Patience};
 pub use openmp::shares_work;

@@ -64,6 +64,14 @@ pub(crate) enum Effect {
     Atomic,
 }
 
+impl Effect {
+    /// Whether a loop that has this effect can be safe, so that it matters who defines the function.
+    pub(crate) fn is_trusting(self) -> bool {
+        use Effect::{Atomic, Hidden, Leave, Lock, ThreadQuery, Unlock};
+        !matches!(self, Hidden(_) | Leave | ThreadQuery | Lock | Unlock | Atomic)
+    }
+}
+
 const fn reads(argument: usize, extent: Extent) -> Touch {
     Touch { argument, extent, write: false }
 }
@@ -76,14 +84,22 @@ const fn writes(argument: usize, extent: Extent) -> Touch {
 const MATHEMATICS: &str = "acos asin atan atan2 cos sin tan acosh asinh atanh cosh sinh tanh exp exp2 exp10 expm1 ilogb \
     ldexp log log10 log1p log2 logb scalbn scalbln cbrt fabs hypot pow sqrt erf erfc tgamma ceil floor nearbyint rint \
     lrint llrint round lround llround trunc fmod remainder copysign nextafter fdim fmax fmin fma j0 j1 jn y0 y1 yn nan \
-    cabs carg cimag creal conj cproj cexp clog cpow csqrt csin ccos ctan csinh ccosh ctanh casin cacos catan inf huge_val \
-    isnan isinf finite signbit __isnan __isinf __finite __signbit __fpclassify powi";
+    cabs carg cimag creal conj cproj cexp clog cpow csqrt csin ccos ctan csinh ccosh ctanh casin cacos catan \
+    isnan isinf finite signbit __isnan __isinf __finite __signbit __fpclassify";
+
+/// The names that mean something only after `__builtin_`.
+const BUILT_IN_ONLY: &str = "expect assume_aligned trap unreachable prefetch tgmath complex inf inff infl huge_val huge_valf \
+    huge_vall powi powif powil clz clzl clzll ctz ctzl ctzll popcount popcountl popcountll parity parityl parityll bswap16 \
+    bswap32 bswap64 isinf_sign add_overflow sub_overflow mul_overflow va_start va_end";
+
+/// The mathematical functions that never set `errno`.
+const INFALLIBLE: &str = "fabs ceil floor nearbyint rint round trunc copysign fmax fmin cbrt atan tanh asinh nan cimag creal \
+    conj cproj isnan isinf finite signbit __isnan __isinf __finite __signbit __fpclassify";
 
 const PURE: &str = "abs labs llabs imaxabs div ldiv lldiv isalnum isalpha isblank iscntrl isdigit isgraph islower isprint \
-    ispunct isspace isupper isxdigit isascii tolower toupper ffs ffsl ffsll clz clzl clzll ctz ctzl ctzll popcount \
-    popcountl popcountll parity parityl parityll bswap16 bswap32 bswap64 __bswap_16 __bswap_32 __bswap_64 htonl htons \
-    ntohl ntohs isfinite isnormal isinf_sign fpclassify isgreater isgreaterequal isless islessequal islessgreater \
-    isunordered tgmath complex prefetch omp_get_max_threads omp_get_num_procs";
+    ispunct isspace isupper isxdigit isascii tolower toupper ffs ffsl ffsll __bswap_16 __bswap_32 __bswap_64 htonl htons \
+    ntohl ntohs isfinite isnormal fpclassify isgreater isgreaterequal isless islessequal islessgreater isunordered \
+    omp_get_num_procs";
 
 const RANDOM: &str =
     "rand srand random srandom drand48 lrand48 mrand48 srand48 seed48 lcong48 arc4random arc4random_uniform";
@@ -102,11 +118,32 @@ pub(crate) fn is_built_in(name: &str) -> bool {
     ["__builtin_", "__sync_", "__atomic_", "__c11_atomic_"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-pub(crate) fn effect(name: &str) -> Option<Effect> {
-    use Extent::{Argument, Pointee, String};
+fn listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|entry| entry == name)
+}
+
+fn listed_in_any_precision(list: &str, name: &str) -> bool {
+    listed(list, name) || name.strip_suffix(['f', 'l']).is_some_and(|name| listed(list, name))
+}
+
+/// Whether a function that a safe loop may call can set `errno`.
+pub(crate) fn sets_errno(name: &str, effect: Effect) -> bool {
     let name = name.strip_prefix("__builtin_").unwrap_or(name);
-    let listed = |list: &str, name: &str| list.split(' ').any(|entry| entry == name);
+    match effect {
+        Effect::Pure => {
+            name == "tgmath"
+                || (listed_in_any_precision(MATHEMATICS, name) && !listed_in_any_precision(INFALLIBLE, name))
+        }
+        Effect::Memory(_) => ["strto", "ato", "lgamma", "sincos", "remquo"].iter().any(|start| name.starts_with(start)),
+        _ => matches!(effect, Effect::Format | Effect::Allocate | Effect::Reallocate) && name != "alloca",
+    }
+}
+
+pub(crate) fn effect(whole: &str) -> Option<Effect> {
+    use Extent::{Argument, Pointee, String};
+    let name = whole.strip_prefix("__builtin_").unwrap_or(whole);
     Some(match name {
+        _ if name == whole && listed(BUILT_IN_ONLY, name) => return None,
         "expect" | "assume_aligned" => Effect::Identity,
         "memcpy" | "memmove" => Effect::Memory(const { &[reads(1, Argument(2)), writes(0, Argument(2))] }),
         "memset" => Effect::Memory(const { &[writes(0, Argument(2))] }),
@@ -145,7 +182,9 @@ pub(crate) fn effect(name: &str) -> Option<Effect> {
         "exit" | "_exit" | "_Exit" | "quick_exit" | "pthread_exit" | "longjmp" | "_longjmp" | "siglongjmp"
         | "setjmp" | "_setjmp" | "__sigsetjmp" => Effect::Leave,
         "strtok" => Effect::Hidden(HiddenState::Tokenizer),
-        "omp_get_thread_num" | "omp_get_num_threads" | "omp_in_parallel" | "pthread_self" => Effect::ThreadQuery,
+        "omp_get_thread_num" | "omp_get_num_threads" | "omp_get_max_threads" | "omp_in_parallel" | "pthread_self" => {
+            Effect::ThreadQuery
+        }
         "omp_set_lock"
         | "omp_set_nest_lock"
         | "omp_test_lock"
@@ -173,8 +212,9 @@ pub(crate) fn effect(name: &str) -> Option<Effect> {
         _ if listed(RANDOM, name) => Effect::Hidden(HiddenState::Random),
         _ if listed(STREAMS, name) => Effect::Hidden(HiddenState::Stream),
         _ if listed(OTHER_STATE, name) => Effect::Hidden(HiddenState::Other),
-        _ if listed(PURE, name) || listed(MATHEMATICS, name) => Effect::Pure,
-        _ if name.strip_suffix(['f', 'l']).is_some_and(|name| listed(MATHEMATICS, name)) => Effect::Pure,
+        _ if listed(PURE, name) || listed(BUILT_IN_ONLY, name) || listed_in_any_precision(MATHEMATICS, name) => {
+            Effect::Pure
+        }
         _ => return None,
     })
 }

@@ -150,14 +150,16 @@ impl Move<'_> {
         }
         for (question, _) in &mut known.answers {
             match question {
-                Question::Reach(symbol) | Question::Assignments(symbol) => self.symbol(symbol),
+                Question::Reach(symbol) | Question::Assignments(symbol) | Question::Values(symbol) => {
+                    self.symbol(symbol)
+                }
                 Question::IsReadElsewhere(symbol, writer, ignored) => {
                     self.symbol(symbol);
                     if writer.unit == self.unit && !ignored.is_empty() {
                         *ignored = revision.tokens.tokens(*ignored);
                     }
                 }
-                Question::IsComplete(_) => {}
+                Question::IsComplete(_) | Question::Dependant(..) => {}
             }
         }
         Some(())

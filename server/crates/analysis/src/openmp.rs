@@ -41,8 +41,9 @@ impl<'a> Directive<'a> {
         Some(directive)
     }
 
+    /// The directives that apply to the statement at a token. A declaration applies to none.
     pub fn before(unit: &'a Unit, token: u32) -> impl Iterator<Item = Directive<'a>> {
-        unit.pragmas_before(token).iter().filter_map(Directive::parse)
+        unit.pragmas_before(token).iter().filter_map(Directive::parse).filter(|directive| !directive.is("declare"))
     }
 
     pub fn is(&self, word: &str) -> bool {

@@ -252,6 +252,7 @@ impl<'a> Build<'a> {
     fn listed(&self, files: &[PathBuf], flags: &[String]) -> Result<()> {
         let (compiler, folder, scratch) =
             (compiler::default_compiler()?, &self.inside(self.setting.folder), &self.scratch);
+        let flags = compiler::with_response_files(flags, self.setting.folder);
         let flags: &[String] = &flags.iter().map(|flag| self.redirected(flag)).collect::<Vec<_>>();
         // A file is named as the user named it, unless that name would not lead into the copy.
         let place = |file: &PathBuf| match &self.mirror {

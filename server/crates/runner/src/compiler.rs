@@ -8,9 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use parlens_profile::Toolchain;
 use parlens_syntax::{Options, tidy};
 
-const PREPROCESSOR_FLAGS: [&str; 8] = ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
+pub use crate::flags::{is_unmodelled, reading_flags, toolchain_flags, with_response_files};
+
+pub(crate) const PREPROCESSOR_FLAGS: [&str; 8] =
+    ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
 const OTHER_FLAGS_WITH_VALUE: &str = "-o -x -L -l -MF -MT -MQ -T -u -z -B -Xlinker -Xassembler -Xpreprocessor -Xclang \
-    -mllvm --param -target -arch -isysroot --sysroot -iprefix -iwithprefix -aux-info -dumpbase -dumpdir";
+    -mllvm --param -target -arch -isysroot --sysroot -iprefix -iwithprefix -aux-info -dumpbase -dumpdir \
+    --include --imacros --define-macro --undefine-macro --include-directory --include-directory-after --std";
 
 /// One argument, with the value that follows it if it takes one.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,33 +77,10 @@ impl Argument {
 
     pub(crate) fn is_for_preprocessor(&self) -> bool {
         self.flag().is_some_and(|flag| {
-            PREPROCESSOR_FLAGS.contains(&flag) || flag.starts_with("-M") || flag.starts_with("-Wp,")
+            let starts = ["-M", "-Wp,", "-Xpreprocessor", "--include", "--imacros"];
+            PREPROCESSOR_FLAGS.contains(&flag) || starts.iter().any(|start| flag.starts_with(start))
         })
     }
-
-    /// Whether it changes the predefined macros, and can make a compiler run or load nothing else.
-    /// Only such flags are ever passed on from a project's files without an explicit command.
-    fn shapes_toolchain(&self) -> bool {
-        let Argument::Flag(flag, None) = self else { return false };
-        let plain = flag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=._+".contains(&byte));
-        let listed = "-ansi -pthread -fopenmp -ffast-math -funsigned-char -fsigned-char -fno-inline -nostdinc -fgnu89-inline -fPIC";
-        plain
-            && (listed.split(' ').any(|entry| entry == flag)
-                || ["-std=", "-O", "-march=", "-mavx", "-msse", "-mfma"].iter().any(|start| flag.starts_with(start)))
-    }
-}
-
-/// The flags of a command line that affect how a file is read.
-pub fn reading_flags(words: &[String]) -> Vec<String> {
-    let reads = |argument: &&Argument| {
-        argument.shapes_toolchain() || argument.flag().is_some_and(|flag| PREPROCESSOR_FLAGS.contains(&flag))
-    };
-    Argument::parse(words).iter().filter(reads).flat_map(Argument::words).collect()
-}
-
-/// The flags that change what [`toolchain`] reports.
-pub fn toolchain_flags(words: &[String]) -> Vec<String> {
-    Argument::parse(words).iter().filter(|argument| argument.shapes_toolchain()).flat_map(Argument::words).collect()
 }
 
 /// Finds a program in the absolute folders of `PATH`.
@@ -176,12 +157,14 @@ pub fn toolchain(compiler: &Path, flags: &[String]) -> Result<Toolchain> {
 
 /// What the front end needs to read a file as a compiler with these flags in `folder` would.
 pub fn options(flags: &[String], folder: &Path, toolchain: &Toolchain) -> Options {
-    let mut options = Options { prelude: toolchain.macros.clone(), ..Options::default() };
+    let arguments = Argument::parse(&reading_flags(flags));
+    let prelude = crate::flags::dialect(&arguments, &toolchain.macros).directive() + &toolchain.macros;
+    let mut options = Options { prelude, ..Options::default() };
     if toolchain.macros.contains("__clang__") {
         options.prelude += "#define __has_feature(x) 0\n#define __has_extension(x) 0\n";
     }
     let (mut includes, mut late) = (String::new(), Vec::new());
-    for argument in Argument::parse(flags) {
+    for argument in arguments {
         let Argument::Flag(flag, Some(value)) = argument else { continue };
         let path = tidy(&folder.join(&value));
         match flag.as_str() {
@@ -206,17 +189,4 @@ pub fn options(flags: &[String], folder: &Path, toolchain: &Toolchain) -> Option
     options.prelude += &includes;
     options.system_folders.extend(toolchain.include_folders.iter().cloned().chain(late));
     options
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn flags_that_load_code_are_never_passed_on() {
-        let line = "-O2 -fplugin=x.so -B bin -wrapper w -Xclang -load -specs=s -std=c99 @more -DN=1 -I inc -o a.o a.c";
-        let words: Vec<String> = line.split(' ').map(Into::into).collect();
-        assert_eq!(toolchain_flags(&words), ["-O2", "-std=c99"]);
-        assert_eq!(reading_flags(&words), ["-O2", "-std=c99", "-D", "N=1", "-I", "inc"]);
-    }
 }

@@ -10,6 +10,7 @@ pub mod census;
 mod compile;
 pub mod compiler;
 mod exchange;
+mod flags;
 mod instrument;
 pub mod measure;
 mod mirror;

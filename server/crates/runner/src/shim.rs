@@ -86,11 +86,6 @@ pub(crate) fn bundled_stm_flags(scratch: &Path, compiler: &Path) -> (Vec<String>
     (always, linking)
 }
 
-fn expand_response_files(words: &[String]) -> Vec<String> {
-    let listed = |word: &String| shlex::split(&fs::read_to_string(word.strip_prefix('@')?).ok()?);
-    words.iter().flat_map(|word| listed(word).unwrap_or_else(|| vec![word.clone()])).collect()
-}
-
 fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<u8> {
     let status =
         Command::new(compiler).args(words).status().with_context(|| format!("cannot run {}", compiler.display()))?;
@@ -99,7 +94,8 @@ fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) 
 
 /// Does what `compiler` would with these arguments, instrumented, and gives its exit status.
 pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
-    let (arguments, folder) = (Argument::parse(&expand_response_files(words)), std::env::current_dir()?);
+    let folder = std::env::current_dir()?;
+    let arguments = Argument::parse(&crate::flags::with_response_files(words, &folder));
     let has =
         |flags: &[&str]| arguments.iter().any(|argument| argument.flag().is_some_and(|flag| flags.contains(&flag)));
     let inputs = || arguments.iter().filter(|argument| argument.flag().is_none());

@@ -25,9 +25,13 @@ impl<T> Dated<T> {
     }
 
     pub fn get(&self, name: &Ustr) -> Option<&T> {
+        self.get_at(name, self.now)
+    }
+
+    pub fn get_at(&self, name: &Ustr, when: u32) -> Option<&T> {
         match self.latest.get(name)? {
-            (date, value) if *date <= self.now => Some(value),
-            _ => self.earlier.get(name)?.iter().rfind(|entry| entry.0 <= self.now).map(|entry| &entry.1),
+            (date, value) if *date <= when => Some(value),
+            _ => self.earlier.get(name)?.iter().rfind(|entry| entry.0 <= when).map(|entry| &entry.1),
         }
     }
 

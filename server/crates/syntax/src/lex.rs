@@ -52,6 +52,7 @@ pub struct Token {
     pub positional: bool,
     /// It named a macro during that macro's own expansion, and is never expanded again.
     pub(crate) painted: bool,
+    pub(crate) mark: crate::preprocess::Mark,
 }
 
 impl Token {
@@ -209,6 +210,7 @@ pub(crate) fn lex(source: &[u8]) -> Vec<Token> {
                 system: false,
                 positional: false,
                 painted: false,
+                mark: Default::default(),
             });
             (starts_line, follows_space) = (false, false);
         }

@@ -5,6 +5,7 @@
 
 mod constant;
 mod dated;
+mod dialect;
 pub mod flow;
 pub mod ir;
 mod lex;
@@ -18,8 +19,9 @@ pub mod types;
 mod unit;
 mod visit;
 
+pub use dialect::Dialect;
 pub use lex::{Origin, Token, TokenKind};
-pub use preprocess::{Intrinsic, Options, Pragma, Problem, tidy};
+pub use preprocess::{Intrinsic, Options, Pragma, Problem, Variance, tidy};
 pub use revise::{Revision, Step, Version};
 pub use source::{FileId, Files, Position, SourceFile, Span};
 pub use unit::{TokenRange, Unit};

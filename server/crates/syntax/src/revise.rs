@@ -96,7 +96,7 @@ pub struct Version {
 
 /// What a unit keeps in order to be revised.
 pub(crate) struct Revisable {
-    macros: Macros,
+    pub macros: Macros,
     /// Each `#` that ends a run of skipped text, by its byte.
     skipped: Vec<u32>,
     history: History,
@@ -222,11 +222,16 @@ impl Unit {
         let inside = TokenRange::new(old.start + 1, old.end);
         let closes = new.tokens.last().is_some_and(|last| Some(last.span) == written.last().map(|own| own.span));
         if !closes
+            || self.token(old.start).mark != Default::default()
             || new.rigid
             || self.revisable.macros.changes.len() != changes
             || self.revisable.macros.changes.iter().any(|&before| inside.contains(before))
             || !new.problems.is_empty()
-            || self.slice(old).iter().chain(&new.tokens).any(|token| token.is("extern"))
+            || self
+                .slice(old)
+                .iter()
+                .chain(&new.tokens)
+                .any(|token| token.is("extern") || token.text.contains("may_alias"))
             || ["pack", "threadprivate"]
                 .iter()
                 .any(|word| has_pragma(self.pragmas_within(inside), word) || has_pragma(&new.pragmas, word))
@@ -323,7 +328,7 @@ impl Unit {
         let (mut variables, mut records, mut far_reaching) = (Step::default(), Step::default(), false);
         if let Some((index, body)) = function.zip(body) {
             let relowered;
-            (lowered, relowered) = lowered.relower(&self.tokens, &self.pragmas, index, body)?;
+            (lowered, relowered) = lowered.relower(&self.tokens, &self.pragmas, &self.dialect, index, body)?;
             (variables, records, far_reaching) = (relowered.variables, relowered.records, relowered.addresses_changed);
         }
         let mut renumbering = Renumbering::new(tokens, variables, records, line_values);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ustr::UstrSet;
 
+use crate::dialect::Dialect;
 use crate::ir::{Function, Variable, VariableId};
 use crate::lex::{Origin, Token};
 use crate::preprocess::{self, Options, Pragma, Preprocessed, Problem};
@@ -53,6 +54,7 @@ pub struct Unit {
     pub system_functions: UstrSet,
     /// The places at which a header was sought that was found nowhere.
     pub absent: Vec<PathBuf>,
+    pub dialect: Dialect,
     pub(crate) revisable: Revisable,
 }
 
@@ -71,7 +73,8 @@ impl Unit {
         let Preprocessed { files, mut tokens, pragmas, problems, openmp_only, absent, macros, skipped, rigid } =
             preprocessed;
         tokens.shrink_to_fit();
-        let lowered = crate::lower::lower(&tokens, &pragmas);
+        let dialect = Dialect::of(&tokens, &pragmas);
+        let lowered = crate::lower::lower(&tokens, &pragmas, &dialect);
         let crate::lower::Lowered { variables, functions, records, system_functions, history } = lowered;
         let revisable = Revisable::new(macros, skipped, history, rigid);
         Unit {
@@ -85,6 +88,7 @@ impl Unit {
             records,
             system_functions,
             absent,
+            dialect,
             revisable,
         }
     }
@@ -120,6 +124,22 @@ impl Unit {
 
     pub fn slice(&self, range: TokenRange) -> &[Token] {
         self.tokens.get(range.start as usize..range.end as usize).unwrap_or_default()
+    }
+
+    /// The first word of `text` that a macro would replace, if the text were written before this token.
+    pub fn macro_in(&self, text: &str, token: u32) -> Option<ustr::Ustr> {
+        let words = crate::lex::lex(text.as_bytes());
+        let is_called = |at: usize| words.get(at + 1).is_some_and(|next| next.is("("));
+        let mut named = words.iter().enumerate().map(|(at, word)| (word.text, is_called(at)));
+        named.find(|&(name, is_called)| self.revisable.macros.replace(name, is_called, token)).map(|found| found.0)
+    }
+
+    /// What is written between a token and the one before it: directives, skipped code and empty macros.
+    pub fn unread_before(&self, token: u32) -> Vec<Token> {
+        let (previous, own) = (self.token(token.saturating_sub(1)).expansion, self.token(token).expansion);
+        let start = if previous.file == own.file { previous.end } else { own.start };
+        let gap = self.source(Span { start, end: own.start, ..own });
+        if gap.trim_ascii().is_empty() { Vec::new() } else { crate::lex::lex(gap) }
     }
 
     /// The pragmas that stand directly before a token.

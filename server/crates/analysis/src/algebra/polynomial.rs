@@ -102,11 +102,20 @@ impl Poly {
 
     /// Small enough that sums of such polynomials cannot overflow, and are cheap.
     pub fn is_tame(&self) -> bool {
-        self.0.len() <= 24 && self.terms().all(|term| term.1.unsigned_abs() <= 1 << 64)
+        self.0.len() <= 24 && self.terms().all(|term| term.1.unsigned_abs() <= 1 << 80)
     }
 
     pub fn scaled(&self, factor: i128) -> Poly {
-        Poly::collect(self.terms().map(|(monomial, coefficient)| (monomial, coefficient.saturating_mul(factor))))
+        self.mapped(|coefficient| coefficient.saturating_mul(factor))
+    }
+
+    pub fn mapped(&self, change: impl Fn(i128) -> i128) -> Poly {
+        Poly::collect(self.terms().map(|(monomial, coefficient)| (monomial, change(coefficient))))
+    }
+
+    /// The terms whose products are `wanted`.
+    pub fn filtered(&self, wanted: impl Fn(Monomial) -> bool) -> Poly {
+        Poly(self.terms().filter(|term| wanted(term.0)).collect())
     }
 
     /// The quotient, if every coefficient is a multiple of `divisor`.
@@ -117,11 +126,7 @@ impl Poly {
 
     /// With each coefficient reduced modulo `period`, unless that is 0.
     pub fn modulo(&self, period: i128) -> Poly {
-        Poly::collect(
-            self.terms().map(|(monomial, coefficient)| {
-                (monomial, coefficient.checked_rem_euclid(period).unwrap_or(coefficient))
-            }),
-        )
+        self.mapped(|coefficient| coefficient.checked_rem_euclid(period).unwrap_or(coefficient))
     }
 
     /// The product, unless it grows too large.

@@ -14,9 +14,11 @@ pub(super) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
     let (own, inner) = subjects.split_first_mut()?;
     let mut parallel = own.judgement.parallel.clone()?;
     let work = Work::of(program, own.of, &own.judgement, own.profiled.record());
+    let (unit, keyword) = (program.unit(own.of.function.unit), own.of.found.tokens.start);
     let (mut nest, mut trips) = (vec![own.of], work.trips);
     for next in inner.iter() {
         let joins = Work::has_few_iterations(trips)
+            && unit.macro_in("collapse(", keyword).is_none()
             && recommend::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
         if !(joins
             && next.judgement.verdict <= own.judgement.verdict
@@ -28,19 +30,24 @@ pub(super) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
         trips *= Work::of(program, next.of, &next.judgement, next.profiled.record()).trips;
         parallel.collapsed += 1;
     }
+    parallel.keeps_static =
+        !recommend::allows_dynamic(program, own.of) || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
     parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
     let nested_atomic = parallel.atomics.iter().any(|atomic| {
         inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
     });
     own.gain = work.gain(&parallel, trips).filter(|_| !nested_atomic);
     let pragma = parallel.pragma();
-    own.finding.fix = Some(parallel.fix(program.unit(own.of.function.unit), own.of.found.tokens.start, &pragma)?);
+    own.finding.fix = Some(parallel.fix(unit, keyword, &pragma)?);
     own.finding.pragma = Some(pragma);
     own.finding.reason += &parallel.caveats();
     own.pays = own.gain.is_some();
-    let (unit, saving) = (program.unit(own.of.function.unit), own.gain.map(|gain| work.saving(gain)));
+    if crate::edit::has_directives(unit, own.of.found.tokens) {
+        own.finding.reason += "; it has preprocessor directives, and was checked for these flags only";
+    }
+    let saving = own.gain.map(|gain| work.saving(gain));
     own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
-        .and_then(|record| Prospect::of(unit, own.of.found.tokens.start, &parallel, record, trips, saving));
+        .and_then(|record| Prospect::of(unit, keyword, &parallel, record, trips, saving));
     Some(())
 }
 

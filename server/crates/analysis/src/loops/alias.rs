@@ -3,7 +3,7 @@
 use parlens_syntax::ir::{ExprKind, Storage, Variable};
 use parlens_syntax::types::TypeKind;
 
-use super::trace::{Access, Object, Trace};
+use super::trace::{Access, Object, Trace, Variation};
 use crate::program::{FunctionId, Program, Symbol};
 
 pub(crate) struct Aliasing<'t, 'a> {
@@ -69,18 +69,28 @@ impl<'a> Aliasing<'_, 'a> {
             _ => false,
         }
     }
-}
 
-/// Whether C's rules on effective types keep two accesses apart. Only the surest case is used: a
-/// real number against an integer or pointer that has a name of its own.
-pub(crate) fn types_differ(first: &Access, second: &Access) -> bool {
-    let is_direct = |access: &Access| access.anchor.token == access.expr.anchor;
-    let is_real = |access: &Access| matches!(access.expr.ty.kind, TypeKind::Float { .. });
-    let is_named = |access: &Access| {
-        matches!(access.expr.kind, ExprKind::Variable(_) | ExprKind::Member { .. })
-            && matches!(access.expr.ty.kind, TypeKind::Int { bytes: 2.., .. } | TypeKind::Pointer(_))
-    };
-    is_direct(first)
-        && is_direct(second)
-        && ((is_real(first) && is_named(second)) || (is_named(first) && is_real(second)))
+    /// Whether C's rules on effective types keep two accesses apart. Only the surest case is used: a
+    /// real number against an integer or pointer that has a name and a place of its own, outside any union.
+    pub fn types_differ(&self, first: &Access, second: &Access) -> bool {
+        let is_direct = |access: &Access| {
+            let is_strict = !self.program.unit(access.anchor.function.unit).dialect.loose_aliasing;
+            is_strict && access.anchor.token == access.expr.anchor && !access.in_union
+        };
+        let is_real = |access: &Access| matches!(access.expr.ty.kind, TypeKind::Float { .. });
+        // Allocated memory takes the type of each store, so a member that moves through it may be overwritten.
+        let stays = |access: &Access| {
+            let atoms = &self.trace.atoms;
+            matches!(access.object, Object::Variable(_))
+                || atoms.variation(&access.offset).max(atoms.object_variation(access.object)) == Variation::Fixed
+        };
+        let is_named = |access: &Access| {
+            matches!(access.expr.kind, ExprKind::Variable(_) | ExprKind::Member { .. })
+                && matches!(access.expr.ty.kind, TypeKind::Int { bytes: 2.., .. } | TypeKind::Pointer(_))
+                && stays(access)
+        };
+        is_direct(first)
+            && is_direct(second)
+            && ((is_real(first) && is_named(second)) || (is_named(first) && is_real(second)))
+    }
 }

@@ -36,7 +36,7 @@ impl<'t, 'a> Conflicts<'t, 'a> {
             (
                 &access.offset,
                 &access.size,
-                access.write,
+                (access.write, access.expr.ty.is_floating(), access.expr.ty.is_unsigned()),
                 access.facts.identity(),
                 operator,
                 access.protection,

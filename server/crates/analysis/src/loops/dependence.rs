@@ -142,7 +142,8 @@ impl<'t> Overlap<'t> {
     /// get arbitrary values, and inner loops of unknown length stay in their first iterations.
     fn example(&self) -> Option<Vec<Poly>> {
         let strides = self.strides(&self.gap);
-        let plain = |atom: Atom| self.info(atom).is_counter || strides.contains(&atom);
+        let is_regular = |atom: Atom| self.info(atom).is_counter && self.info(atom).variation != Variation::Data;
+        let plain = |atom: Atom| is_regular(atom) || strides.contains(&atom);
         if !self.gap.atoms().chain(self.sizes.atoms()).all(plain) {
             return None;
         }

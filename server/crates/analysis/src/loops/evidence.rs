@@ -200,12 +200,19 @@ impl Witness<'_, '_> {
                 "they were in separate allocations at every entry, for all {iterations} profiled iterations"
             ));
         }
+        if !self.naming.covers_constants(self.of, &record.key) {
+            return Err(open(
+                "and the profile does not say which constants it ran with",
+                "run `parlens profile` again",
+            ));
+        }
         if evidence.watched + apart < executions {
             return Err(open(
                 "which the profile did not check throughout",
                 "remove `.parlens/profile.json`, and run `parlens profile` again",
             ));
         }
+        let is_reached = |anchor| evidence.reached.contains(&self.naming.site(self.of, anchor));
         for question in questions {
             match (&question.doubt, self.unreached(question, evidence)) {
                 _ if question.strict && evidence.meetings.is_none() => {
@@ -214,8 +221,14 @@ impl Witness<'_, '_> {
                 _ if question.strict && self.sides_met(question, evidence) => {
                     return Err(open("and in the profiled run they did overlap", "give each its own memory"));
                 }
-                (Doubt::RunsOnce, _) if record.empty_executions > 0 => {
-                    return Err(open("and in the profiled run it did not", "set the index after the loop"));
+                (Doubt::RunsOnce(advice), _) if record.empty_executions > 0 => {
+                    return Err(open("and in the profiled run it did not", advice));
+                }
+                (Doubt::Alarm(alarm, advice), _) if is_reached(alarm.raised) => {
+                    return Err(open("and in the profiled run that did not hold", advice));
+                }
+                (Doubt::Alarm(alarm, _), _) if !is_reached(alarm.quiet) => {
+                    return Err(open("and no profiled run checked that", better_input));
                 }
                 (Doubt::ArraySize, _) if record.largest_array > STACK_ALLOWANCE => {
                     return Err(open("and in the profiled run it was too large", "allocate it inside the loop"));

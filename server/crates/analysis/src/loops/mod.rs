@@ -4,8 +4,11 @@
 //! shared, made private or reduced ([`sharing`]); and what the source leaves open is put to the
 //! profile ([`evidence`]). [`verdict`] joins these steps.
 
+pub mod alarm;
 mod alias;
 pub(crate) mod conflict;
+mod count;
+pub(crate) mod declared;
 pub(crate) mod dependence;
 mod evidence;
 mod graph;
@@ -21,7 +24,7 @@ mod rewrite;
 mod scalars;
 pub(crate) mod sharing;
 pub(crate) mod trace;
-mod update;
+pub(crate) mod update;
 pub(crate) mod verdict;
 mod watch;
 

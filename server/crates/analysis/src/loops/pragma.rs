@@ -2,6 +2,7 @@
 
 use parlens_syntax::{Name, Span, TokenRange, Unit};
 
+use super::declared::Declared;
 use super::sharing::{Clause, Share};
 use crate::diagnostic::{Edit, Fix};
 use crate::edit;
@@ -17,6 +18,8 @@ pub(crate) struct Parallelisation {
     pub collapsed: u32,
     /// The chunk of a dynamic schedule.
     pub dynamic: Option<u64>,
+    /// Only the default schedule will do.
+    pub keeps_static: bool,
 }
 
 pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String {
@@ -39,13 +42,20 @@ pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String
                 }
             }
             Clause::Linear(step) => add(3, "linear(".into(), format!(":{step})"), name.to_string()),
-            Clause::Reduction(operator, section) => {
-                add(4, format!("reduction({}:", operator.spelling()), ")".into(), format!("{name}{section}"))
+            Clause::Reduction(operator, section, declared) => {
+                let operator = declared.as_ref().map_or(operator.spelling(), |declared| &declared.name);
+                add(4, format!("reduction({operator}:"), ")".into(), format!("{name}{section}"))
             }
         }
     }
     groups.sort_by_key(|group| group.0);
     groups.into_iter().map(|(_, open, close, items)| format!(" {open}{}{close}", items.join(", "))).collect()
+}
+
+impl Share {
+    pub fn declared(&self) -> Option<&Declared> {
+        if let Clause::Reduction(_, _, declared) = &self.clause { declared.as_ref() } else { None }
+    }
 }
 
 impl Parallelisation {
@@ -62,9 +72,9 @@ impl Parallelisation {
         format!("#pragma omp parallel for{collapse}{schedule}{}", clauses(&self.shares))
     }
 
-    /// Whether a thread's copies must see its iterations in order.
+    /// Whether it needs the default schedule, as when a thread's copies must see its iterations in order.
     pub fn needs_order(&self) -> bool {
-        self.shares.iter().any(|share| matches!(share.clause, Clause::Copied { first: true, .. }))
+        self.keeps_static || self.shares.iter().any(|share| matches!(share.clause, Clause::Copied { first: true, .. }))
     }
 
     /// The `simd` pragma, if lanes can do what the clauses ask.
@@ -91,24 +101,36 @@ impl Parallelisation {
             };
             caveats += &format!("; its updates also need `#pragma omp atomic`{rounds}");
         }
+        for Share { name, .. } in self.shares.iter().filter(|share| share.declared().is_some()) {
+            caveats += &format!("; `{name}` also needs a `declare reduction`");
+        }
         for (name, _) in &self.lazy {
             caveats += &format!("; `{name}` is set on first use, so it also needs C11's `_Atomic`");
         }
         caveats
     }
 
-    pub fn atomic_edits(&self, unit: &Unit) -> Option<Vec<Edit>> {
+    /// The first word of the edit that one of the program's macros would replace.
+    pub fn captured_word(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Name> {
+        let atomics = || self.atomics.iter().find_map(|atomic| unit.macro_in("omp atomic", atomic.0.start));
+        unit.macro_in(pragma, keyword).or_else(atomics)
+    }
+
+    /// The edits that go with a pragma before the loop at `keyword`.
+    pub fn other_edits(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Vec<Edit>> {
+        self.captured_word(unit, keyword, pragma).is_none().then_some(())?;
+        let declarations = Declared::edits(unit, keyword, self.shares.iter().filter_map(Share::declared))?;
         let updates =
             self.atomics.iter().map(|atomic| edit::lines_before(unit, atomic.0.start, &["#pragma omp atomic"]));
         let qualify = |&(_, token): &(Name, u32)| {
             let span = unit.token(token).span;
             Some(edit::replacement(unit, Span { end: span.start, ..span }, "_Atomic "))
         };
-        updates.chain(self.lazy.iter().map(qualify)).collect()
+        declarations.into_iter().map(Some).chain(updates).chain(self.lazy.iter().map(qualify)).collect()
     }
 
     pub fn fix(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Fix> {
-        let mut edits = self.atomic_edits(unit)?;
+        let mut edits = self.other_edits(unit, keyword, pragma)?;
         edits.push(edit::lines_before(unit, keyword, &[pragma])?);
         Some(Fix { title: format!("Add `{pragma}`"), edits: edit::ordered(edits)? })
     }

@@ -3,8 +3,9 @@
 //! No value may flow from one iteration to the next, every access must go through the name in the
 //! loop's own text, and whatever is read afterwards must be what the last iteration leaves.
 
+use parlens_syntax::Unit;
 use parlens_syntax::ir::VariableId;
-use parlens_syntax::types::{Length, TypeKind};
+use parlens_syntax::types::{Length, Type, TypeKind};
 
 use super::dependence::{Dependence, Overlap};
 use super::sharing::{Classifier, Clause, Doubt, Excuse, STACK_ALLOWANCE};
@@ -25,22 +26,46 @@ fn is_set_alike(accesses: &[&Access]) -> bool {
         && after.iter().all(|access| !is_exposed(access) || access.control.variation == Variation::Fixed)
 }
 
+/// Whether `wanted` holds for a type, or for that of an element or member of it.
+fn has_part(unit: &Unit, ty: &Type, wanted: &dyn Fn(&Type) -> bool) -> bool {
+    wanted(ty)
+        || match &ty.kind {
+            TypeKind::Array(element, _) => has_part(unit, element, wanted),
+            TypeKind::Record(id) if unit.record(*id).size.is_some() => {
+                unit.record(*id).fields.iter().any(|field| has_part(unit, &field.ty, wanted))
+            }
+            _ => false,
+        }
+}
+
 impl<'t, 'a> Classifier<'t, 'a> {
     /// Whether one of the loop's pointers may lead to the variable.
     pub(super) fn is_aliased(&self, symbol: Symbol) -> bool {
         let reaches =
             |&object: &Object| matches!(object, Object::Pointee(_)) && self.aliasing().may_reach(object, symbol, true);
-        self.trace.published.contains(&symbol) || self.objects.keys().any(reaches)
+        self.escapes(symbol) || self.objects.keys().any(reaches)
+    }
+
+    /// Whether the variable's address may be kept or compared, which would tell a thread's copy from the original.
+    pub(super) fn escapes(&self, symbol: Symbol) -> bool {
+        let outlives = |holder: &Symbol| {
+            let outer = self.trace.variables.get(holder).filter(|outer| outer.unit == self.of.function.unit);
+            outer.is_none_or(|outer| self.is_live(outer.id, false))
+        };
+        self.trace.lost.contains(&symbol) || self.trace.holders.iter().any(|one| one.1 == symbol && outlives(&one.0))
     }
 
     pub(super) fn is_live(&self, id: VariableId, self_contained: bool) -> bool {
         self.program.is_live_after(self.of.function, self.of.found, id, self_contained)
             || self.program.may_resume(self.of.function)
+            || self.program.varying_names(self.of.function).contains(&self.unit().variable(id).name)
     }
 
     /// The room that is left on a thread's stack.
     pub(super) fn stack_left(&self) -> u64 {
-        STACK_ALLOWANCE.saturating_sub(self.out.shares.iter().map(|share| share.bytes).sum())
+        STACK_ALLOWANCE
+            .saturating_sub(self.out.shares.iter().map(|share| share.bytes).sum())
+            .saturating_sub(self.trace.stack)
     }
 
     /// The reads that may see what an earlier iteration wrote. `None` if one evidently can.
@@ -89,7 +114,13 @@ impl<'t, 'a> Classifier<'t, 'a> {
         if self.is_aliased(symbol) {
             return Err(move_inside("a pointer may lead to it"));
         }
-        let size = variable.ty.size(&self.unit().records);
+        let unit = self.unit();
+        if has_part(unit, &variable.ty, &|ty| {
+            matches!(ty.kind, TypeKind::Array(_, Length::Unspecified | Length::Fixed(0)))
+        }) {
+            return Err(move_inside("a copy would lack its flexible array"));
+        }
+        let size = variable.ty.size(&unit.records);
         let is_variable_length = std::iter::successors(Some(&variable.ty), |ty| ty.target())
             .any(|ty| matches!(ty.kind, TypeKind::Array(_, Length::Variable(_))));
         let bytes = if scalar { 0 } else { size.or(is_variable_length.then_some(0)).ok_or(None)? };
@@ -105,14 +136,14 @@ impl<'t, 'a> Classifier<'t, 'a> {
             write.control.variation.max(atoms.variation(&write.offset)).max(atoms.variation(&write.size))
                 <= Variation::Inner
         });
-        // The last value of a pointer could be the address of a thread's private array.
-        let may_dangle = variable.ty.is_pointer()
-            && self.trace.variables.values().any(|other| !other.variable.ty.is_scalar() && other.variable.is_local());
-        if live && (may_dangle || !(always || same_each_time)) {
+        if live && has_part(unit, &variable.ty, &|ty| ty.qualifiers.constant) {
+            return Err(move_inside("clang cannot copy a `const` member back"));
+        }
+        if live && !(always || same_each_time) {
             let advice = format!(
                 "`{name}` is read afterwards and not every iteration sets it: record the index of the last one that does with a `max` reduction"
             );
-            return Err(Some(advice).filter(|_| scalar && !may_dangle));
+            return Err(Some(advice).filter(|_| scalar));
         }
         // After no iteration at all, gcc's `lastprivate` copies back a value that was never set.
         let first = exposed || (live && !(always && self.trace.always_runs));

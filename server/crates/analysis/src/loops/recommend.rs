@@ -158,6 +158,15 @@ pub(crate) fn collapsible<'a>(program: &Program<'a>, nest: &[LoopRef<'a>]) -> Op
     (rectangular && steady && unit.pragmas_within(between).is_empty()).then_some(inner)
 }
 
+/// Whether a dynamic schedule is counted rightly. gcc 12 runs nothing of a falling unsigned index narrower than a `long`.
+pub(crate) fn allows_dynamic(program: &Program, of: LoopRef) -> bool {
+    let unit = program.unit(of.function.unit);
+    Header::of(unit, of.found).is_ok_and(|header| {
+        let ty = &unit.variable(header.index).ty;
+        header.ascends() || !ty.is_unsigned() || ty.size(&[]) == Some(8)
+    })
+}
+
 /// Whether the outer loop's clauses also serve the inner loop's iterations.
 pub(crate) fn clauses_agree(outer: &Parallelisation, inner: &Parallelisation) -> bool {
     let simple = |clause: &Clause| matches!(clause, Clause::Private | Clause::Reduction(..));

@@ -6,7 +6,8 @@ use parlens_syntax::types::{Length, Type, TypeKind};
 use parlens_syntax::{Node, TokenKind, Unit};
 
 use super::conflict::Conflicts;
-use super::sharing::{Accumulator, Classifier, Clause, Excuse};
+use super::declared::is_finite;
+use super::sharing::{Accumulator, Classifier, Clause, Excuse, Touch};
 use super::trace::{Access, Object, Outer, Variation};
 use super::update::Operator;
 use crate::algebra::Poly;
@@ -56,12 +57,19 @@ impl<'t, 'a> Classifier<'t, 'a> {
         self.hopeful && conflicts.evident.is_empty()
     }
 
+    fn definition(&self, outer: Outer) -> Option<&'a Expr> {
+        let is_steady = |value: &&Expr| self.unit().slice(value.tokens).iter().all(|token| token.variance().is_none());
+        let is_own = outer.variable.is_register() && !self.program.may_resume(self.of.function);
+        is_own.then(|| self.program.definition_before(self.of.function, self.of.found, outer.id))?.filter(is_steady)
+    }
+
     fn value_before(&self, outer: Outer) -> Option<i128> {
-        let definition = self
-            .program
-            .definition_before(self.of.function, self.of.found, outer.id)
-            .filter(|_| outer.variable.is_register());
-        Some(outer.variable.ty.wrap(definition?.constant()?))
+        Some(outer.variable.ty.wrap(self.definition(outer)?.constant()?))
+    }
+
+    /// Whether an access is made in every iteration.
+    fn is_sure(access: &Access) -> bool {
+        !access.control.branched && access.control.variation == Variation::Fixed
     }
 
     fn reduce(&mut self, object: Object, outer: Outer, clause: Clause, bytes: u64, accesses: &[&Access]) -> bool {
@@ -77,15 +85,15 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let keeps_value = !matches!(operator, Operator::And | Operator::Or)
             || ty.kind == TypeKind::Bool
             || matches!(self.value_before(outer), Some(0 | 1))
-            || accesses
-                .iter()
-                .any(|access| access.write && !access.control.branched && access.control.variation == Variation::Fixed);
-        let direct = accesses.iter().all(|access| access.lexical && access.expr.ty.kind == ty.kind)
-            && !self.trace.published.contains(&symbol);
-        direct
-            && keeps_value
-            && !matches!(operator, Operator::Set(_))
-            && self.reduce(object, outer, Clause::Reduction(operator, String::new()), 0, accesses)
+            || (self.trace.always_runs && accesses.iter().any(|access| access.write && Self::is_sure(access)));
+        let direct =
+            accesses.iter().all(|access| access.lexical && access.expr.ty.kind == ty.kind) && !self.escapes(symbol);
+        if !(direct && keeps_value) || matches!(operator, Operator::Set(_)) {
+            return false;
+        }
+        let starts_finite = ty.is_floating() && self.definition(outer).is_some_and(|value| is_finite(value, ty));
+        let declared = self.declared(operator, accesses, starts_finite);
+        self.reduce(object, outer, Clause::Reduction(operator, String::new(), declared), 0, accesses)
     }
 
     /// `if (...) found = 1;` is a reduction, given the value that `found` has before the loop.
@@ -102,8 +110,9 @@ impl<'t, 'a> Classifier<'t, 'a> {
             (None, _) => return false,
         };
         let direct = accesses.iter().all(|access| access.lexical && access.expr.variable().is_some())
-            && !self.is_aliased(symbol);
-        direct && self.reduce(object, outer, Clause::Reduction(operator, String::new()), 0, accesses)
+            && !self.is_aliased(symbol)
+            && outer.variable.ty.range().is_some();
+        direct && self.reduce(object, outer, Clause::Reduction(operator, String::new(), None), 0, accesses)
     }
 
     /// Tries the ways to combine conflicting updates of anything but a named scalar.
@@ -140,14 +149,14 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let (outer, length) = match self.outer(object) {
             Some((symbol, outer)) => {
                 let TypeKind::Array(_, Length::Fixed(length)) = outer.variable.ty.kind else { return None };
-                (accesses.iter().all(|access| access.lexical) && !self.trace.published.contains(&symbol))
-                    .then_some((outer, length))?
+                (accesses.iter().all(|access| access.lexical) && !self.escapes(symbol)).then_some((outer, length))?
             }
             None => self.pointer_section(object, accesses)?,
         };
         let row = outer.variable.ty.target()?;
         let bytes = row.size(records)?.checked_mul(length).filter(|&bytes| bytes > 0 && bytes <= self.stack_left())?;
-        (row.innermost_element().kind == element.kind).then_some(())?;
+        // clang 19 crashes on an array of `_Bool`.
+        (row.innermost_element().kind == element.kind && element.kind != TypeKind::Bool).then_some(())?;
         if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
             return None;
         }
@@ -162,7 +171,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
         // Its bare name means the same, and is compiled correctly.
         let section =
             std::iter::once(format!("[:{first}]")).chain(inner).filter(|_| outer.variable.is_local()).collect();
-        self.reduce(object, outer, Clause::Reduction(operator, section), bytes, accesses).then_some(())
+        let declared = self.declared(operator, accesses, false);
+        self.reduce(object, outer, Clause::Reduction(operator, section, declared), bytes, accesses).then_some(())
     }
 
     /// The pointer variable that all the accesses subscript, and how many elements it surely has.
@@ -198,8 +208,10 @@ impl<'t, 'a> Classifier<'t, 'a> {
                     reaches(access, false) == Some(0)
                         && reaches(access, true) == Some((length - 1) * size)
                         && !access.control.branched
+                        && access.control.variation <= Variation::Inner
                 };
-                (accesses.iter().all(exact) && self.trace.handles.get(&object) == Some(&id)).then_some(length)?
+                (accesses.iter().all(exact) && self.trace.always_runs && self.trace.handles.get(&object) == Some(&id))
+                    .then_some(length)?
             }
         };
         (only_subscripted && variable.is_register()).then_some((Outer { unit, id, variable }, length.try_into().ok()?))
@@ -220,7 +232,21 @@ impl<'t, 'a> Classifier<'t, 'a> {
                 return false;
             }
             if !found.iter().any(|known| known.conflict.earlier.offset == pair.earlier.offset) {
+                let is_named = |part: &Expr| match &part.kind {
+                    ExprKind::Index { base, index } => base.ty.is_array() && index.constant().is_some(),
+                    kind => {
+                        matches!(kind, ExprKind::Variable(_) | ExprKind::Int(_) | ExprKind::Member { arrow: false, .. })
+                    }
+                };
+                let touch = match own.iter().any(|access| Self::is_sure(access)) {
+                    _ if !Node::Expr(own[0].expr).any_expr(&|part| !is_named(part)) => Touch::Always,
+                    true if self.trace.always_runs => Touch::Always,
+                    true => Touch::InEachIteration,
+                    false => Touch::Perhaps,
+                };
                 found.push(Accumulator {
+                    touch,
+                    declared: self.declared(operator, &own, false),
                     operator,
                     occurrences: own.iter().map(|access| access.expr).collect(),
                     conflict: pair,
@@ -233,7 +259,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         any
     }
 
-    /// Whether an lvalue means the same, and is safe to read, before the loop.
+    /// Whether an lvalue means the same before the loop.
     fn can_hoist(&self, lvalue: &Expr) -> bool {
         let unit = self.unit();
         let unsuitable = |part: &Expr| match part.kind {
@@ -246,31 +272,15 @@ impl<'t, 'a> Classifier<'t, 'a> {
             ExprKind::Member { ref field, .. } => field.is_bit_field,
             _ => part.assigned().is_some() || matches!(part.kind, ExprKind::Call { .. } | ExprKind::Statements(_)),
         };
-        // A pointer that the loop tests may be null.
-        let tested = |node: Node| {
-            let is_root = |expr: &Expr| {
-                expr.without_casts().variable().is_some_and(|id| Some(id) == lvalue.root() && expr.ty.is_pointer())
-            };
-            match node {
-                Node::Stmt(stmt) => {
-                    matches!(&stmt.kind, parlens_syntax::ir::StmtKind::If { condition, .. } if is_root(condition))
-                }
-                Node::Expr(expr) => match &expr.kind {
-                    ExprKind::Binary(op, left, right) => op.gives_truth() && (is_root(left) || is_root(right)),
-                    ExprKind::Unary(_, operand) | ExprKind::Conditional { condition: operand, .. } => is_root(operand),
-                    _ => false,
-                },
-            }
-        };
-        lvalue.variable().is_none()
-            && !Node::Expr(lvalue).any_expr(&unsuitable)
-            && !Node::Stmt(self.of.stmt).any(&tested)
+        lvalue.variable().is_none() && !Node::Expr(lvalue).any_expr(&unsuitable)
     }
 
     fn atomics(&mut self, updates: &[&Access], conflicts: &Conflicts) -> bool {
         let statement = |access: &&Access| {
             let site = access.update.as_ref().filter(|site| site.update.atomic_form)?;
-            let plain = !matches!(&access.expr.kind, ExprKind::Member { field, .. } if field.is_bit_field)
+            // A packed member may not be aligned.
+            let plain = access.view.is_none()
+                && !matches!(&access.expr.kind, ExprKind::Member { field, .. } if field.is_bit_field)
                 && matches!(access.expr.ty.kind, TypeKind::Int { bytes: ..=8, .. } | TypeKind::Float { bytes: 4 | 8 });
             let tokens = site
                 .statement

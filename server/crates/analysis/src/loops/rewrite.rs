@@ -2,11 +2,13 @@
 //! index in place of a walking pointer.
 
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
-use parlens_syntax::{Node, Origin, Span, TokenRange, Unit};
+use parlens_syntax::types::{Type, TypeKind};
+use parlens_syntax::{Node, Origin, Span, TokenKind, TokenRange, Unit};
 
-use super::header::{Stride, comma_parts, comparison, continues, initialisation, items, jumps};
+use super::header::{Header, Stride, comma_parts, comparison, continues, initialisation, items, jumps};
 use super::pragma::Parallelisation;
-use super::sharing::{Accumulator, Clause, Share};
+use super::sharing::{Accumulator, Clause, Share, Touch};
+use super::update::Operator;
 use crate::diagnostic::{Edit, Fix};
 use crate::edit::{self, replacement};
 use crate::identity::LoopRef;
@@ -15,6 +17,16 @@ use crate::program::{Program, mentions};
 /// The text that gives an expression: its own, or an argument of a macro that only passes it on.
 fn written(unit: &Unit, tokens: TokenRange) -> Option<Span> {
     let in_argument = unit.slice(tokens).iter().all(|token| token.origin == Origin::MacroArgument);
+    // A macro may also make a string of its argument.
+    let call = unit.token(tokens.start).expansion;
+    let around = |range: &mut dyn Iterator<Item = u32>| {
+        range
+            .map(|at| unit.token(at))
+            .take_while(|token| token.expansion == call)
+            .any(|token| token.kind == TokenKind::String && token.origin == Origin::MacroBody)
+    };
+    let in_argument =
+        in_argument && !around(&mut (0..tokens.start).rev()) && !around(&mut (tokens.end..unit.tokens.len() as u32));
     unit.exact_span(tokens)
         .or_else(|| Some(unit.span(tokens)).filter(|&span| in_argument && span != unit.token(tokens.start).expansion))
 }
@@ -23,14 +35,19 @@ fn source(unit: &Unit, tokens: TokenRange) -> Option<String> {
     String::from_utf8(unit.source(written(unit, tokens)?).to_vec()).ok()
 }
 
-/// Edits that put statements before and after a loop, in braces if it stands alone in a branch.
+/// Edits that put statements before and after a loop. They go in braces if the loop stands alone in a
+/// branch, if C89 wants declarations first, or if the fix of a neighbour could bring in the same names.
 fn surround(program: &Program, of: LoopRef, mut before: Vec<String>, mut after: Vec<String>) -> Option<Vec<Edit>> {
     let unit = program.unit(of.function.unit);
-    let holds = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Block(items) if items.iter().any(|item| std::ptr::eq(item, of.stmt)));
-    if !unit.pragmas_before(of.found.tokens.start).is_empty() {
+    let is_loop = |item: &&Stmt| matches!(item.kind, StmtKind::Loop(_));
+    let holds = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Block(items) if items.iter().filter(is_loop).map(std::ptr::from_ref).eq([std::ptr::from_ref(of.stmt)]));
+    // What other flags compile in its place would not be rewritten with it.
+    if !unit.pragmas_before(of.found.tokens.start).is_empty() || edit::has_directives(unit, of.found.tokens) {
         return None;
     }
-    if before.len() + after.len() > 0 && !Node::Stmt(&program.function(of.function).body).any_stmt(&holds) {
+    if before.len() + after.len() > 0
+        && (unit.dialect.is_c89 || !Node::Stmt(&program.function(of.function).body).any_stmt(&holds))
+    {
         before.insert(0, "{".into());
         after.push("}".into());
     }
@@ -39,28 +56,83 @@ fn surround(program: &Program, of: LoopRef, mut before: Vec<String>, mut after: 
     first.into_iter().chain(last).collect()
 }
 
+/// The type of an lvalue in C's own words, unless a typedef, a macro or a flag could make it another.
+fn type_name(unit: &Unit, ty: &Type, lvalue: &str) -> String {
+    let is_basic = |text: &str| ["short", "int", "long", "unsigned", "float", "double"].contains(&text);
+    let (mut in_typedef, mut is_hidden) = (false, false);
+    for token in unit
+        .tokens
+        .iter()
+        .filter(|token| !token.system && (token.kind == TokenKind::Word || token.is(";") || token.is("{")))
+    {
+        in_typedef = token.is("typedef") || (in_typedef && token.kind == TokenKind::Word);
+        is_hidden |= is_basic(&token.text) && (in_typedef || token.origin != Origin::Direct);
+    }
+    let is_plain =
+        matches!(ty.kind, TypeKind::Bool | TypeKind::Int { bytes: 2..=8, .. } | TypeKind::Float { bytes: 4 | 8 });
+    ty.spelling().filter(|_| is_plain && !is_hidden).map_or_else(|| format!("__typeof__({lvalue})"), Into::into)
+}
+
+/// The test that the loop passes if it has an iteration.
+fn runs_at_all(unit: &Unit, header: Header) -> Option<String> {
+    let ty = &unit.variable(header.index).ty;
+    let is_natural =
+        header.start.constant().is_some_and(|start| start >= 0) && (!ty.is_unsigned() || header.bound.ty.is_unsigned());
+    let operator = match header.comparison {
+        BinaryOp::Less => ">",
+        BinaryOp::LessEqual => ">=",
+        BinaryOp::Greater => "<",
+        BinaryOp::GreaterEqual => "<=",
+        _ => "!=",
+    };
+    (is_natural || header.start.ty.decayed().kind == ty.kind).then_some(())?;
+    Some(format!("{} {operator} {}", operand(unit, header.bound)?, operand(unit, header.start)?))
+}
+
+/// The value that a local starts with, and the statement that stores it. Neither touches an
+/// accumulator that the loop would have left alone, since the pointer to it may be null.
+fn hoisted(accumulator: &Accumulator, runs: Option<String>, text: &str, name: &str) -> Option<(String, String)> {
+    let identity = match accumulator.operator {
+        Operator::Sum | Operator::BitOr | Operator::BitXor => Some(0),
+        Operator::Product => Some(1),
+        _ => None,
+    };
+    Some(match (accumulator.touch, runs) {
+        (Touch::Always, _) => (text.into(), format!("{text} = {name};")),
+        (Touch::InEachIteration, Some(runs)) => {
+            (format!("{runs} ? {text} : 0"), format!("if ({runs}) {text} = {name};"))
+        }
+        _ => (
+            identity?.to_string(),
+            format!("if ({name} != {}) {text} {}= {name};", identity?, accumulator.operator.spelling()),
+        ),
+    })
+}
+
 pub(super) fn through_locals(
     program: &Program,
     of: LoopRef,
+    header: Header,
     accumulators: &[Accumulator],
     mut parallel: Parallelisation,
 ) -> Option<Fix> {
     let unit = program.unit(of.function.unit);
-    let (mut edits, mut before, mut after, mut names) =
-        (parallel.atomic_edits(unit)?, Vec::new(), Vec::new(), Vec::new());
-    for Accumulator { operator, occurrences, conflict } in accumulators {
+    let (mut edits, mut before, mut after, mut names) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for accumulator @ Accumulator { operator, occurrences, conflict, declared, .. } in accumulators {
         let target = occurrences[0];
         let wish = match &target.kind {
             ExprKind::Member { field, .. } => field.name,
             _ => unit.variable(target.root()?).name,
         };
-        let (name, text) = (edit::unused_name(unit, &format!("local_{wish}"), &names), source(unit, target.tokens)?);
-        before.push(format!("{} {name} = {text};", target.ty.spelling()?));
-        after.push(format!("{text} = {name};"));
+        let name = edit::unused_name(unit, &format!("local_{wish}"), &names);
+        let text = source(unit, target.tokens)?;
+        let (first, store) = hoisted(accumulator, runs_at_all(unit, header), &text, &name)?;
+        before.push(format!("{} {name} = {first};", type_name(unit, &target.ty, &text)));
+        after.push(store);
         for occurrence in occurrences {
             edits.push(replacement(unit, written(unit, occurrence.tokens)?, name.as_str()));
         }
-        let clause = Clause::Reduction(*operator, String::new());
+        let clause = Clause::Reduction(*operator, String::new(), declared.clone());
         let rounds = operator.rounds(&target.ty);
         parallel.shares.push(Share {
             object: conflict.earlier.object,
@@ -73,6 +145,7 @@ pub(super) fn through_locals(
         names.push(name);
     }
     before.push(parallel.pragma());
+    edits.extend(parallel.other_edits(unit, of.found.tokens.start, &parallel.pragma())?);
     edits.extend(surround(program, of, before, after)?);
     Some(Fix {
         title: format!("Accumulate through a local, with `{}`{}", parallel.pragma(), parallel.caveats()),
@@ -94,7 +167,8 @@ fn walkers<'a>(unit: &Unit, found: &'a Loop) -> Vec<Walker<'a>> {
     let walker = |expr: &'a Expr, statement| {
         let (id, stride) = Stride::of(expr)?;
         let variable = unit.variable(id);
-        let outside = variable.is_register() && !found.body.tokens.contains(variable.token);
+        let is_plain = !variable.ty.qualifiers.volatile && !variable.ty.qualifiers.atomic;
+        let outside = is_plain && variable.is_register() && !found.body.tokens.contains(variable.token);
         Some(Walker { id, step: stride.constant()?, expr, statement }).filter(|_| outside && variable.ty.is_pointer())
     };
     let mut all: Vec<Walker> = found.step.iter().flat_map(comma_parts).filter_map(|part| walker(part, None)).collect();
@@ -209,7 +283,8 @@ fn counting(unit: &Unit, found: &Loop, walkers: &[Walker], before: &mut Vec<Stri
     walkers.iter().all(|walker| changes(walker.id) == 1).then_some(())?;
     if let [step] = others[..] {
         let (index, _) = Stride::of(step).filter(|(id, stride)| {
-            stride.constant() == Some(1) && changes(*id) == 1 && unit.variable(*id).is_register()
+            let is_wide = matches!(unit.variable(*id).ty.kind, TypeKind::Int { bytes: 4 | 8, .. });
+            stride.constant() == Some(1) && changes(*id) == 1 && unit.variable(*id).is_register() && is_wide
         })?;
         let (BinaryOp::Less, bound) = comparison(condition, index)? else { return None };
         let own = inits.iter().find(|init| init.assigned().and_then(Expr::variable) == Some(index));
@@ -233,6 +308,17 @@ fn counting(unit: &Unit, found: &Loop, walkers: &[Walker], before: &mut Vec<Stri
         (![start, bound].iter().any(|end| Node::Expr(end).any_expr(&varies)) && !Node::Expr(start).any_expr(&moved))
             .then_some(())?;
         let (name, first, last) = (unit.variable(index).name, operand(unit, start)?, operand(unit, bound)?);
+        let has_run =
+            runs_at_all(unit, Header { index, start, comparison: BinaryOp::Less, bound, step: Stride::of(step)?.1 })?;
+        // The subscript is written in the body, where these names must still mean the same.
+        let is_written = |word| word == name || unit.slice(start.tokens).iter().any(|token| token.text == word);
+        let declares_type = unit
+            .slice(found.body.tokens)
+            .iter()
+            .any(|token| token.is("enum") || token.is("typedef") || token.is("extern"));
+        let hides =
+            unit.variables.iter().any(|inner| found.body.tokens.contains(inner.token) && is_written(inner.name));
+        (!hides && !declares_type && bound.ty.is_integer()).then_some(())?;
         let from_start =
             |text: &str| if start.constant() == Some(0) { text.to_string() } else { format!("({text} - {first})") };
         let header = format!(
@@ -241,12 +327,7 @@ fn counting(unit: &Unit, found: &Loop, walkers: &[Walker], before: &mut Vec<Stri
             source(unit, condition.tokens)?,
             source(unit, step.tokens)?
         );
-        return Some(Counting {
-            header,
-            number: from_start(&name),
-            total: from_start(&last),
-            has_run: format!("{last} > {first}"),
-        });
+        return Some(Counting { header, number: from_start(&name), total: from_start(&last), has_run });
     }
     let (walker, (op, end)) = walkers.iter().find_map(|walker| Some((walker, comparison(condition, walker.id)?)))?;
     let plain = others.is_empty()
@@ -258,9 +339,15 @@ fn counting(unit: &Unit, found: &Loop, walkers: &[Walker], before: &mut Vec<Stri
         before.push(format!("{};", source(unit, init.tokens)?));
     }
     let (index, total) = (edit::unused_name(unit, "k", &[]), edit::unused_name(unit, "count", &[]));
-    before.push(format!("long {total} = {} - {};", operand(unit, end)?, unit.variable(walker.id).name));
+    // C89 has no declaration in a `for`, nor after a statement.
+    let length = format!("{total} = {} - {};", operand(unit, end)?, unit.variable(walker.id).name);
+    if unit.dialect.is_c89 {
+        before.insert(0, format!("long {index}, {total};"));
+    }
+    let declaration = if unit.dialect.is_c89 { "" } else { "long " };
+    before.push(format!("{declaration}{length}"));
     Some(Counting {
-        header: format!("for (long {index} = 0; {index} < {total}; {index}++)"),
+        header: format!("for ({declaration}{index} = 0; {index} < {total}; {index}++)"),
         number: index,
         has_run: format!("{total} > 0"),
         total,
@@ -274,7 +361,13 @@ pub(super) fn by_index(program: &Program, of: LoopRef) -> Option<Fix> {
         Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Unreadable(..)),
         Node::Expr(expr) => matches!(expr.kind, ExprKind::Unknown(..)),
     });
-    (!unclear && jumps(found, &program.function(of.function).body).is_empty()).then_some(())?;
+    let is_modelled =
+        unit.dialect.unmodelled.is_none() && unit.slice(found.tokens).iter().all(|token| token.variance().is_none());
+    (!unclear
+        && is_modelled
+        && !program.may_resume(of.function)
+        && jumps(found, &program.function(of.function).body).is_empty())
+    .then_some(())?;
     let (mut before, mut after) = (Vec::new(), Vec::new());
     let counting = counting(unit, found, &walkers, &mut before)?;
     let mut edits = vec![replacement(
@@ -286,7 +379,9 @@ pub(super) fn by_index(program: &Program, of: LoopRef) -> Option<Fix> {
         let scaled =
             |text: &str| if walker.step == 1 { text.to_string() } else { format!("{} * (long){text}", walker.step) };
         subscript(unit, Node::Stmt(&found.body), walker, &scaled(&counting.number), &mut edits)?;
-        if program.is_live_after(of.function, found, walker.id, false) {
+        let (name, rest) = (unit.variable(walker.id).name, program.function(of.function).body.tokens);
+        let is_skipped = |at: u32| edit::skipped_code(unit, at).iter().any(|token| token.text == name);
+        if program.is_live_after(of.function, found, walker.id, false) || (rest.start..rest.end).any(is_skipped) {
             after.push(format!(
                 "if ({}) {} += {};",
                 counting.has_run,

@@ -7,11 +7,14 @@ use std::collections::BTreeMap;
 
 use parlens_profile::DependenceKind;
 use parlens_syntax::ir::Expr;
+use parlens_syntax::types::Type;
 use parlens_syntax::{Name, SourceFile, TokenRange, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::alias::{Aliasing, types_differ};
+use super::alarm::Alarm;
+use super::alias::Aliasing;
 use super::conflict::{Conflicts, Pair, variable_of};
+use super::declared::Declared;
 use super::dependence::{Dependence, Overlap};
 use super::header::Header;
 use super::obstacle::{Hindrance, Obstacle};
@@ -31,8 +34,8 @@ pub(crate) enum Clause {
         first: bool,
         last: bool,
     },
-    /// With the array section that follows the name.
-    Reduction(Operator, String),
+    /// With the array section that follows the name, and the declaration that stands in for the operator.
+    Reduction(Operator, String, Option<Declared>),
     Linear(String),
 }
 
@@ -53,6 +56,17 @@ pub(crate) struct Accumulator<'t, 'a> {
     pub operator: Operator,
     pub occurrences: Vec<&'a Expr>,
     pub conflict: Pair<'t, 'a>,
+    pub declared: Option<Declared>,
+    pub touch: Touch,
+}
+
+/// When the loop is sure to touch an accumulator, which may not exist otherwise.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Touch {
+    /// Or else it is part of a variable.
+    Always,
+    InEachIteration,
+    Perhaps,
 }
 
 pub(crate) enum Doubt {
@@ -60,8 +74,10 @@ pub(crate) enum Doubt {
     Subscripts,
     /// Whether each iteration writes the elements that it reads.
     Covered,
-    RunsOnce,
+    /// With what to do if it does not.
+    RunsOnce(&'static str),
     ArraySize,
+    Alarm(Alarm, String),
 }
 
 /// Something that must hold and that the source does not show.
@@ -134,6 +150,11 @@ pub(crate) fn classify<'t, 'a>(
     classifier.out.excused.extend(trace.fresh_sites.iter().map(|&site| (site, Excuse::All)));
     let index = Object::Variable(program.symbol(of.function.unit, header.index));
     classifier.index(index);
+    classifier.count();
+    for (name, alarm) in &trace.of_unknown_size {
+        let doubt = Doubt::Alarm(*alarm, "allocate it with `malloc`".into());
+        classifier.ask(doubt, format!("`{name}` fits each thread's stack"), Default::default());
+    }
     for (&object, accesses) in &objects {
         if object != index && accesses.iter().any(|access| access.write) {
             classifier.object(object, accesses);
@@ -186,7 +207,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
     }
 
     pub fn share(&mut self, object: Object, outer: Outer, clause: Clause, bytes: u64) {
-        let rounds = matches!(&clause, Clause::Reduction(operator, _) if operator.rounds(outer.variable.ty.target().unwrap_or(&outer.variable.ty).innermost_element()));
+        let rounds = matches!(&clause, Clause::Reduction(operator, ..) if operator.rounds(outer.variable.ty.target().unwrap_or(&outer.variable.ty).innermost_element()));
         self.out.shares.push(Share {
             object,
             name: outer.variable.name,
@@ -239,7 +260,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
             self.share(object, Outer { unit, id, variable }, Clause::Copied { first: false, last: true }, 0);
             if !self.trace.always_runs {
                 self.ask(
-                    Doubt::RunsOnce,
+                    Doubt::RunsOnce("set the index after the loop"),
                     format!("the loop runs at least once, since `{name}` is read after it"),
                     Default::default(),
                 );
@@ -247,10 +268,29 @@ impl<'t, 'a> Classifier<'t, 'a> {
         }
     }
 
+    /// Whether a packed struct is also reached by another way, so that offsets cannot be compared.
+    fn has_uncertain_layout(&self, accesses: &[&Access]) -> bool {
+        let is_whole =
+            |access: &&&Access| access.anchor.token != access.expr.anchor && access.offset.constant() == Some(0);
+        let mut views = accesses
+            .iter()
+            .filter(|access| !is_whole(access))
+            .map(|access| access.view.map(|view| (access.anchor.function.unit, view)));
+        let size = |(unit, view)| self.program.unit(unit).record(view).size;
+        views.next().is_some_and(|first| views.any(|other| other.map(size) != first.map(size)))
+    }
+
     fn object(&mut self, object: Object, accesses: &[&'t Access<'a>]) {
         let is_scalar = self.outer(object).is_some_and(|(_, outer)| outer.variable.ty.is_scalar());
         if is_scalar && (self.scalar_reduction(object, accesses) || self.linear(object, accesses)) {
             return;
+        }
+        if self.has_uncertain_layout(accesses) {
+            let claim = format!(
+                "no other iteration touches what one writes of `{}`, whose layout is not modelled",
+                self.name(accesses[0])
+            );
+            return self.ask(Doubt::Subscripts, claim, [accesses.to_vec(), accesses.to_vec()]);
         }
         let Err(refusal) = self.privatise(object, accesses) else { return };
         if is_scalar && (self.lazy_static(object, accesses).is_some() || self.flag(object, accesses)) {
@@ -308,6 +348,11 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let other_work = self.objects.iter().any(|(&object, accesses)| {
             object != pair.earlier.object && accesses.iter().any(|access| access.write && !steady(access))
         });
+        if let Some((_, operand)) = self.trace.guarded.iter().find(|one| std::ptr::eq(one.0, pair.earlier.expr)) {
+            return format!(
+                "on threads `{operand}` would be evaluated where `{name}` skips it now: if that is safe, test it first"
+            );
+        }
         match (pair.earlier.update.is_some() && pair.later.update.is_none() && steady(pair.earlier), other_work) {
             (true, _) => format!(
                 "`{name}` is a running total, or prefix sum: split the loop into one that computes each term in parallel and one that adds them up"
@@ -343,20 +388,32 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let Some((symbol, outer)) = self.outer(object).filter(|_| accesses.iter().all(|access| access.lexical)) else {
             return false;
         };
-        let step = match self.trace.linear.get(&symbol) {
-            _ if self.is_aliased(symbol) => return false,
-            Some(Step::Constant(step)) => step.to_string(),
-            Some(&Step::Variable(id)) => self.unit().variable(id).name.to_string(),
-            Some(&Step::Trips { id, plus, factor }) => {
+        let Some(&step) = self.trace.linear.get(&symbol).filter(|_| !self.is_aliased(symbol)) else { return false };
+        let values = |id| self.program.values_of_variable(self.of.function.unit, id).sure;
+        let (least, greatest) = match step {
+            Step::Constant(step) => (step, step),
+            Step::Variable(id) => values(id),
+            Step::Trips { id, plus, factor } => (factor.min(0), (values(id).1 + plus).max(0).saturating_mul(factor)),
+        };
+        // clang multiplies the step in the type of the index, which may be narrower and have no sign.
+        let is_wide = |ty: &Type| ty.size(&[]) == Some(8);
+        let most = self.most_iterations().unwrap_or(i128::MAX);
+        let stays_small = least >= 0 && (greatest <= 1 || most.saturating_mul(greatest) <= i32::MAX.into());
+        let widens =
+            is_wide(&outer.variable.ty) && !is_wide(&self.unit().variable(self.header.index).ty) && !stays_small;
+        let (suffix, cast) = if widens { ("L", "(long)") } else { ("", "") };
+        let step = match step {
+            Step::Constant(step) => format!("{step}{suffix}"),
+            Step::Variable(id) => format!("{cast}{}", self.unit().variable(id).name),
+            Step::Trips { id, plus, factor } => {
                 let name = self.unit().variable(id).name;
                 let trips = match plus {
-                    0 => format!("{name} > 0 ? {name} : 0"),
-                    ..0 => format!("{name} > {0} ? {name} - {0} : 0", -plus),
-                    _ => format!("{name} > -{plus} ? {name} + {plus} : 0"),
+                    0 => format!("{name} > 0 ? {cast}{name} : 0"),
+                    ..0 => format!("{name} > {0} ? {cast}{name} - {0} : 0", -plus),
+                    _ => format!("{name} > -{plus} ? {cast}{name} + {plus} : 0"),
                 };
                 if factor == 1 { trips } else { format!("{factor} * ({trips})") }
             }
-            None => return false,
         };
         self.share(object, outer, Clause::Linear(step), 0);
         self.excuse(accesses, Excuse::All);
@@ -365,13 +422,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
 
     /// Asks, for each two objects that may be one, whether they are.
     fn overlaps(&mut self) {
-        let objects: Vec<_> = self
-            .objects
-            .iter()
-            .map(|(&object, accesses)| {
-                (object, accesses.iter().copied().filter(|access| !access.in_start).collect::<Vec<_>>())
-            })
-            .collect();
+        let objects: Vec<_> = self.objects.iter().map(|(&object, accesses)| (object, accesses.clone())).collect();
         let writes = |accesses: &[&Access]| accesses.iter().any(|access| access.write);
         for (at, (first, own)) in objects.iter().enumerate() {
             for (second, other) in objects[at + 1..].iter().filter(|(_, other)| writes(own) || writes(other)) {
@@ -379,7 +430,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
                     continue;
                 }
                 let meets = |side: &[&'t Access<'a>], opposite: &[&Access]| -> Vec<&'t Access<'a>> {
-                    let conflicts = |a: &Access, b: &Access| (a.write || b.write) && !types_differ(a, b);
+                    let conflicts =
+                        |a: &Access, b: &Access| (a.write || b.write) && !self.aliasing().types_differ(a, b);
                     side.iter().copied().filter(|a| opposite.iter().any(|b| conflicts(a, b))).collect()
                 };
                 let sides = [meets(own, other), meets(other, own)];

@@ -181,7 +181,7 @@ fn judge_trace<'a>(
                 unit.text(pair.earlier.expr.tokens)
             );
             let (advice, rewrite) = match outcome {
-                Ok(_) => (advice, rewrite::through_locals(program, of, &sharing.accumulators, parallel)),
+                Ok(_) => (advice, rewrite::through_locals(program, of, header, &sharing.accumulators, parallel)),
                 Err(obstacle) => (format!("{advice}; then {}", Judgement::from(obstacle).reason), None),
             };
             Judgement { rewrite, ..conflict.way_out(advice).into() }

@@ -30,6 +30,8 @@ pub(super) struct Uses {
     fates: FxHashMap<Source, Vec<Fate>>,
     /// How often each variable is assigned by name, its initialiser aside.
     assignments: FxHashMap<Symbol, u32>,
+    /// The variables that code which could not be read names.
+    unreadable: FxHashSet<Symbol>,
     /// The functions that name each variable with static storage.
     pub users: FxHashMap<Symbol, Vec<FunctionId>>,
 }
@@ -77,6 +79,10 @@ impl Program<'_> {
         reach
     }
 
+    pub(super) fn is_unreadably_used(&self, symbol: Symbol) -> bool {
+        self.uses().unreadable.contains(&symbol)
+    }
+
     pub(crate) fn assignments(&self, symbol: Symbol) -> u32 {
         self.note(Question::Assignments(symbol));
         self.uses().assignments.get(&symbol).copied().unwrap_or(0)
@@ -117,6 +123,7 @@ impl Finder<'_, '_> {
 
     fn anything(&mut self, id: parlens_syntax::ir::VariableId) {
         let symbol = self.name(id);
+        self.uses.unreadable.insert(symbol);
         self.note(Source::Address(symbol), Fate::Stored);
         self.note(Source::Parameter(symbol), Fate::Stored);
         *self.uses.assignments.entry(symbol).or_default() += 2;

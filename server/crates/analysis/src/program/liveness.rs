@@ -2,9 +2,12 @@
 //!
 //! Each question is one search of the control-flow graph for one variable.
 
+use std::rc::Rc;
+
 use parlens_syntax::flow::{Action, FlowGraph, NodeId};
 use parlens_syntax::ir::{Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VariableId};
-use parlens_syntax::{Node, TokenRange};
+use parlens_syntax::{Name, Node, TokenRange};
+use rustc_hash::FxHashSet;
 
 use super::{FunctionId, Program, Question, Symbol};
 
@@ -53,7 +56,7 @@ fn first_at(action: Action, id: VariableId) -> First {
     }
 }
 
-fn evaluated(action: Action<'_>) -> Option<&Expr> {
+pub(super) fn evaluated(action: Action<'_>) -> Option<&Expr> {
     match action {
         Action::Evaluate(expr) => Some(expr),
         Action::Declare(declaration) => declaration.initializer.as_ref(),
@@ -135,16 +138,15 @@ impl<'a> Program<'a> {
             return true;
         };
         let graph = self.flow(user);
-        let may_call_writer = |expr| {
-            let indirect = |inner: &Expr| matches!(inner.kind, ExprKind::Call { .. }) && inner.direct_call().is_none();
-            Node::Expr(expr).any_expr(&indirect) || self.reachable(user.unit, Node::Expr(expr)).contains(&writer)
-        };
-        let mut starts = vec![FlowGraph::ENTRY];
-        starts.extend(
-            (0..graph.nodes.len())
-                .map(NodeId)
-                .filter(|&at| evaluated(graph.node(at).action).is_some_and(may_call_writer)),
-        );
+        let (ancestry, mut starts) = (self.ancestry_of(writer), vec![FlowGraph::ENTRY]);
+        for node in &graph.nodes {
+            match evaluated(node.action).filter(|expr| self.may_run(user.unit, expr, &ancestry)) {
+                // Within the expression, the call may come after a store and before a read.
+                Some(expr) if mentions(Node::Expr(expr), id) => return true,
+                Some(_) => starts.extend(&node.successors),
+                None => {}
+            }
+        }
         read_from(&graph, starts, id, ignored).is_some()
     }
 
@@ -211,6 +213,17 @@ impl<'a> Program<'a> {
             }
         }
         found
+    }
+
+    /// The words of a function that only another build compiles, such as one with OpenMP.
+    pub(crate) fn varying_names(&self, function: FunctionId) -> Rc<FxHashSet<Name>> {
+        let (unit, body) = (self.unit(function.unit), self.function(function).body.tokens);
+        let find = || {
+            let places = (body.start..body.end).filter(|&at| unit.token(at).variance_before().is_some());
+            let skipped = places.flat_map(|at| crate::edit::skipped_code(unit, at));
+            Rc::new(skipped.map(|token| token.text).collect())
+        };
+        self.varying.borrow_mut().entry(function).or_insert_with(find).clone()
     }
 
     /// Whether the function holds a `setjmp`, after which any local may be read again.

@@ -2,10 +2,13 @@
 //!
 //! Facts about the whole program are worked out when first asked for, and then kept.
 
+mod calls;
 mod escape;
 mod function_set;
 mod liveness;
 mod question;
+mod thread_state;
+pub(crate) mod values;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -20,6 +23,7 @@ use crate::library::{self, Effect};
 pub(crate) use function_set::FunctionSet;
 pub(crate) use liveness::mentions;
 pub(crate) use question::Question;
+pub(crate) use thread_state::Role;
 
 const KEPT_FLOWS: usize = 128;
 
@@ -68,6 +72,15 @@ pub struct Program<'a> {
     flows: RefCell<FxHashMap<FunctionId, Rc<FlowGraph<'a>>>>,
     resumable: RefCell<FxHashMap<FunctionId, bool>>,
     uses: OnceCell<escape::Uses>,
+    calls: OnceCell<calls::Calls<'a>>,
+    last_ancestry: RefCell<Option<(FunctionId, Rc<calls::Ancestry>)>>,
+    dependants: RefCell<FxHashMap<(Role, FunctionId), Option<calls::CallSite<'a>>>>,
+    /// Whether the use of `errno` at each token only reports a call that failed.
+    failure_reports: RefCell<FxHashMap<(FunctionId, u32), bool>>,
+    stores: RefCell<FxHashMap<FunctionId, Rc<values::Stores<'a>>>>,
+    values: RefCell<FxHashMap<(UnitId, VariableId), values::Values>>,
+    wraps: bool,
+    varying: RefCell<FxHashMap<FunctionId, Rc<FxHashSet<Name>>>>,
     complete: RefCell<FxHashMap<UnitId, bool>>,
     thread_private: OnceCell<FxHashSet<Symbol>>,
 }
@@ -85,6 +98,14 @@ impl<'a> Program<'a> {
             flows: RefCell::default(),
             resumable: RefCell::default(),
             uses: OnceCell::new(),
+            calls: OnceCell::new(),
+            last_ancestry: RefCell::default(),
+            dependants: RefCell::default(),
+            failure_reports: RefCell::default(),
+            stores: RefCell::default(),
+            values: RefCell::default(),
+            varying: RefCell::default(),
+            wraps: members.iter().any(|member| member.unit.dialect.wraps),
             complete: RefCell::default(),
             thread_private: OnceCell::new(),
         };
@@ -97,6 +118,11 @@ impl<'a> Program<'a> {
 
     pub(crate) fn members(&self) -> &'a [Member] {
         self.members
+    }
+
+    /// Whether signed arithmetic wraps in some unit. Values pass between units, so it is then taken to in all.
+    pub(crate) fn wraps(&self) -> bool {
+        self.wraps
     }
 
     pub fn units(&self) -> impl Iterator<Item = UnitId> + use<> {
@@ -157,7 +183,11 @@ impl<'a> Program<'a> {
         let from_system = self.unit(from).system_functions.contains(&name) || library::is_built_in(&name);
         // Another folder's `rand` or `pow` replaces the library's only if it is really linked.
         if from_system {
+            let may_be_linked = self.members[from.0].linked_as.is_none() && !candidates.is_empty();
             candidates.retain(|id| linked(id) || beside(id));
+            if candidates.is_empty() && may_be_linked && library::effect(&name).is_some_and(Effect::is_trusting) {
+                return Callee::Ambiguous;
+            }
         }
         for preferred in [&linked as &dyn Fn(&FunctionId) -> bool, &beside] {
             if candidates.iter().any(preferred) {
@@ -167,10 +197,8 @@ impl<'a> Program<'a> {
         match (&candidates[..], library::effect(&name)) {
             (&[only], _) if !self.function(only).is_weak => Callee::Defined(only),
             ([_, ..], _) => Callee::Ambiguous,
-            // Without its header, a name such as `y1` or `round` may well be the program's own.
-            ([], Some(Effect::Pure)) if !from_system && self.unit(from).problems.is_empty() && name.len() < 3 => {
-                Callee::Missing
-            }
+            // Without its header, a name such as `logf` or `round` may well be the program's own.
+            ([], Some(effect)) if !from_system && effect.is_trusting() => Callee::Missing,
             ([], Some(effect)) => Callee::Library(effect),
             ([], None) if from_system => Callee::Unlisted,
             ([], None) => Callee::Missing,
@@ -232,7 +260,13 @@ impl<'a> Program<'a> {
         *self.complete.borrow_mut().entry(unit).or_insert_with(|| {
             let mains = self.definitions.get(&"main".into()).into_iter().flatten();
             let mut programs = mains.filter_map(|&main| {
-                Some(self.closure(main)).filter(|functions| functions.iter().any(|id| id.unit == unit))
+                let mut functions = FunctionSet::clone(&self.closure(main));
+                let units: FxHashSet<UnitId> = functions.iter().map(|id| id.unit).collect();
+                // A function in a table is named in no function's text.
+                for id in self.calls().taken.iter().filter(|id| self.may_link(id.unit, main.unit)) {
+                    functions.add_all(&self.closure(id));
+                }
+                units.contains(&unit).then_some(functions)
             });
             programs.any(|functions| functions.iter().all(|id| self.is_understood(id)))
         })
@@ -245,17 +279,29 @@ impl<'a> Program<'a> {
 
     /// The functions that are named in some unit and defined in none.
     pub fn missing_functions(&self) -> Vec<Name> {
-        let mut missing = FxHashSet::default();
+        self.functions_that_are(&|callee| callee == Callee::Missing)
+    }
+
+    /// The functions whose definition in another file would matter: the missing ones, and those that are
+    /// taken for the library's.
+    pub fn sought_functions(&self) -> Vec<Name> {
+        let is_assumed = |callee| matches!(callee, Callee::Library(effect) if Effect::is_trusting(effect));
+        self.functions_that_are(&|callee| callee == Callee::Missing || is_assumed(callee))
+    }
+
+    fn functions_that_are(&self, wanted: &dyn Fn(Callee) -> bool) -> Vec<Name> {
+        let mut found = FxHashSet::default();
         for id in self.functions() {
             Node::Stmt(&self.function(id).body).each_expr(&mut |expr| {
                 if let ExprKind::Function(name) = expr.kind
-                    && self.callee(id.unit, name) == Callee::Missing
+                    && wanted(self.callee(id.unit, name))
+                    && !library::is_built_in(&name)
                 {
-                    missing.insert(name);
+                    found.insert(name);
                 }
             });
         }
-        missing.into_iter().collect()
+        found.into_iter().collect()
     }
 
     /// Whether each thread has its own copy, by `_Thread_local` or OpenMP's `threadprivate`.

@@ -8,13 +8,16 @@ use std::hash::BuildHasher;
 use parlens_syntax::TokenRange;
 use rustc_hash::FxBuildHasher;
 
-use super::{FunctionId, Program, Symbol, UnitId};
+use super::{FunctionId, Program, Role, Symbol, UnitId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Question {
     Reach(Symbol),
     Assignments(Symbol),
+    /// With the variable as its unit names it, whatever its linkage.
+    Values(Symbol),
     IsComplete(UnitId),
+    Dependant(Role, FunctionId),
     /// With the function that writes it, and the tokens there whose reads do not count.
     IsReadElsewhere(Symbol, FunctionId, TokenRange),
 }
@@ -46,6 +49,12 @@ impl Program<'_> {
                 FxBuildHasher.hash_one((reach.stored, functions))
             }
             Question::Assignments(symbol) => self.assignments(symbol).into(),
+            Question::Values(Symbol::Internal(unit, id)) => FxBuildHasher.hash_one(self.values_of_variable(unit, id)),
+            Question::Values(Symbol::External(_)) => 0,
+            // The message names the call's place, which an edit of any function may move.
+            Question::Dependant(role, function) => self
+                .dependant(role, function)
+                .map_or(0, |(holder, call)| FxBuildHasher.hash_one((holder, self.unit(holder.unit).span(call.tokens)))),
             Question::IsComplete(unit) => self.is_complete(unit).into(),
             Question::IsReadElsewhere(symbol, writer, ignored) => {
                 self.is_read_elsewhere(symbol, writer, ignored).into()

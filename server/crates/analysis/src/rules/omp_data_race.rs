@@ -32,6 +32,7 @@ use crate::diagnostic::{Diagnostic, Edit, Fix, Related, Severity};
 use crate::edit::{self, replacement};
 use crate::findings::{Subject, Survey};
 use crate::loops::conflict::{Conflicts, Pair, variable_of};
+use crate::loops::declared::Declared;
 use crate::loops::header::{Header, unwrapped};
 use crate::loops::pragma::clauses;
 use crate::loops::sharing::{Clause, Doubt, Share, by_object, classify};
@@ -284,7 +285,9 @@ impl<'a> Audit<'_, 'a> {
             source.iter().rposition(|&byte| byte == b'"').filter(|_| source.starts_with(b"_Pragma"))
         };
         let at = span.start + end.filter(|_| !unsafe_here)? as u32;
-        let mut edits = self.unlist(share.name)?;
+        let keyword = self.subject.of.found.tokens.start;
+        let mut edits = self.unlist(share.name).filter(|_| unit.macro_in(&text, keyword).is_none())?;
+        edits.extend(Declared::edits(unit, keyword, share.declared().into_iter())?);
         edits.push(replacement(unit, Span { start: at, end: at, ..span }, text.as_str()));
         Some(Fix { title: format!("Add `{}`", text.trim()), edits: edit::ordered(edits)? })
     }

@@ -2,6 +2,7 @@
 //!
 //! Scalars whose address is never taken have no hooks: the source shows all of their accesses.
 
+use parlens_analysis::alarm;
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::TypeKind;
@@ -51,8 +52,10 @@ pub(super) fn makes_object(expr: &Expr) -> bool {
 
 impl Writer<'_> {
     pub(super) fn is_library(&self, call: &Expr) -> bool {
-        call.direct_call()
-            .is_some_and(|(name, _)| self.unit.system_functions.contains(&name) || name.starts_with("__builtin_"))
+        let is_own = |name| self.unit.functions.iter().any(|function| function.name == name);
+        call.direct_call().is_some_and(|(name, _)| {
+            (self.unit.system_functions.contains(&name) && !is_own(name)) || name.starts_with("__builtin_")
+        })
     }
 
     /// The number of the site, if this lvalue gets a hook.
@@ -69,6 +72,32 @@ impl Writer<'_> {
             Hooks::Guarded => format!("(__parlens_watching ? __parlens_{name}({arguments}) : (void)0)"),
             Hooks::On | Hooks::Off | Hooks::Traced => format!("__parlens_{name}({arguments})"),
         }
+    }
+
+    /// Reaches the second of two sites if `is_wrong` holds, and else the first.
+    pub(super) fn alarm(&mut self, tokens: [u32; 2], is_wrong: &str) {
+        if let [Some(quiet), Some(raised)] =
+            tokens.map(|token| self.sites.get(&token).filter(|_| self.hooks != Hooks::Off))
+        {
+            self.put(format!("{};", self.hook("call", &format!("{is_wrong} ? {raised} : {quiet}"))));
+        }
+    }
+
+    /// Writes a value that is checked: the result of a selection, or the size that `alloca` is given.
+    fn checked(&mut self, expr: &Expr, tokens: [u32; 2]) {
+        let value = format!("__parlens_a{}", tokens[0]);
+        let (before, is_wrong, after) = match expr.direct_call() {
+            Some(_) => ("__builtin_alloca(", format!("{value} > {}", alarm::LARGEST_ARRAY), ")"),
+            None => ("", format!("{value} != {value}"), ""),
+        };
+        self.put(format!("{before}({{ __auto_type {value} = +("));
+        match expr.direct_call() {
+            Some((_, arguments)) => arguments.iter().for_each(|size| self.value(size)),
+            None => self.parts(expr),
+        }
+        self.put(");");
+        self.alarm(tokens, &is_wrong);
+        self.put(format!("{value}; }}){after}"));
     }
 
     /// Reports an access through `pointer`, as an expression. Accesses must come here in the order in which they run.
@@ -133,6 +162,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn value(&mut self, expr: &Expr) {
+        if let Some(tokens) = alarm::of_expression(expr).filter(|_| self.hooks != Hooks::Off && !makes_object(expr)) {
+            return self.checked(expr, tokens);
+        }
         match &expr.kind {
             &ExprKind::Variable(id) => match self.site(expr).filter(|&site| !self.is_echo(expr, site)) {
                 Some(site) => {

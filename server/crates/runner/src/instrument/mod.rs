@@ -11,8 +11,8 @@ mod traced;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Write as _;
 
-use parlens_analysis::identity;
-use parlens_syntax::ir::{Expr, ExprKind, Function, VariableId};
+use parlens_analysis::{alarm, identity};
+use parlens_syntax::ir::{Expr, ExprKind, Function, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Node, TokenRange, Unit};
 use serde::{Deserialize, Serialize};
 
@@ -41,9 +41,16 @@ impl FunctionMap {
         let (mut first_site, mut first_loop) = (0, 0);
         let map = |function: &Function| {
             let mut sites = Vec::new();
-            Node::Stmt(&function.body).each_expr(&mut |expr| {
-                sites.extend(is_site(unit, expr).then(|| expr.anchor.saturating_sub(function.tokens.start)))
+            Node::Stmt(&function.body).walk(&mut |node| match node {
+                Node::Expr(expr) => match alarm::of_expression(expr) {
+                    Some(both) => sites.extend(both),
+                    None => sites.extend(is_site(unit, expr).then_some(expr.anchor)),
+                },
+                Node::Stmt(Stmt { kind: StmtKind::Declare(all), .. }) => sites
+                    .extend(all.iter().filter_map(|one| alarm::of_variable(unit.variable(one.variable?))).flatten()),
+                Node::Stmt(_) => {}
             });
+            sites.iter_mut().for_each(|site| *site = site.saturating_sub(function.tokens.start));
             let (name, shape, loops) = (
                 function.name.to_string(),
                 identity::shape(unit, function),

@@ -7,7 +7,7 @@
 
 use std::collections::HashSet;
 
-use parlens_analysis::cost;
+use parlens_analysis::{alarm, cost};
 use parlens_syntax::ir::{Expr, ExprKind, Function, Stmt, StmtKind, VariableId};
 use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Node, Token, Unit};
@@ -62,6 +62,7 @@ impl<'a> Writer<'a> {
             Node::Expr(part).any_expr(&|inner| self.sites.contains_key(&inner.anchor) && !self.is_library(inner))
         };
         let bends = |expr: &Expr| match &expr.kind {
+            _ if alarm::of_expression(expr).is_some() => true,
             ExprKind::Call { .. } => !(self.is_library(expr) && cost::is_pure_call(expr)),
             ExprKind::Conditional { yes, no, .. } => yes.iter().chain([no]).any(|side| has_site(side)),
             ExprKind::Binary(op, _, right) => op.is_logical() && has_site(right),

@@ -1,6 +1,6 @@
 //! Marks the entry, iterations and exit of each loop, and counts operations block by block.
 
-use parlens_analysis::{cost, jumps, operands};
+use parlens_analysis::{alarm, cost, jumps, operands};
 use parlens_syntax::Node;
 use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 
@@ -37,6 +37,9 @@ impl Writer<'_> {
         let extent = format!("&{0}, sizeof {0}", variable.name);
         if variable.is_register() || variable.ty.is_unknown() || self.private.contains(&id) {
             return;
+        }
+        if let Some(tokens) = alarm::of_variable(variable) {
+            self.alarm(tokens, &format!("sizeof {} > {}", variable.name, alarm::LARGEST_ARRAY));
         }
         if variable.ty.size(&self.unit.records).is_none_or(|size| size >= LISTED_BYTES) {
             self.put(format!("__parlens_on_stack({extent});"));

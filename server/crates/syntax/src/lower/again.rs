@@ -106,10 +106,11 @@ impl Lowered {
         self,
         tokens: &[Token],
         pragmas: &[Pragma],
+        dialect: &crate::Dialect,
         index: usize,
         body: TokenRange,
     ) -> Option<(Lowered, Relowered)> {
-        let mut lowering = Lowering::new(tokens, pragmas, self);
+        let mut lowering = Lowering::new(tokens, pragmas, dialect, self);
         let old = lowering.out.history.extents[index].clone();
         if lowering.slice(body).iter().any(|token| lowering.out.history.skipped.contains(&token.text)) {
             return None;

@@ -25,8 +25,9 @@ fn floating(text: &str) -> Typed {
     } else {
         8
     };
-    match digits.parse() {
+    match digits.parse::<f64>() {
         _ if suffix.contains(['i', 'j']) => (ExprKind::Opaque, TypeKind::Complex { bytes: bytes * 2 }.into()),
+        Ok(value) if bytes == 4 => (ExprKind::Float((value as f32).into()), TypeKind::Float { bytes }.into()),
         Ok(value) => (ExprKind::Float(value), TypeKind::Float { bytes }.into()),
         Err(_) => (ExprKind::Opaque, TypeKind::Float { bytes }.into()),
     }
@@ -55,6 +56,10 @@ fn conditional_type(yes: &Expr, no: &Expr) -> Type {
     }
 }
 
+/// Parts of the names of the built-ins that give an `int`, or nothing.
+const GIVE_INT: &str = "clz ctz popcount parity ffs isnan isinf isfinite isnormal isgreater isless isunordered signbit \
+    fpclassify bswap16 _overflow cmp printf va_ trap unreachable abort prefetch free";
+
 /// The result type of a compiler built-in, which no header declares.
 fn built_in_result(name: &str) -> Type {
     match name.strip_prefix("__builtin_").unwrap_or(name) {
@@ -63,12 +68,15 @@ fn built_in_result(name: &str) -> Type {
         }
         "expect" | "labs" => Type::int(8, true),
         "strlen" | "bswap64" => Type::SIZE,
+        "abs" => Type::INT,
         "bswap32" => Type::int(4, false),
         "inff" | "huge_valf" | "nanf" | "fabsf" | "sqrtf" => TypeKind::Float { bytes: 4 }.into(),
         "inf" | "huge_val" | "nan" | "fabs" | "sqrt" | "tgmath" | "fma" | "fmin" | "fmax" | "pow" | "exp" | "log"
         | "sin" | "cos" | "floor" | "ceil" => TypeKind::Float { bytes: 8 }.into(),
         "complex" => TypeKind::Complex { bytes: 16 }.into(),
-        _ => Type::INT,
+        own if own == name || GIVE_INT.split(' ').any(|part| own.contains(part)) => Type::INT,
+        "huge_vall" | "infl" | "nanl" | "fabsl" => TypeKind::Float { bytes: 16 }.into(),
+        _ => Type::UNKNOWN,
     }
 }
 
@@ -126,18 +134,24 @@ impl Lowering<'_> {
         let first = self.slice(tokens).first()?;
         let text = first.text.as_str();
         let string = |element: Type, length| (ExprKind::String, TypeKind::Array(element.into(), length).into());
+        let character = Type::int(1, !self.dialect.unsigned_char);
         Some(match first.kind {
             TokenKind::Number => {
                 constant::integer(text).map_or_else(|| floating(text), |(n, ty)| (ExprKind::Int(n), ty))
             }
-            TokenKind::Character => (constant::character(text).map_or(ExprKind::Opaque, ExprKind::Int), Type::INT),
+            TokenKind::Character => {
+                let is_byte = text.starts_with('\'') && constant::code_units(text).len() == 1;
+                let value = constant::character(text).map(|value| if is_byte { character.wrap(value) } else { value });
+                (value.map_or(ExprKind::Opaque, ExprKind::Int), Type::INT)
+            }
             TokenKind::String if text.starts_with(['L', 'U']) => string(Type::INT, Length::Unspecified),
+            TokenKind::String if text.starts_with("u\"") => string(Type::int(2, false), Length::Unspecified),
             TokenKind::String => {
                 let parts = self.slice(tokens);
                 let plain =
                     parts.iter().all(|part| part.text.is_ascii() && !part.text.contains("\\u") && !part.positional);
                 let length: usize = parts.iter().map(|part| constant::code_units(&part.text).len()).sum();
-                string(Type::int(1, true), if plain { Length::Fixed(length as u64 + 1) } else { Length::Unspecified })
+                string(character, if plain { Length::Fixed(length as u64 + 1) } else { Length::Unspecified })
             }
             _ if text == "&&" => (ExprKind::Opaque, Type::VOID.pointer()),
             _ if words::is_special_form(text) => self.special_form(text, self.inside(tokens.start + 1))?,
@@ -150,7 +164,7 @@ impl Lowering<'_> {
                 Some(Meaning::Constant(None)) => (ExprKind::Opaque, Type::INT),
                 Some(Meaning::Typedef(_)) => return None,
                 None if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
-                    string(Type::int(1, true), Length::Unspecified)
+                    string(character, Length::Unspecified)
                 }
                 None if self.word(tokens.end) == "(" => {
                     (ExprKind::Function(first.text), TypeKind::Function(built_in_result(text).into()).into())

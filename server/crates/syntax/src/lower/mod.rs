@@ -13,6 +13,7 @@ use tree_sitter::Parser;
 use ustr::{Ustr, UstrSet};
 
 use crate::dated::Dated;
+use crate::dialect::Dialect;
 use crate::ir::{Function, Variable, VariableId};
 use crate::lex::{Token, TokenKind};
 use crate::parse::{self, Goal, Outline, Parsed};
@@ -48,6 +49,7 @@ struct Scope {
 
 struct Lowering<'a> {
     tokens: &'a [Token],
+    dialect: &'a Dialect,
     parser: Parser,
     out: Lowered,
     scopes: Vec<Scope>,
@@ -61,8 +63,8 @@ struct Lowering<'a> {
     too_deep: bool,
 }
 
-pub(crate) fn lower(tokens: &[Token], pragmas: &[Pragma]) -> Lowered {
-    let mut lowering = Lowering::new(tokens, pragmas, Lowered::default());
+pub(crate) fn lower(tokens: &[Token], pragmas: &[Pragma], dialect: &Dialect) -> Lowered {
+    let mut lowering = Lowering::new(tokens, pragmas, dialect, Lowered::default());
     let used = names_in_user_code(tokens);
     let mut rest = TokenRange::new(0, tokens.len() as u32);
     while !rest.is_empty() {
@@ -99,10 +101,11 @@ fn names_in_user_code(tokens: &[Token]) -> UstrSet {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(tokens: &'a [Token], pragmas: &[Pragma], mut out: Lowered) -> Self {
+    fn new(tokens: &'a [Token], pragmas: &[Pragma], dialect: &'a Dialect, mut out: Lowered) -> Self {
         let packs = |pragma: &&Pragma| pragma.tokens.first().is_some_and(|word| word.is("pack"));
         Lowering {
             tokens,
+            dialect,
             parser: parse::parser(),
             scopes: vec![std::mem::take(&mut out.history.scope)],
             out,

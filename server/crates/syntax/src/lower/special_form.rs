@@ -62,7 +62,8 @@ impl Lowering<'_> {
             }
         }
         // `long` and `long long` are one type here, as are `char` and `signed char`.
-        let blurred = matches!(wanted.kind, TypeKind::Int { bytes: 1 | 8, .. });
+        let mut parts = std::iter::successors(Some(&wanted), |ty| ty.target());
+        let blurred = parts.any(|ty| matches!(ty.kind, TypeKind::Int { bytes: 1 | 8, .. } | TypeKind::Function(_)));
         match matches[..] {
             _ if wanted.is_unknown() => None,
             [] => default,

@@ -18,7 +18,7 @@ pub(super) struct Specifiers {
     pub inferred: bool,
 }
 
-fn base_type(words: &[&str]) -> Type {
+fn base_type(words: &[&str], unsigned_char: bool) -> Type {
     let has = |word: &str| words.contains(&word);
     let float_bytes = words.iter().find_map(|&word| match word {
         "float" => Some(4),
@@ -40,6 +40,7 @@ fn base_type(words: &[&str]) -> Type {
         _ if has("__builtin_va_list") => TypeKind::Array(Type::SIZE.into(), Length::Fixed(3)),
         _ if has("_Complex") || has("__complex__") => TypeKind::Complex { bytes: float_bytes.unwrap_or(8) * 2 },
         Some(bytes) => TypeKind::Float { bytes },
+        None if unsigned_char && words == ["char"] => TypeKind::Int { bytes: 1, signed: false },
         None => TypeKind::Int { bytes: int_bytes.unwrap_or(4), signed: !has("unsigned") && !has("__uint128_t") },
     }
     .into()
@@ -79,7 +80,7 @@ impl Lowering<'_> {
                 });
             }
         }
-        found.ty = named.unwrap_or_else(|| base_type(&keywords)).qualified(qualifiers);
+        found.ty = named.unwrap_or_else(|| base_type(&keywords, self.dialect.unsigned_char)).qualified(qualifiers);
         found
     }
 
@@ -116,7 +117,7 @@ impl Lowering<'_> {
         let body = (*at < all.end && self.word(*at) == "{").then(|| self.inside(*at));
         *at = body.map_or(*at, |body| body.end + 1);
         if keyword == "enum" {
-            let ty = self.enumeration(tag, body, self.has_attribute(all, &["packed"]));
+            let ty = self.enumeration(tag, body, self.dialect.short_enums || self.has_attribute(all, &["packed"]));
             return ty.qualified(Qualifiers { enumerated: true, ..Qualifiers::default() });
         }
         let declares = body.is_some() || (self.word(*at) == ";" && all.end - all.start == 2);
@@ -145,7 +146,7 @@ impl Lowering<'_> {
             let known = tag.and_then(|tag| self.scopes.iter().rev().find_map(|scope| scope.enumerations.get(&tag)));
             return known.cloned().unwrap_or(Type::UNKNOWN);
         };
-        let (mut next, mut least, mut greatest) = (Some(0), 0, 0);
+        let (mut next, mut least, mut greatest, mut all_known) = (Some(0), 0, 0, true);
         for entry in parse::split(self.tokens, body, ",").into_iter().filter(|entry| !entry.is_empty()) {
             if let Some(equals) = parse::split(self.tokens, entry, "=").get(1) {
                 next = self.expression_at(TokenRange::new(equals.start, entry.end)).constant();
@@ -153,13 +154,29 @@ impl Lowering<'_> {
             let name = self.word(entry.start).into();
             self.scope().names.insert(name, Meaning::Constant(next));
             (least, greatest) = (next.unwrap_or(0).min(least), next.unwrap_or(0).max(greatest));
+            all_known &= next.is_some();
             next = next.map(|value: i128| value.wrapping_add(1));
         }
         let fits = |ty: &Type| ty.wrap(least) == least && ty.wrap(greatest) == greatest;
         let sizes = [1, 2, 4].into_iter().filter(|&bytes| packed || bytes == 4);
         let ty = sizes.map(|bytes| Type::int(bytes, least < 0)).find(fits).unwrap_or(Type::int(8, least < 0));
+        let ty = if packed && !all_known { Type::UNKNOWN } else { ty };
         self.scope().enumerations.extend(tag.map(|tag| (tag, ty.clone())));
         ty
+    }
+
+    /// The type in which a bit-field computes, from the width after `colon`. Its declared type says only how it is stored.
+    fn bit_field(&mut self, declared: Type, colon: u32, end: u32) -> Type {
+        let TypeKind::Int { bytes: bytes @ 4.., signed } = declared.kind else { return declared };
+        let end = (colon..end).find(|&at| matches!(self.word(at), "," | ";") || words::is_attribute(self.word(at)));
+        let kind = match end.and_then(|end| self.expression_at(TokenRange::new(colon + 1, end)).constant()) {
+            Some(..32) => Type::INT.kind,
+            Some(32) => Type::int(4, signed).kind,
+            Some(width) if width == i128::from(bytes) * 8 => declared.kind,
+            // Here gcc computes in the field's own width, and clang does not.
+            _ => TypeKind::Unknown,
+        };
+        Type { kind, ..declared }
     }
 
     fn record(&mut self, body: TokenRange, is_union: bool) -> Option<Record> {
@@ -189,12 +206,9 @@ impl Lowering<'_> {
                 end = end.max(offset.checked_add(size.unwrap_or(1 << 32))?);
                 match (declared.name, &declared.ty.kind) {
                     (Some(name), _) => {
-                        record.fields.push(Field {
-                            name: self.word(name).into(),
-                            ty: declared.ty,
-                            offset,
-                            is_bit_field,
-                        });
+                        let colon = declarator.next_piece().start;
+                        let ty = if is_bit_field { self.bit_field(declared.ty, colon, body.end) } else { declared.ty };
+                        record.fields.push(Field { name: self.word(name).into(), ty, offset, is_bit_field });
                     }
                     (None, TypeKind::Record(inner)) => {
                         let inner = records[inner.0 as usize].fields.iter();

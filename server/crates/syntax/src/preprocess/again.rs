@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::expand::Macro;
-use super::{OpenFile, Options, Preprocessed, Preprocessor, Written};
+use super::{OpenFile, Options, Preprocessed, Preprocessor, Variance, Written};
 use crate::dated::Dated;
 use crate::lex::Token;
 use crate::source::{FileId, SourceFile};
@@ -12,6 +12,8 @@ use crate::source::{FileId, SourceFile};
 #[derive(Default)]
 pub(crate) struct Macros {
     table: Dated<Option<Arc<Macro>>>,
+    /// The names that another build may define otherwise.
+    varying: Dated<Variance>,
     /// For each change, the index of the token that follows it.
     pub changes: Vec<u32>,
 }
@@ -20,14 +22,39 @@ impl Macros {
     pub(super) fn get(&self, name: &ustr::Ustr) -> Option<&Arc<Macro>> {
         self.table.get(name)?.as_ref()
     }
+
+    pub(super) fn variance(&self, name: ustr::Ustr) -> Option<Variance> {
+        self.varying.get_at(&name, self.table.now).copied()
+    }
+
+    fn date_of(&self, token: u32) -> u32 {
+        self.changes.partition_point(|&before| before <= token) as u32
+    }
+
+    /// Whether a word would be replaced if it stood before this token, with or without a `(` after it.
+    pub(crate) fn replace(&self, name: ustr::Ustr, is_called: bool, token: u32) -> bool {
+        let definition = self.table.get_at(&name, self.date_of(token)).and_then(Option::as_ref);
+        definition.is_some_and(|definition| definition.replaces(name, is_called))
+    }
 }
 
 impl Preprocessor<'_> {
     pub(super) fn define(&mut self, name: ustr::Ustr, definition: Option<Arc<Macro>>) {
+        self.define_under(name, definition, self.variance());
+    }
+
+    pub(super) fn define_under(
+        &mut self,
+        name: ustr::Ustr,
+        definition: Option<Arc<Macro>>,
+        variance: Option<Variance>,
+    ) {
         let macros = &mut self.out.macros;
         macros.changes.push(self.out.tokens.len() as u32);
         macros.table.now = macros.changes.len() as u32;
         macros.table.insert(name, definition);
+        macros.varying.now = macros.table.now;
+        macros.varying.extend(variance.map(|variance| (name, variance)));
     }
 }
 
@@ -61,9 +88,17 @@ pub(crate) fn expand_at(
 ) -> Preprocessed {
     let files = Vec::new();
     let mut preprocessor = Preprocessor::new(options, &files);
-    macros.table.now = macros.changes.partition_point(|&before| before <= place) as u32;
+    macros.table.now = macros.date_of(place);
     (preprocessor.out.macros, preprocessor.out.files) = (macros, vec![main.clone()]);
     let (id, tokens) = (FileId::default(), Written::Own(written.to_vec()));
-    preprocessor.open.push(OpenFile { id, tokens, at: 0, system: false, next_folder: 0, conditionals: Vec::new() });
+    preprocessor.open.push(OpenFile {
+        id,
+        tokens,
+        at: 0,
+        system: false,
+        next_folder: 0,
+        conditionals: Vec::new(),
+        inherited: None,
+    });
     preprocessor.run()
 }

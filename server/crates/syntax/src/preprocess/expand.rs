@@ -4,7 +4,7 @@
 
 use ustr::Ustr;
 
-use super::Preprocessor;
+use super::{Mark, Preprocessor};
 use crate::lex::{Origin, Token, TokenKind, lex, spell};
 use crate::source::Span;
 
@@ -41,6 +41,11 @@ impl Macro {
         Some((name.text, Macro { parameters: Some(parameters), variadic, body: rest[close + 1..].to_vec() }))
     }
 
+    /// Whether it turns its name into other text. `#define stdin stdin` does not.
+    pub(super) fn replaces(&self, name: Ustr, is_called: bool) -> bool {
+        if self.parameters.is_some() { is_called } else { !matches!(&self.body[..], [only] if only.text == name) }
+    }
+
     fn parameter(&self, token: &Token) -> Option<usize> {
         self.parameters.as_ref()?.iter().position(|&name| name == token.text)
     }
@@ -61,7 +66,8 @@ struct Invocation<'a> {
 
 impl Invocation<'_> {
     fn place(&self, token: Token) -> Token {
-        Token { span: self.span, origin: Origin::MacroBody, system: self.name.system, starts_line: false, ..token }
+        let (system, mark) = (self.name.system, self.name.mark.or(token.mark));
+        Token { span: self.span, origin: Origin::MacroBody, system, starts_line: false, mark, ..token }
     }
 }
 
@@ -83,10 +89,11 @@ impl Preprocessor<'_> {
 
     pub(super) fn next_expanded(&mut self) -> Option<Token> {
         loop {
-            let token = self.next_unexpanded()?;
+            let mut token = self.next_unexpanded()?;
             if token.kind != TokenKind::Word || token.painted || self.expanded_already {
                 return Some(token);
             }
+            token.mark = token.mark.or(Mark::own(self.out.macros.variance(token.text)));
             if let Some(intrinsic) = self.intrinsic(token) {
                 return Some(intrinsic);
             }
@@ -161,6 +168,7 @@ impl Preprocessor<'_> {
         if let Some(first) = replacement.first_mut() {
             (first.follows_space, first.starts_line) = (name.follows_space, name.starts_line);
         }
+        self.skipped_variance = self.skipped_variance.or(name.variance().filter(|_| replacement.is_empty()));
         let expansion = name.expansion.cover(last.expansion);
         self.budget = self.budget.saturating_sub(replacement.len() + 1);
         self.expanding.insert(name.text);

@@ -7,6 +7,7 @@ pub(crate) mod again;
 mod condition;
 mod expand;
 mod intrinsic;
+mod variance;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
@@ -18,6 +19,8 @@ use crate::lex::{MOST_TOKENS, Token, TokenKind, lex};
 use crate::source::{FileId, Files, SourceFile, Span};
 use expand::{Macro, Pending};
 pub use intrinsic::Intrinsic;
+pub(crate) use variance::Mark;
+pub use variance::Variance;
 
 const INCLUDE_DEPTH_LIMIT: usize = 200;
 /// The tokens that may be read or produced, and those that may remain for the parser.
@@ -87,6 +90,14 @@ struct OpenFile {
     /// Where `#include_next` resumes in the search list.
     next_folder: usize,
     conditionals: Vec<Conditional>,
+    /// The variance of the group that includes it.
+    inherited: Option<Variance>,
+}
+
+impl OpenFile {
+    fn variance(&self) -> Option<Variance> {
+        self.conditionals.last().map_or(self.inherited, |conditional| conditional.variance)
+    }
 }
 
 /// A header keeps its tokens for other units. Those of a main file, which may be huge, are not kept.
@@ -108,6 +119,8 @@ struct Conditional {
     taken: bool,
     /// Its condition names `_OPENMP`.
     on_openmp: bool,
+    /// Why another build may take another of its groups, or of those around it.
+    variance: Option<Variance>,
 }
 
 struct Preprocessor<'a> {
@@ -125,6 +138,10 @@ struct Preprocessor<'a> {
     /// How many macro arguments or directive lines are being expanded apart from the file.
     isolation: usize,
     waiting_pragmas: Vec<Pragma>,
+    /// The variance of the text that was left out since the last token.
+    skipped_variance: Option<Variance>,
+    /// One of the project's own headers was not found.
+    lacks_header: bool,
     counter: u32,
     /// Tokens that may still be read or produced, which bounds runaway macros and includes.
     budget: usize,
@@ -181,6 +198,8 @@ impl<'a> Preprocessor<'a> {
             pending: Vec::new(),
             isolation: 0,
             waiting_pragmas: Vec::new(),
+            skipped_variance: None,
+            lacks_header: false,
             counter: 0,
             budget: TOKEN_LIMIT,
             refusal: None,
@@ -199,7 +218,7 @@ impl<'a> Preprocessor<'a> {
             } else if self.out.tokens.len() == RESULT_LIMIT {
                 self.refuse(format!("the file expands to more than {RESULT_LIMIT} tokens"));
             } else {
-                self.out.tokens.push(token);
+                self.out.tokens.push(Token { mark: token.mark.after(self.skipped_variance.take()), ..token });
             }
         }
         if self.budget == 0 {
@@ -232,7 +251,8 @@ impl<'a> Preprocessor<'a> {
         if tokens.get(MOST_TOKENS - 1).is_some() {
             self.refuse(format!("{} has {MOST_TOKENS} tokens or more", file.path.display()));
         }
-        self.open.push(OpenFile { id, tokens, at: 0, system, next_folder, conditionals: Vec::new() });
+        let inherited = self.variance().filter(|_| !system);
+        self.open.push(OpenFile { id, tokens, at: 0, system, next_folder, conditionals: Vec::new(), inherited });
     }
 
     /// The next token of the innermost file if `wanted`, without leaving that file.
@@ -243,6 +263,8 @@ impl<'a> Preprocessor<'a> {
         token.span.file = file.id;
         token.expansion.file = file.id;
         token.system = file.system;
+        // Code that a header could switch off is no worse for it. The macros that it defines are followed.
+        token.mark = Mark::own(file.variance().filter(|&variance| variance != Variance::MissingHeader));
         self.budget = self.budget.saturating_sub(1);
         Some(token)
     }
@@ -287,7 +309,8 @@ impl<'a> Preprocessor<'a> {
             "if" | "ifdef" | "ifndef" => {
                 let on_openmp = rest.iter().any(|token| token.is("_OPENMP"));
                 let taken = self.holds(name.text.as_str(), rest);
-                self.open.last_mut()?.conditionals.push(Conditional { taken, on_openmp });
+                let variance = self.variance_of(name.text.as_str(), rest, taken).or(self.variance());
+                self.open.last_mut()?.conditionals.push(Conditional { taken, on_openmp, variance });
                 if !taken {
                     self.skip_groups();
                 }
@@ -322,6 +345,7 @@ impl<'a> Preprocessor<'a> {
                 if conditional.on_openmp && self.out.openmp_only.last() != Some(&before) {
                     self.out.openmp_only.push(before);
                 }
+                self.skipped_variance = self.skipped_variance.or(conditional.variance);
                 continue;
             }
             if token.span.file == FileId::default() && !conditional.on_openmp {
@@ -335,13 +359,22 @@ impl<'a> Preprocessor<'a> {
                 "endif" => depth -= 1,
                 directive @ ("elif" | "elifdef" | "elifndef" | "else") if depth == 0 => {
                     conditional.on_openmp |= rest.iter().any(|token| token.is("_OPENMP"));
-                    if !conditional.taken && self.holds(directive, rest) {
-                        conditional.taken = true;
+                    if conditional.taken {
+                        continue;
+                    }
+                    conditional.taken = self.holds(directive, rest);
+                    conditional.variance =
+                        conditional.variance.or(self.variance_of(directive, rest, conditional.taken));
+                    if conditional.taken {
                         if let Some(file) = self.open.last_mut() {
                             file.conditionals.push(conditional);
                         }
                         return;
                     }
+                }
+                "define" | "undef" if conditional.variance.is_some() && !rest.is_empty() => {
+                    let definition = self.out.macros.get(&rest[0].text).cloned();
+                    self.define_under(rest[0].text, definition, conditional.variance);
                 }
                 // `#ifdef _OPENMP` around a pragma only keeps other compilers quiet.
                 "pragma" if conditional.on_openmp && depth == 0 && rest.first().is_some_and(|word| word.is("omp")) => {
@@ -405,6 +438,8 @@ impl<'a> Preprocessor<'a> {
                 let searched = [quote_folders, folders, system_folders].into_iter().flatten().map(PathBuf::as_path);
                 let places = beside.into_iter().chain(searched).map(|folder| tidy(&folder.join(&name)));
                 self.out.absent.extend(places.filter(|place| self.files.read(place).is_none()));
+                // The conditions of a function that is read again would not know of it.
+                (self.lacks_header, self.out.rigid) = (self.lacks_header || quoted, self.out.rigid || quoted);
                 self.problem(span, format!("the header {name} was not found"));
             }
         }

@@ -1,16 +1,15 @@
 //! C's operators and conversions on symbolic values.
 //!
-//! Signed arithmetic is taken not to overflow, as C allows. Unsigned arithmetic is followed only
-//! while its coefficients are small, since large ones are there to wrap.
+//! Signed arithmetic is taken not to overflow, as C allows. [`super::machine`] follows what wraps.
 
 use parlens_syntax::ir::BinaryOp;
 use parlens_syntax::types::{Length, Type, TypeKind};
 
 use super::Tracer;
+use super::machine::reduced;
 use super::value::{Address, Meaning, Object, Value, Variation};
 use crate::algebra::{Atom, Poly};
-
-const SMALL_COEFFICIENT: u128 = 1 << 15;
+use crate::program::values::is_within;
 
 /// What its type alone says about a value.
 pub(super) fn range_facts(value: &Poly, ty: &Type) -> Vec<Poly> {
@@ -21,15 +20,11 @@ pub(super) fn range_facts(value: &Poly, ty: &Type) -> Vec<Poly> {
     }
 }
 
-fn is_small(poly: &Poly) -> bool {
-    poly.terms().all(|(monomial, coefficient)| {
-        coefficient.unsigned_abs() <= if monomial.degree() == 0 { 1 << 30 } else { SMALL_COEFFICIENT }
-    })
-}
-
 impl Tracer<'_, '_> {
     /// A value of this type that the atom stands for.
-    pub(super) fn value_of(&self, atom: Atom, ty: &Type) -> Value {
+    pub(super) fn value_of(&mut self, atom: Atom, ty: &Type) -> Value {
+        let range = &mut self.out.atoms.info_mut(atom).range;
+        *range = range.or(ty.range());
         match ty.kind {
             TypeKind::Bool | TypeKind::Int { .. } => Value::Int(atom.into()),
             TypeKind::Pointer(_) => Value::Pointer(Address::start_of(Object::Pointee(atom))),
@@ -70,7 +65,7 @@ impl Tracer<'_, '_> {
     pub(super) fn pointer(&mut self, value: Value) -> Address {
         match value {
             Value::Pointer(address) => address,
-            Value::Function(_) => Address::start_of(Object::Constant),
+            Value::Function(..) => Address::start_of(Object::Constant),
             other => Address::start_of(Object::Pointee(
                 self.out.atoms.fresh(self.out.atoms.value_variation(&other).opaque()),
             )),
@@ -84,24 +79,33 @@ impl Tracer<'_, '_> {
     pub(super) fn convert(&mut self, value: Value, from: &Type, to: &Type) -> Value {
         let variation = self.out.atoms.value_variation(&value);
         match (value, to.range()) {
-            (Value::Int(poly), Some((least, greatest))) => {
-                let widens = from.range().is_some_and(|from| least <= from.0 && from.1 <= greatest);
-                let fits = || self.proves(&poly.plus(-least)) && self.proves(&(-&poly).plus(greatest));
+            (Value::Int(poly), Some(range)) => {
+                let is_wider = from.size(&[]) < to.size(&[]);
+                let poly = if is_wider || to.kind == TypeKind::Bool { self.exact(poly, from) } else { poly };
+                let widens = from.range().is_some_and(|from| is_within(from, range));
                 match poly.constant() {
                     Some(constant) => Value::Int(to.wrap(constant).into()),
-                    // An unsigned difference may have wrapped, and a wider type would show it.
-                    None if widens
-                        && from.is_unsigned()
-                        && to.range() != from.range()
-                        && !self.is_surely_positive(&poly) =>
-                    {
-                        self.result_of("widened", vec![poly], to)
+                    None if widens => Value::Int(poly),
+                    None if self.is_modular(to) => Value::Int(self.in_type(&poly, to)),
+                    None if to.kind == TypeKind::Bool && !self.fits(&poly, range) => {
+                        self.result_of("_Bool", vec![poly], to)
                     }
-                    None if widens || (greatest > 0xFFFF && is_small(&poly)) || fits() => Value::Int(poly),
-                    None => self.result_of(to.spelling().unwrap_or("converted"), vec![poly], to),
+                    None => Value::Int(self.stored(poly, to)),
                 }
             }
-            (value @ (Value::Pointer(_) | Value::Function(_)), _) if to.is_pointer() => value,
+            (Value::Pointer(address), _) if to.is_pointer() => {
+                let is_other = |target: &Type| {
+                    !matches!(target.kind, TypeKind::Void) && Some(&target.kind) != from.target().map(|own| &own.kind)
+                };
+                let is_void = from.target().is_some_and(|own| own.kind == TypeKind::Void);
+                let is_same_view = |target: &Type| is_void && self.view_of(target) == address.view;
+                // Under another type, the true offsets of a packed struct would show.
+                match to.target().filter(|target| address.view.is_some() && is_other(target) && !is_same_view(target)) {
+                    Some(_) => Value::Pointer(self.anywhere_in(&address, variation.max(Variation::Data))),
+                    None => Value::Pointer(address),
+                }
+            }
+            (value @ Value::Function(..), _) if to.is_pointer() => value,
             (Value::Int(poly), _) if to.is_pointer() && poly.constant() == Some(0) => Value::Int(poly),
             (value, _) => {
                 if to.kind != TypeKind::Void {
@@ -110,6 +114,12 @@ impl Tracer<'_, '_> {
                 self.unknown(to, variation)
             }
         }
+    }
+
+    /// The result of a sum or product in a type.
+    fn in_type(&self, poly: &Poly, ty: &Type) -> Poly {
+        let poly = if self.is_modular(ty) { reduced(poly, ty) } else { poly.clone() };
+        poly.constant().filter(|_| self.is_modular(ty)).map_or(poly, |constant| ty.wrap(constant).into())
     }
 
     pub(super) fn is_surely_positive(&self, poly: &Poly) -> bool {
@@ -141,9 +151,14 @@ impl Tracer<'_, '_> {
     pub(super) fn advanced(&mut self, value: Value, amount: &Poly, ty: &Type) -> Value {
         let Some(element) = ty.target() else {
             let sum = &self.integer(value) + amount;
-            return if sum.is_tame() { Value::Int(sum) } else { self.unknown(ty, self.out.atoms.variation(&sum)) };
+            return if sum.is_tame() {
+                Value::Int(self.in_type(&sum, ty))
+            } else {
+                self.unknown(ty, self.out.atoms.variation(&sum))
+            };
         };
-        let address = self.pointer(value);
+        let mut address = self.pointer(value);
+        address.view = address.view.or(self.view_of(element));
         match amount.times(&self.size_of(element)).map(|bytes| &address.offset + &bytes).filter(Poly::is_tame) {
             Some(offset) => Value::Pointer(Address { offset, ..address }),
             None => Value::Pointer(self.anywhere_in(&address, Variation::Data)),
@@ -159,13 +174,17 @@ impl Tracer<'_, '_> {
     ) -> Value {
         let variation = self.out.atoms.value_variation(&left).max(self.out.atoms.value_variation(&right));
         match (op, left_ty.target(), right_ty.target()) {
-            _ if op.is_comparison() => return self.unknown(&TypeKind::Bool.into(), variation),
+            _ if op.is_comparison() => {
+                self.compare_addresses(&left, &right);
+                return self.unknown(&TypeKind::Bool.into(), variation);
+            }
             (BinaryOp::Add, None, Some(_)) => return self.binary(op, (right, right_ty), (left, left_ty)),
             (BinaryOp::Add | BinaryOp::Subtract, Some(_), None) => {
-                let amount = self.integer(right);
+                let amount = self.subscript(right, right_ty);
                 return self.advanced(left, &if op == BinaryOp::Add { amount } else { -&amount }, left_ty);
             }
             (_, Some(element), Some(_)) => {
+                self.compare_addresses(&left, &right);
                 let bytes = difference(&left, &right).zip(self.size_of(element).constant());
                 let elements = bytes.and_then(|(bytes, size)| bytes.divided(size));
                 return elements.map_or_else(|| self.unknown(&Type::int(8, true), variation), Value::Int);
@@ -173,16 +192,12 @@ impl Tracer<'_, '_> {
             _ => {}
         }
         let ty = if op.is_shift() { left_ty.promoted() } else { left_ty.common(right_ty) };
-        if !ty.is_integer() {
-            return Value::Other(variation.opaque());
+        if ty.range().is_none() {
+            return self.unknown(&ty, variation);
         }
-        // Small negative constants stay negative: adding -1 to an unsigned value subtracts 1.
-        let mut operand = |value: Value, from: &Type| match value {
-            Value::Int(poly) if poly.constant().is_some() => poly,
-            value => {
-                let converted = self.convert(value, from, &ty);
-                self.integer(converted)
-            }
+        let mut operand = |value: Value, from: &Type| {
+            let converted = self.convert(value, from, &ty);
+            self.integer(converted)
         };
         let (left, right) = (operand(left, left_ty), operand(right, right_ty));
         if let Some(value) = left.constant().zip(right.constant()).and_then(|(a, b)| op.apply(a, b, &ty)) {
@@ -196,8 +211,8 @@ impl Tracer<'_, '_> {
             BinaryOp::ShiftLeft => power.and_then(|power| left.times(&power.into())),
             _ => None,
         };
-        Value::Int(match exact.filter(|poly| poly.is_tame() && (!ty.is_unsigned() || is_small(poly))) {
-            Some(poly) => poly,
+        Value::Int(match exact.filter(Poly::is_tame) {
+            Some(poly) => self.in_type(&poly, &ty),
             None => self.inexact(op, left, right, &ty, variation.opaque()),
         })
     }
@@ -218,19 +233,15 @@ impl Tracer<'_, '_> {
             let facts =
                 |own: &Poly| mask.map_or_else(|| range_facts(own, ty), |mask| vec![own.clone(), (-own).plus(mask)]);
             let name = format!("{op:?} {:?}", ty.range());
-            return self
-                .out
-                .atoms
-                .named(Meaning::Result(name.as_str().into(), vec![left, right]), variation, facts)
-                .into();
+            let atom = self.out.atoms.named(Meaning::Result(name.as_str().into(), vec![left, right]), variation, facts);
+            self.out.atoms.info_mut(atom).range = mask.map(|mask| (0, mask)).or(ty.range());
+            return atom.into();
         };
+        // The low bits of a value are the same however often it has wrapped.
+        let keeps_low_bits =
+            op == BinaryOp::BitAnd || (op == BinaryOp::Remainder && ty.is_unsigned() && divisor.count_ones() == 1);
+        let left = if keeps_low_bits { left } else { self.exact(left, ty) };
         let positive = self.is_surely_positive(&left);
-        let left = if ty.is_unsigned() && !positive {
-            let wrapped = self.result_of(ty.spelling().unwrap_or("wrapped"), vec![left], ty);
-            self.integer(wrapped)
-        } else {
-            left
-        };
         let floors = positive || ty.is_unsigned() || matches!(op, BinaryOp::ShiftRight | BinaryOp::BitAnd);
         let meaning = Meaning::Operation(
             if floors { BinaryOp::ShiftRight } else { BinaryOp::Divide },
@@ -245,9 +256,23 @@ impl Tracer<'_, '_> {
             ]
         });
         if matches!(op, BinaryOp::Divide | BinaryOp::ShiftRight) {
+            let known = self.out.atoms.interval(&left).or(ty.range().filter(|_| !self.is_modular(ty)));
+            let range = known.map(|(least, greatest)| {
+                (least.div_euclid(divisor), greatest.div_euclid(divisor) + i128::from(!floors))
+            });
+            self.out.atoms.info_mut(quotient).range = range;
             quotient.into()
         } else {
             remainder(&quotient.into())
+        }
+    }
+
+    /// A thread's copy of a variable is at another address than any pointer from outside the loop.
+    pub(super) fn compare_addresses(&mut self, left: &Value, right: &Value) {
+        if let (Value::Pointer(a), Value::Pointer(b)) = (left, right)
+            && (a.object, a.lexical) != (b.object, b.lexical)
+        {
+            [left, right].into_iter().for_each(|side| self.lose(side));
         }
     }
 
@@ -271,7 +296,9 @@ fn difference(left: &Value, right: &Value) -> Option<Poly> {
     match (left, right) {
         (Value::Int(a), Value::Int(b)) => Some(a - b),
         (Value::Pointer(a), Value::Pointer(b))
-            if a.object == b.object && !matches!(a.object, Object::Fresh | Object::Constant) =>
+            if a.object == b.object
+                && a.null.or(b.null).is_none()
+                && !matches!(a.object, Object::Fresh | Object::Constant) =>
         {
             Some(&a.offset - &b.offset)
         }

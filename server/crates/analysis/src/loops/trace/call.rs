@@ -1,14 +1,15 @@
 //! Follows calls: into the callee's own text where there is one, and by the library's table if not.
 
 use parlens_syntax::Name;
+use parlens_syntax::TokenRange;
 use parlens_syntax::ir::{Expr, ExprKind};
-use parlens_syntax::types::{Length, Type, TypeKind};
+use parlens_syntax::types::Type;
 
 use super::state::Slot;
 use super::value::{Address, Meaning, Object, Value, Variation};
 use super::{Exits, Frame, Tracer};
 use crate::algebra::Poly;
-use crate::library::{Effect, Extent, Touch};
+use crate::library::{self, Effect, Extent, Touch};
 use crate::loops::obstacle::Obstacle;
 use crate::program::{Callee, FunctionId};
 
@@ -22,6 +23,14 @@ struct Call<'a> {
     values: Vec<Value>,
 }
 
+/// Whether a format has a conversion that does more than print an argument.
+fn has_other_effects(format: &str) -> bool {
+    let conversions = format.split("%%").flat_map(|part| part.split('%').skip(1));
+    conversions
+        .map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || "$#-+ '.*hlLqjzt".contains(c)))
+        .any(|rest| rest.starts_with(['n', 'm', '\\']))
+}
+
 impl<'a> Tracer<'a, '_> {
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, arguments: &'a [Expr]) -> Value {
         let target = self.value(callee);
@@ -29,10 +38,7 @@ impl<'a> Tracer<'a, '_> {
         if self.state.is_none() {
             return Value::Other(Variation::Fixed);
         }
-        // A function that came as an argument is known by name only in the unit that named it.
-        let named_here = expr.direct_call().is_some()
-            || self.callers.iter().all(|caller| caller.function.unit == self.frame.function.unit);
-        let (Value::Function(name), true) = (target, named_here) else {
+        let Value::Function(naming_unit, name) = target else {
             let text = self.unit().text(callee.tokens);
             self.obstacle(expr.tokens, |at| {
                 Obstacle::undecided(format!(
@@ -43,12 +49,16 @@ impl<'a> Tracer<'a, '_> {
             return self.unknown(&expr.ty, Variation::Data);
         };
         let call = Call { expr, name, arguments, values };
-        let (why, advice) = match self.program.callee(self.frame.function.unit, name) {
+        let (why, advice) = match self.program.callee(naming_unit, name) {
             Callee::Defined(id) => {
                 return self.enter(id, expr, arguments.iter().map(|argument| &argument.ty).zip(call.values).collect());
             }
             Callee::Library(effect) => return self.library(effect, &call),
             Callee::Unlisted => ("a library function whose effects are not known", None),
+            Callee::Missing if library::effect(&name).is_some() => (
+                "which no system header declares",
+                Some("include its header, or check the file that defines it together with this one"),
+            ),
             Callee::Missing => {
                 ("whose source was not found", Some("check or profile the file that defines it together with this one"))
             }
@@ -129,7 +139,8 @@ impl<'a> Tracer<'a, '_> {
                 Obstacle::undecided(format!("the function at {at} could not be read: {flaw}"))
             });
         }
-        self.check_hidden_code(function.tokens);
+        self.check_text(function.body.tokens);
+        let stack = (self.needs.stack, std::mem::replace(&mut self.needs.frame_start, self.needs.stack));
         let mut arguments = arguments.into_iter();
         for (&parameter, (ty, value)) in function.parameters.iter().zip(&mut arguments) {
             let variable = self.unit().variable(parameter);
@@ -139,17 +150,13 @@ impl<'a> Tracer<'a, '_> {
             } else {
                 self.lose(&value)
             }
-            for ty in std::iter::successors(Some(&variable.ty), |ty| ty.target()) {
-                if let TypeKind::Array(_, Length::Variable(length)) = &ty.kind {
-                    let value = self.value(length);
-                    self.set(Slot::Length(self.frame.id, length.anchor), value);
-                }
-            }
+            self.evaluate_lengths(&variable.ty, function.tokens);
         }
         arguments.for_each(|(_, extra)| self.lose(&extra));
         self.frame.entry.clone_from(&self.state);
         self.statement(&function.body);
         self.leave_function(Value::Other(Variation::Data));
+        (self.needs.stack, self.needs.frame_start) = stack;
         let Some(frame) = self.callers.pop().map(|caller| std::mem::replace(&mut self.frame, caller)) else {
             return Value::Other(Variation::Data);
         };
@@ -163,6 +170,13 @@ impl<'a> Tracer<'a, '_> {
         value
     }
 
+    fn size_argument(&mut self, call: &Call<'a>, index: usize) -> Poly {
+        match call.values.get(index).zip(call.arguments.get(index)) {
+            Some((value, expr)) => self.subscript(value.clone(), &expr.ty),
+            None => self.out.atoms.fresh(Variation::Data).into(),
+        }
+    }
+
     /// Lists what a library function does through one pointer, and tells how that memory varies.
     fn touch(&mut self, call: &Call<'a>, Touch { argument, extent, write }: Touch) -> Variation {
         let Some((expr, Value::Pointer(address))) = call.arguments.get(argument).zip(call.values.get(argument)) else {
@@ -174,7 +188,9 @@ impl<'a> Tracer<'a, '_> {
         }
         let size = match extent {
             Extent::Argument(index) => {
-                self.integer(call.values.get(index).cloned().unwrap_or(Value::Other(Variation::Data)))
+                let size = self.size_argument(call, index);
+                // The true size of a packed struct is not known here.
+                if address.view.is_some() { self.out.atoms.fresh(Variation::Data).into() } else { size }
             }
             Extent::Pointee => self.size_of(expr.ty.target().unwrap_or(&Type::UNKNOWN)),
             Extent::String => {
@@ -218,11 +234,11 @@ impl<'a> Tracer<'a, '_> {
     }
 
     fn sort(&mut self, call: &Call<'a>) -> Option<()> {
-        let [Value::Pointer(start), Value::Int(count), Value::Int(size), Value::Function(compare)] = &call.values[..]
-        else {
+        let [Value::Pointer(start), _, _, Value::Function(unit, compare)] = &call.values[..] else {
             return None;
         };
-        let Callee::Defined(compare) = self.program.callee(self.frame.function.unit, *compare) else { return None };
+        let Callee::Defined(compare) = self.program.callee(*unit, *compare) else { return None };
+        let (count, size) = (&self.size_argument(call, 1), &self.size_argument(call, 2));
         let (bytes, within) = (count.times(size)?, self.out.atoms.fresh(Variation::Data));
         let element = Poly::from(within).times(size)?;
         self.out.atoms.info_mut(within).facts = vec![within.into(), (count - &within.into()).plus(-1)];
@@ -242,6 +258,8 @@ impl<'a> Tracer<'a, '_> {
         let mut variation =
             call.values.iter().map(|value| self.out.atoms.value_variation(value)).max().unwrap_or(Variation::Fixed);
         let fresh = Value::Pointer(Address::start_of(Object::Fresh));
+        self.needs.calls_library = true;
+        self.needs.sets_errno = self.needs.sets_errno.or(library::sets_errno(&name, effect).then_some(name));
         match effect {
             Effect::Pure => {}
             Effect::Identity => return call.values.first().cloned().unwrap_or(Value::Other(variation)),
@@ -250,17 +268,24 @@ impl<'a> Tracer<'a, '_> {
                     variation = variation.max(self.touch(call, touch));
                 }
                 if let Some(Value::Pointer(address)) = call.values.first().filter(|_| expr.ty.is_pointer()) {
-                    return Value::Pointer(self.anywhere_in(address, Variation::Data));
+                    let null = Some(Variation::Data);
+                    return Value::Pointer(Address { null, ..self.anywhere_in(address, Variation::Data) });
                 }
+                // `strtol` and its kin store a pointer into their string.
+                call.values.iter().take(usize::from(name.contains("strto"))).for_each(|text| self.lose(text));
             }
             Effect::Format => {
                 let format = call.arguments.get(if name.ends_with("snprintf") { 2 } else { 1 });
                 let text = format
                     .filter(|format| matches!(format.kind, ExprKind::String))
                     .map(|format| self.unit().slice(format.tokens));
-                if text.is_none_or(|parts| parts.iter().any(|part| part.text.contains("%n"))) {
+                if text.is_none_or(|parts| {
+                    has_other_effects(&parts.iter().map(|part| part.text.trim_matches('"')).collect::<String>())
+                }) {
                     self.obstacle(expr.tokens, |at| {
-                        Obstacle::undecided(format!("the format of `{name}` ({at}) may store through its arguments"))
+                        Obstacle::undecided(format!(
+                            "the format of `{name}` ({at}) may store through its arguments, or read `errno`"
+                        ))
                     });
                 }
                 for argument in (0..call.arguments.len()).rev() {
@@ -269,6 +294,23 @@ impl<'a> Tracer<'a, '_> {
                 variation = variation.max(Variation::Data);
             }
             Effect::Sort if self.sort(call).is_some() => {}
+            Effect::Allocate if name.ends_with("alloca") => {
+                if self.frame.id == 0 {
+                    self.obstacle(expr.tokens, |at| {
+                        Obstacle::undecided(format!(
+                            "what `alloca` ({at}) gives outlives the iteration, and would end with its thread"
+                        ))
+                        .way_out("use `malloc`, or an array that is declared in the loop")
+                    });
+                }
+                let size = self.size_argument(call, 0);
+                self.take_stack(
+                    &size,
+                    TokenRange { end: expr.anchor, ..expr.tokens },
+                    crate::loops::alarm::of_expression(expr),
+                );
+                return fresh;
+            }
             Effect::Allocate => return fresh,
             Effect::AllocateInto => {
                 variation =

@@ -104,6 +104,8 @@ impl<'a> Tracer<'a, '_> {
 
     fn settled_value(&mut self, expr: &Expr) -> Option<Value> {
         match &expr.kind {
+            // Another build may have another value here.
+            _ if self.unit().slice(expr.tokens).iter().any(|token| token.variance().is_some()) => None,
             &ExprKind::Int(value) => Some(Value::Int(value.into())),
             &ExprKind::Variable(id) if expr.ty.is_array() => {
                 let per_thread = self.program.is_per_thread(self.function.unit, id);
@@ -128,14 +130,14 @@ impl<'a> Tracer<'a, '_> {
                 }
                 ExprKind::Index { base, index } => {
                     let (start, amount) = (self.settled_value(base)?, self.settled_value(index)?);
-                    let amount = self.integer(amount);
+                    let amount = self.subscript(amount, &index.ty);
                     Some(self.advanced(start, &amount, &base.ty))
                 }
                 _ => None,
             },
             ExprKind::Index { base, index } if expr.ty.is_array() => {
                 let (start, amount) = (self.settled_value(base)?, self.settled_value(index)?);
-                let amount = self.integer(amount);
+                let amount = self.subscript(amount, &index.ty);
                 Some(self.advanced(start, &amount, &base.ty))
             }
             ExprKind::Cast(inner) => {
@@ -171,7 +173,7 @@ impl<'a> Tracer<'a, '_> {
             return self.out.atoms.fresh(Variation::Data).into();
         }
         match self.before_loop(expr) {
-            Some(Value::Int(length)) => length,
+            Some(length @ Value::Int(_)) => self.out_of_context(|this| this.subscript(length, &expr.ty)),
             _ => self
                 .out
                 .atoms

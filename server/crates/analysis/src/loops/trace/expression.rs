@@ -1,18 +1,17 @@
 //! Evaluates expressions, and splits the state at conditions.
 
-use std::rc::Rc;
-
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
 use parlens_syntax::types::{Type, TypeKind};
 use parlens_syntax::{Node, TokenRange};
 
+use super::Tracer;
+use super::inner_loop::Looping;
 use super::state::{Control, State};
 use super::value::{Address, Object, Value, Variation};
-use super::{Tracer, UpdateSite};
 use crate::algebra::Poly;
 use crate::loops::header::items;
 use crate::loops::obstacle::Obstacle;
-use crate::loops::update::{Matcher, Update, same};
+use crate::loops::update::{Matcher, same};
 
 /// The states in which a condition holds and fails.
 pub(super) struct Test {
@@ -24,34 +23,7 @@ pub(super) struct Test {
 
 impl<'a> Tracer<'a, '_> {
     pub(super) fn matcher(&self) -> Matcher<'a, '_> {
-        Matcher { program: self.program, unit: self.frame.function.unit }
-    }
-
-    /// Runs `walk`, and marks the accesses that it makes to the update's accumulator.
-    pub(super) fn updating(
-        &mut self,
-        update: Option<Update<'a>>,
-        statement: Option<TokenRange>,
-        node: Node<'a>,
-        walk: impl FnOnce(&mut Self),
-    ) {
-        let Some(update) = update else { return walk(self) };
-        let (branches, first) = (update.operator.branches(), self.out.accesses.len());
-        let target = update.target;
-        let site = Rc::new(UpdateSite { update, statement: statement.filter(|_| self.frame.id == 0) });
-        let outer = self.update.replace((site.clone(), self.frame.id));
-        walk(self);
-        self.update = outer;
-        let own = |access: &super::Access| access.update.as_ref().is_some_and(|own| Rc::ptr_eq(own, &site));
-        let accesses = &mut self.out.accesses[first..];
-        // With a private accumulator, other effects of the statement would happen at other times.
-        let has_effects = || {
-            accesses.iter().any(|access| access.write && !own(access))
-                || node.any_expr(&|expr| expr.assigned().is_some_and(|other| !std::ptr::eq(other, target)))
-        };
-        if branches && has_effects() {
-            accesses.iter_mut().filter(|access| own(access)).for_each(|access| access.update = None);
-        }
+        Matcher { program: self.program, function: self.frame.function }
     }
 
     /// Evaluates an expression whose value is not used. `statement` holds nothing else.
@@ -83,8 +55,9 @@ impl<'a> Tracer<'a, '_> {
             }
             _ => self.budget -= 1,
         }
+        self.needs.computes_reals |= expr.ty.is_floating();
         match &expr.kind {
-            ExprKind::Function(name) => Value::Function(*name),
+            ExprKind::Function(name) => Value::Function(self.frame.function.unit, *name),
             ExprKind::Deref(inner) if expr.ty.is_function() => self.value(inner),
             ExprKind::Variable(_)
             | ExprKind::Index { .. }
@@ -103,6 +76,12 @@ impl<'a> Tracer<'a, '_> {
 
     /// Evaluates an expression that is not an lvalue.
     pub(super) fn computed(&mut self, expr: &'a Expr) -> Value {
+        // The array lengths in a type name are evaluated where it stands.
+        match &expr.kind {
+            ExprKind::SizeOf(ty) => self.evaluate_lengths(ty, expr.tokens),
+            ExprKind::Cast(_) => self.evaluate_lengths(&expr.ty, expr.tokens),
+            _ => {}
+        }
         match &expr.kind {
             &ExprKind::Int(value) => Value::Int(value.into()),
             ExprKind::SizeOf(ty) if ty.size(&self.unit().records).is_none() => Value::Int(self.size_of(ty)),
@@ -129,8 +108,7 @@ impl<'a> Tracer<'a, '_> {
             ExprKind::Assign { op: None, target, value } => {
                 let place = self.place(target);
                 let new = self.converted(value, &target.ty);
-                self.store(&place, target, new.clone());
-                new
+                self.store(&place, target, new)
             }
             ExprKind::Assign { op: Some(op), target, value } => {
                 self.modify(target, *op, &|this| this.value(value), &value.ty).1
@@ -216,8 +194,7 @@ impl<'a> Tracer<'a, '_> {
         let result = self.binary(op, (old.clone(), &target.ty), (operand, ty));
         let new =
             self.convert(result, &if op.is_shift() { target.ty.promoted() } else { target.ty.common(ty) }, &target.ty);
-        self.store(&place, target, new.clone());
-        (old, new)
+        (old, self.store(&place, target, new))
     }
 
     fn conditional(&mut self, condition: &'a Expr, yes: Option<&'a Expr>, no: &'a Expr, ty: &Type) -> Value {
@@ -242,12 +219,14 @@ impl<'a> Tracer<'a, '_> {
         if let (ExprKind::Binary(op, left, right), Some(yes), Value::Int(a), Value::Int(b), Value::Int(own)) =
             (&condition.kind, yes, &first, &second, &picked)
             && a != b
-            && (!ty.is_unsigned() || (self.is_surely_positive(a) && self.is_surely_positive(b)))
+            && (!self.is_modular(ty) || ty.range().is_some_and(|range| self.fits(a, range) && self.fits(b, range)))
+            && !Node::Expr(condition).any_expr(&|part| matches!(part.kind, ExprKind::Call { .. }))
             && let Some(op) = (same(left, yes) && same(right, no))
                 .then_some(*op)
                 .or((same(right, yes) && same(left, no)).then_some(op.mirrored()))
             && let Some(atom) = own.atoms().next()
         {
+            self.out.atoms.info_mut(atom).range = ty.range();
             self.out.atoms.info_mut(atom).facts = match op {
                 BinaryOp::Less | BinaryOp::LessEqual => vec![a - own, b - own],
                 BinaryOp::Greater | BinaryOp::GreaterEqual => vec![own - a, own - b],
@@ -265,7 +244,7 @@ impl<'a> Tracer<'a, '_> {
         no: &mut dyn FnMut(&mut Self),
     ) -> Variation {
         let control = self.state.as_ref().map(|state| state.control);
-        let test = self.test(condition, false);
+        let test = self.test(condition, None);
         self.both(test, control, yes, no)
     }
 
@@ -292,7 +271,7 @@ impl<'a> Tracer<'a, '_> {
     }
 
     /// Evaluates a condition. The state is taken, and given back in the two sides.
-    pub(super) fn test(&mut self, condition: &'a Expr, of_loop: bool) -> Test {
+    pub(super) fn test(&mut self, condition: &'a Expr, of_loop: Option<Looping>) -> Test {
         match &condition.kind {
             &ExprKind::Int(value) => {
                 let state = self.state.take();
@@ -300,10 +279,11 @@ impl<'a> Tracer<'a, '_> {
                 Test { yes, no, checks_allocation: false }
             }
             ExprKind::Unary(UnaryOp::Not, inner) => {
-                let test = self.test(inner, of_loop);
+                let test = self.test(inner, of_loop.map(Looping::partly));
                 Test { yes: test.no, no: test.yes, ..test }
             }
             ExprKind::Binary(op, left, right) if op.is_logical() => {
+                let of_loop = if *op == BinaryOp::And { of_loop } else { of_loop.map(Looping::partly) };
                 let first = self.test(left, of_loop);
                 let (goes_on, decided) =
                     if *op == BinaryOp::And { (first.yes, first.no) } else { (first.no, first.yes) };
@@ -316,12 +296,9 @@ impl<'a> Tracer<'a, '_> {
                 }
             }
             ExprKind::Binary(op, left, right) if op.is_comparison() => {
-                let (mut a, mut b) = (self.value(left), self.value(right));
-                let ty = left.ty.common(&right.ty);
-                if ty.is_integer() {
-                    (a, b) = (self.convert(a, &left.ty, &ty), self.convert(b, &right.ty, &ty));
-                }
-                self.split(*op, &a, &b, ty.is_unsigned(), of_loop)
+                let (a, b) = (self.value(left), self.value(right));
+                let (a, b) = self.compared(*op, (a, &left.ty), (b, &right.ty), of_loop);
+                self.split(*op, &a, &b, of_loop.is_some())
             }
             _ => match condition.direct_call() {
                 Some((name, [inner, _])) if name == "__builtin_expect" => self.test(inner, of_loop),
@@ -331,35 +308,52 @@ impl<'a> Tracer<'a, '_> {
                     if condition.ty.is_pointer() && value == Value::Int(Poly::default()) {
                         return Test { yes: None, no: self.state.take(), checks_allocation: false };
                     }
-                    self.split(
-                        BinaryOp::NotEqual,
-                        &value,
-                        &Value::Int(Poly::default()),
-                        condition.ty.is_unsigned(),
-                        of_loop,
-                    )
+                    let (zero, ty) = (Value::Int(Poly::default()), &condition.ty);
+                    let (value, zero) = self.compared(BinaryOp::NotEqual, (value, ty), (zero, &Type::INT), of_loop);
+                    self.split(BinaryOp::NotEqual, &value, &zero, of_loop.is_some())
                 }
             },
         }
     }
 
-    fn split(&mut self, op: BinaryOp, left: &Value, right: &Value, unsigned: bool, of_loop: bool) -> Test {
+    /// The operands of a comparison, as the machine compares them.
+    pub(super) fn compared(
+        &mut self,
+        op: BinaryOp,
+        left: (Value, &Type),
+        right: (Value, &Type),
+        of_loop: Option<Looping>,
+    ) -> (Value, Value) {
+        let ty = left.1.common(right.1);
+        self.compare_addresses(&left.0, &right.0);
+        if !ty.is_integer() {
+            return (left.0, right.0);
+        }
+        if let Some(operands) = of_loop.and_then(|looping| self.heading_for_bound(op, &left, &right, looping)) {
+            return operands;
+        }
+        let [left, right] = [left, right].map(|(value, from)| {
+            let converted = self.convert(value, from, &ty);
+            self.exact_value(converted, &ty)
+        });
+        (left, right)
+    }
+
+    fn split(&mut self, op: BinaryOp, left: &Value, right: &Value, of_loop: bool) -> Test {
         let mut variation = self.out.atoms.value_variation(left).max(self.out.atoms.value_variation(right));
         if of_loop {
             variation = variation.min(Variation::Data);
         }
-        // A loop whose unsigned bound has wrapped leaves its arrays anyway; a branch does not.
-        let unwrapped = |value: &Value| !matches!(value, Value::Int(poly) if !self.is_surely_positive(poly));
-        let trusted = !unsigned || of_loop || (unwrapped(left) && unwrapped(right));
         let side = |op: Option<BinaryOp>| {
             let mut state = self.state.clone()?;
-            for fact in op.filter(|_| trusted).map(|op| self.comparison_facts(op, left, right)).unwrap_or_default() {
+            for fact in op.map(|op| self.comparison_facts(op, left, right)).unwrap_or_default() {
                 state.facts.add(fact);
             }
             state.control = state.control.and(Control { variation, branched: !of_loop });
             Some(state)
         };
-        let is_block = |value: &Value| matches!(value, Value::Pointer(Address { object: Object::Fresh, .. }));
+        let is_block =
+            |value: &Value| matches!(value, Value::Pointer(Address { object: Object::Fresh, null: None, .. }));
         let is_null = |value: &Value| *value == Value::Int(Poly::default());
         let checks_allocation = (is_block(left) && is_null(right)) || (is_null(left) && is_block(right));
         let test = Test { yes: side(Some(op)), no: side(op.negated()), checks_allocation };

@@ -6,14 +6,14 @@
 use std::collections::BTreeMap;
 
 use parlens_syntax::Node;
-use parlens_syntax::ir::{Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
-use parlens_syntax::types::TypeKind;
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
+use parlens_syntax::types::{Type, TypeKind};
 
 use super::state::{Control, Slot, State};
 use super::value::{Meaning, Object, Value, Variation};
 use super::{ITERATION, Tracer};
 use crate::algebra::{Atom, Poly};
-use crate::loops::header::{Stride, continues, items, jumps};
+use crate::loops::header::{Jump, Stride, continues, items, jumps};
 use crate::loops::obstacle::Obstacle;
 use crate::program::mentions;
 
@@ -63,10 +63,69 @@ fn sure_steps<'a>(expr: &'a Expr, found: &mut Vec<(VariableId, Stride<'a>)>) {
     }
 }
 
+/// The loop whose condition is being tested.
+#[derive(Clone, Copy)]
+pub(super) struct Looping {
+    /// `None` where the loop may go on although the comparison fails.
+    counter: Option<Atom>,
+    /// The comparison is all that ends it.
+    is_plain: bool,
+}
+
+impl Looping {
+    pub fn partly(self) -> Looping {
+        Looping { counter: None, ..self }
+    }
+}
+
 /// A variable that steps evenly: its value before the loop, and its step.
 type Induction = (VariableId, Value, Poly);
 
 impl<'a> Tracer<'a, '_> {
+    /// The operands of a loop's test, if its index is known to reach the bound without wrapping.
+    ///
+    /// That holds by induction for a step of 1. A plain loop that wrapped, or whose upper end had, would go
+    /// on for billions of iterations, which is taken not to happen.
+    pub(super) fn heading_for_bound(
+        &mut self,
+        op: BinaryOp,
+        left: &(Value, &Type),
+        right: &(Value, &Type),
+        looping: Looping,
+    ) -> Option<(Value, Value)> {
+        let (counter, common) = (looping.counter?, left.1.common(right.1));
+        let ((Value::Int(index), ty), (Value::Int(bound), bound_ty)) = (left, right) else { return None };
+        if bound.has(counter) && !index.has(counter) {
+            return self.heading_for_bound(op.mirrored(), right, left, looping).map(|(a, b)| (b, a));
+        }
+        let ((slope, start), range) = (index.split(counter), ty.range()?);
+        (!bound.has(counter) && (self.is_modular(ty) || self.is_modular(&common))).then_some(())?;
+        let ascends = match op {
+            BinaryOp::NotEqual if bound.constant() == Some(0) && slope.constant() == Some(-1) && ty.is_unsigned() => {
+                false
+            }
+            BinaryOp::Less | BinaryOp::LessEqual => true,
+            BinaryOp::Greater | BinaryOp::GreaterEqual => false,
+            _ => return None,
+        };
+        let forward = if ascends { slope } else { -&slope };
+        let lower = if ascends { &start } else { bound };
+        if looping.is_plain
+            && forward != Poly::default()
+            && self.is_surely_positive(&forward)
+            && self.is_surely_positive(lower)
+        {
+            self.unwrapped.push((index.clone(), range));
+            return Some((left.0.clone(), right.0.clone()));
+        }
+        let is_strict = !matches!(op, BinaryOp::LessEqual | BinaryOp::GreaterEqual);
+        (is_strict && forward.constant() == Some(1) && common.kind == ty.kind && self.fits(&start, range))
+            .then_some(())?;
+        self.unwrapped.push((index.clone(), range));
+        let bound = self.convert(right.0.clone(), bound_ty, &common);
+        Some((left.0.clone(), self.exact_value(bound, &common)))
+    }
+
     fn changes_indirectly(&self, slot: Slot) -> bool {
         matches!(slot, Slot::Outer(symbol) if self.known_written.get(&Object::Variable(symbol)).is_some_and(|written| written.indirectly))
     }
@@ -158,8 +217,20 @@ impl<'a> Tracer<'a, '_> {
         let listed = self.out.accesses.len();
         let amount = stride.amount.map_or(Value::Int(1.into()), |amount| self.value(amount));
         self.out.accesses.truncate(listed);
-        let amount = self.integer(amount);
+        let amount_ty = stride.amount.map_or(Type::INT, |amount| amount.ty.clone());
+        let amount = self.step_of(amount, &amount_ty, &variable.ty)?;
         Some((id, self.held(slot)?, if stride.up { amount } else { -&amount }))
+    }
+
+    /// What adding a value of type `ty` adds to a variable. `None` if the sum is then cut down to fit it.
+    pub(super) fn step_of(&mut self, amount: Value, ty: &Type, variable: &Type) -> Option<Poly> {
+        if variable.is_pointer() {
+            return Some(self.subscript(amount, ty));
+        }
+        let amount = self.integer(amount);
+        let amount = self.exact(amount, ty);
+        let is_small = amount.constant().is_some_and(|amount| amount.abs() < 1 << 15);
+        (is_small || self.is_modular(variable) || variable.common(ty).kind == variable.kind).then_some(amount)
     }
 
     fn set_inductions(&mut self, inductions: &[Induction], iterations: &Poly) {
@@ -196,7 +267,8 @@ impl<'a> Tracer<'a, '_> {
             let broken = self.frame.exits.breaks.pop().flatten();
             self.join(broken);
         } else {
-            self.repeat(found, &before, !jumps.is_empty());
+            let is_break = |jump: &Jump| matches!(jump.stmt.kind, StmtKind::Break);
+            self.repeat(found, &before, !jumps.is_empty(), !jumps.iter().all(is_break));
         }
         self.frame.exits.pending = super::Pending { others: self.frame.exits.pending.others, ..pending };
         if let Some(state) = self.state.as_mut().filter(|_| pending == self.frame.exits.pending) {
@@ -204,11 +276,12 @@ impl<'a> Tracer<'a, '_> {
         }
     }
 
-    fn repeat(&mut self, found: &'a Loop, before: &State, leaves_early: bool) {
+    /// With `escapes`, a `return` or `goto` takes the values of one iteration out, and data decide which.
+    fn repeat(&mut self, found: &'a Loop, before: &State, leaves_early: bool, escapes: bool) {
         let parts = found.condition.iter().chain(&found.step).map(Node::Expr).chain([Node::Stmt(&found.body)]);
         let changes = Changes::of(&parts.collect::<Vec<_>>());
         let inductions = self.inductions_of(found, &changes);
-        let counter = self.out.atoms.counter(Variation::Inner);
+        let counter = self.out.atoms.counter(if escapes { Variation::Data } else { Variation::Inner });
         self.forget_changed(&changes);
         self.set_inductions(&inductions, &counter.into());
         let variation = if leaves_early || found.kind == LoopKind::Do { Variation::Data } else { Variation::Inner };
@@ -220,7 +293,9 @@ impl<'a> Tracer<'a, '_> {
         }
         let mut finished = None;
         if let Some(condition) = &found.condition {
-            let test = self.test(condition, true);
+            let is_alone = !matches!(condition.kind, ExprKind::Binary(op, ..) if op.is_logical());
+            let counter = Some(counter).filter(|_| found.kind != LoopKind::Do);
+            let test = self.test(condition, Some(Looping { counter, is_plain: is_alone && !leaves_early }));
             (self.state, finished) = (test.yes, test.no);
         }
         let newest = self
@@ -234,6 +309,7 @@ impl<'a> Tracer<'a, '_> {
         let last = last.filter(|last| {
             !leaves_early && found.condition.as_ref().is_some_and(is_plain) && self.predates(last, counter)
         });
+        last.iter().for_each(|last| self.note_length(last));
         if found.kind != LoopKind::Do {
             self.pass(found);
             found.step.iter().for_each(|step| self.effect(step, None));

@@ -1,7 +1,7 @@
 //! Lvalues, and the loads and stores that a trace lists.
 
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, VariableId};
-use parlens_syntax::types::{Length, Type, TypeKind};
+use parlens_syntax::types::{Field, Length, RecordId, Type, TypeKind};
 
 use super::arithmetic::range_facts;
 use super::state::Slot;
@@ -19,11 +19,22 @@ pub(super) struct Region {
     slab: Option<Slab>,
     /// A bit-field stands for the whole struct around it, whose size this is.
     whole: Option<Poly>,
+    /// It lies at the end of a struct that a pointer leads to, and more may have been allocated behind it.
+    open_ended: bool,
+    /// It lies in a union, where any type may be read as any other.
+    in_union: bool,
 }
 
 impl From<Address> for Region {
     fn from(address: Address) -> Region {
-        Region { address, overflows: false, slab: None, whole: None }
+        Region {
+            address: Address { null: None, ..address },
+            overflows: false,
+            slab: None,
+            whole: None,
+            open_ended: false,
+            in_union: false,
+        }
     }
 }
 
@@ -77,8 +88,14 @@ impl<'a> Tracer<'a, '_> {
             });
             return Place::Memory(Address::start_of(Object::Pointee(self.out.atoms.fresh(Variation::Thread))).into());
         }
+        if !self.out.variables.contains_key(&self.program.symbol(self.frame.function.unit, id)) {
+            self.check_declaration(variable, expr);
+        }
         let object = Object::Variable(self.outer(id));
-        let lexical = self.frame.id == 0 && !self.traced.body.tokens.contains(variable.token);
+        // After an `extern` in the body, the name would lead past a private copy.
+        let lexical = self.frame.id == 0
+            && !self.traced.body.tokens.contains(variable.token)
+            && (variable.is_local() || !self.redeclares);
         Place::Memory(Region::from(Address { lexical, ..Address::start_of(object) }))
     }
 
@@ -94,22 +111,7 @@ impl<'a> Tracer<'a, '_> {
             &ExprKind::Variable(id) => return self.variable_place(id, expr),
             ExprKind::Index { base, index } => self.element(base, index),
             ExprKind::Deref(pointer) => self.target(pointer),
-            ExprKind::Member { base, field, arrow } => {
-                let mut region = if *arrow { self.target(base) } else { self.region(base) };
-                if field.is_bit_field {
-                    region.whole =
-                        Some(self.size_of(if *arrow { base.ty.target().unwrap_or(&base.ty) } else { &base.ty }));
-                    return Place::Memory(region);
-                }
-                region.address.offset = region.address.offset.plus(field.offset.into());
-                if let TypeKind::Array(_, Length::Fixed(2..)) = field.ty.kind
-                    && let Some((start, size)) =
-                        region.address.offset.constant().zip(field.ty.size(&self.unit().records))
-                {
-                    region.address.within = Some((start, start + i128::from(size)));
-                }
-                region
-            }
+            ExprKind::Member { base, field, arrow } => self.member(base, field, *arrow),
             ExprKind::String | ExprKind::Function(_) => Address::start_of(Object::Constant).into(),
             // A temporary: a compound literal, or a struct that a call returned.
             _ => {
@@ -119,9 +121,47 @@ impl<'a> Tracer<'a, '_> {
         })
     }
 
+    /// The struct that a type is, or is an array of, if its layout is not known exactly.
+    pub(super) fn view_of(&self, ty: &Type) -> Option<RecordId> {
+        let TypeKind::Record(id) = ty.innermost_element().kind else { return None };
+        self.unit().record(id).approximate.then_some(id)
+    }
+
+    fn member(&mut self, base: &'a Expr, field: &Field, arrow: bool) -> Region {
+        let mut region = if arrow { self.target(base) } else { self.region(base) };
+        let (around, records) =
+            (if arrow { base.ty.target().unwrap_or(&base.ty) } else { &base.ty }, &self.unit().records);
+        let TypeKind::Record(id) = around.kind else { return region };
+        let (record, size) = (self.unit().record(id), field.ty.size(records));
+        let end = |one: &Field| one.offset + one.ty.size(records).unwrap_or(0);
+        let is_other = |other: &&Field| other.name != field.name;
+        let shares_bytes =
+            record.fields.iter().filter(is_other).any(|other| other.offset < end(field) && field.offset < end(other));
+        region.in_union |= shares_bytes;
+        region.open_ended &=
+            record.fields.iter().filter(is_other).all(|other| other.offset < end(field).max(field.offset + 1));
+        region.address.view = region.address.view.or(self.view_of(around));
+        if region.whole.is_some() {
+            return region;
+        }
+        if field.is_bit_field || (shares_bytes && self.view_of(&field.ty).is_some()) {
+            region.whole = Some(self.size_of(around));
+            return region;
+        }
+        region.address.offset = region.address.offset.plus(field.offset.into());
+        if matches!(field.ty.kind, TypeKind::Array(_, Length::Fixed(2..))) {
+            let start = region.address.offset.constant().filter(|_| !region.open_ended);
+            region.address.within = start.zip(size).map(|(start, size)| (start, start + i128::from(size)));
+        }
+        region
+    }
+
     /// The pointer that an array stands for.
     pub(super) fn decayed(&mut self, array: &'a Expr) -> Address {
-        let Region { mut address, slab, overflows, .. } = self.region(array);
+        let Region { mut address, slab, overflows, whole, .. } = self.region(array);
+        if whole.is_some() {
+            return self.anywhere_in(&address, Variation::Data);
+        }
         if let Some((slab, bytes)) = slab.filter(|_| !overflows).zip(array.ty.size(&self.unit().records)) {
             address.row = Some(Row { start: address.offset.clone(), bytes: bytes.into(), slab }.into());
         }
@@ -130,7 +170,10 @@ impl<'a> Tracer<'a, '_> {
 
     /// `&expr`, which may point just past the end of a row.
     pub(super) fn address_of(&mut self, expr: &'a Expr) -> Address {
-        let ExprKind::Index { base, index } = &expr.kind else { return self.region(expr).address };
+        let ExprKind::Index { base, index } = &expr.kind else {
+            let Region { address, whole, .. } = self.region(expr);
+            return if whole.is_some() { self.anywhere_in(&address, Variation::Data) } else { address };
+        };
         let (start, amount) = (self.value(base), self.value(index));
         let moved = self.binary(BinaryOp::Add, (start, &base.ty), (amount, &index.ty));
         self.pointer(moved)
@@ -138,21 +181,28 @@ impl<'a> Tracer<'a, '_> {
 
     fn target(&mut self, pointer: &'a Expr) -> Region {
         let value = self.value(pointer);
-        self.pointer(value).into()
+        let address = self.pointer(value);
+        // The element of an array has the next one behind it.
+        let size = pointer.ty.target().and_then(|target| target.size(&self.unit().records)).map(i128::from);
+        let is_element = address.offset.terms().any(|term| term.0.degree() > 0 && Some(term.1.abs()) == size);
+        Region { open_ended: !is_element, ..address.into() }
     }
 
     fn element(&mut self, base: &'a Expr, index: &'a Expr) -> Region {
         let mut region = if base.ty.is_array() { self.region(base) } else { self.target(base) };
         let value = self.value(index);
-        let value = self.convert(value, &index.ty, &Type::int(8, !index.ty.is_unsigned()));
-        let index = self.integer(value);
-        let mut period = 0;
-        // The length of a whole variable says nothing about dependences, and a last member of
-        // length 1 is an old way to write a flexible array.
+        let index = self.subscript(value, &index.ty);
+        if region.whole.is_some() {
+            return region;
+        }
+        let (mut period, is_last) = (0, region.open_ended && matches!(base.kind, ExprKind::Member { .. }));
+        region.open_ended &= base.ty.is_pointer() && index.constant() == Some(0);
+        // The length of a whole variable says nothing about dependences, and compilers
+        // let a last member of any length stand for a flexible array.
         if let TypeKind::Array(_, length) = &base.ty.kind
             && base.variable().is_none()
         {
-            let flexible = matches!((&base.kind, length), (ExprKind::Member { .. }, Length::Fixed(..2)));
+            let flexible = is_last || matches!((&base.kind, length), (ExprKind::Member { .. }, Length::Fixed(..2)));
             let length = self.length(length).filter(|_| !flexible);
             let limits = length.map(|length| [index.clone(), (&length - &index).plus(-1)]);
             let broken = |limit: &Poly| {
@@ -173,7 +223,8 @@ impl<'a> Tracer<'a, '_> {
         // Within its bounds, a subscript picks the same place in whichever row the outer ones pick.
         let row = outer.modulo(period);
         let steady = [&row, &rest].iter().all(|poly| self.out.atoms.variation(poly) == Variation::Fixed);
-        if steady && region.slab.is_none() && slope.constant().is_some_and(|slope| slope != 0) {
+        let is_one_object = self.out.atoms.object_variation(region.address.object) == Variation::Fixed;
+        if steady && is_one_object && region.slab.is_none() && slope.constant().is_some_and(|slope| slope != 0) {
             region.slab = Some(Slab { start: &row + &(&region.address.offset - &outer), period });
         }
         region
@@ -182,10 +233,12 @@ impl<'a> Tracer<'a, '_> {
     /// Lists an access of `size` bytes. `token` names its site.
     pub(super) fn record(&mut self, region: &Region, size: Poly, write: bool, expr: &'a Expr, token: u32) {
         let anchor = self.anchor(token);
-        let Address { object, offset, lexical, within, bounds, row } = region.address.clone();
+        let Address { object, offset, lexical, within, bounds, row, view, .. } = region.address.clone();
+        let view = view.or(self.view_of(&expr.ty));
         let Some(state) = &mut self.state else { return };
         if matches!(object, Object::Fresh | Object::Constant) {
             self.out.fresh_sites.insert(anchor);
+            self.own_writes += usize::from(write);
             return;
         }
         let size = region.whole.clone().unwrap_or(size);
@@ -212,6 +265,11 @@ impl<'a> Tracer<'a, '_> {
             covered = !write
                 && self.known_written.contains_key(&object)
                 && (all_written() || state.covers_within(symbol, &offset, &end, &bounds, &self.out.atoms));
+            // A store may overwrite the terminator, and the string then goes on into what was there before.
+            let is_string = |end: &Poly| end.atoms().any(|atom| self.out.atoms.info(atom).is_string_length);
+            if write && !is_string(&end) {
+                state.covered.retain(|cover| cover.symbol != symbol || !is_string(&cover.end));
+            }
             if write && region.whole.is_none() && !offset.has(ITERATION) {
                 state.cover(symbol, offset.clone(), end.clone());
             }
@@ -242,6 +300,8 @@ impl<'a> Tracer<'a, '_> {
             bounds,
             overflows: region.overflows,
             slab,
+            view,
+            in_union: region.in_union,
             expr,
             anchor,
             calls: self.frame.calls.clone(),
@@ -325,23 +385,30 @@ impl<'a> Tracer<'a, '_> {
         }
     }
 
-    pub(super) fn store(&mut self, place: &Place, expr: &'a Expr, value: Value) {
-        match place {
-            Place::Slot(slot) => self.set(*slot, value),
-            Place::Memory(region) => {
-                self.access(region, true, expr);
-                if let Value::Pointer(Address { object: Object::Variable(symbol), .. }) = value
-                    && region.address.object != Object::Fresh
-                    && expr.variable().is_none_or(|id| !self.unit().variable(id).is_register())
-                {
-                    self.out.published.insert(symbol);
+    /// Stores a value, and gives the value that the place then has.
+    pub(super) fn store(&mut self, place: &Place, expr: &'a Expr, value: Value) -> Value {
+        let region = match place {
+            Place::Slot(slot) => {
+                self.set(*slot, value.clone());
+                return value;
+            }
+            Place::Memory(region) => region,
+        };
+        self.access(region, true, expr);
+        match (self.scalar_at(region, &expr.ty), &value) {
+            (Some((symbol, true)), _) => {
+                if let Value::Pointer(Address { object: Object::Variable(target), .. }) = value {
+                    self.out.holders.insert((symbol, target));
                 }
-                match self.scalar_at(region, &expr.ty) {
-                    Some((symbol, true)) => self.set(Slot::Outer(symbol), value),
-                    _ => self.overwritten(&region.address),
-                }
+                self.set(Slot::Outer(symbol), value.clone());
+            }
+            _ => {
+                self.lose(&value);
+                self.overwritten(&region.address);
             }
         }
+        // A bit-field keeps only some of the bits.
+        if region.whole.is_some() { self.unknown(&expr.ty, self.out.atoms.value_variation(&value)) } else { value }
     }
 
     /// Forgets the value of the scalar variable at this address, if it is one.

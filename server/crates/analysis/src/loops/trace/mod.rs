@@ -7,26 +7,31 @@
 mod arithmetic;
 mod call;
 mod entry;
+mod environment;
 mod expression;
 mod inner_loop;
+mod machine;
 mod memory;
 mod state;
 mod statement;
+mod update;
 mod value;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use parlens_syntax::ir::{BinaryOp, Expr, Loop, Variable, VariableId};
-use parlens_syntax::types::Type;
+use parlens_syntax::types::{RecordId, Type};
 use parlens_syntax::{Name, TokenRange, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::alarm::Alarm;
 use super::header::Header;
 use super::obstacle::Obstacle;
 use super::update::Update;
 use crate::algebra::{Atom, Poly};
 use crate::diagnostic::Related;
+use crate::program::values::Interval;
 use crate::program::{FunctionId, Program, Symbol, UnitId};
 pub(crate) use state::Control;
 use state::{Slot, State};
@@ -71,6 +76,9 @@ pub(crate) struct Access<'a> {
     /// A subscript evidently leaves its row.
     pub overflows: bool,
     pub slab: Option<value::Slab>,
+    /// The struct of uncertain layout that it goes through.
+    pub view: Option<RecordId>,
+    pub in_union: bool,
     /// The lvalue, or the pointer that a library function was given.
     pub expr: &'a Expr,
     pub anchor: Anchor,
@@ -122,8 +130,13 @@ pub(crate) struct Trace<'a> {
     pub heap_sizes: FxHashMap<u32, i128>,
     /// Variables whose address got into a pointer that the trace lost track of.
     pub lost: FxHashSet<Symbol>,
-    /// Variables whose address is stored where it outlives the iteration.
-    pub published: FxHashSet<Symbol>,
+    /// Pointer variables that outlive the iteration, each with a variable whose address it is given.
+    pub holders: FxHashSet<(Symbol, Symbol)>,
+    /// The most bytes that the iteration's own arrays and structs take at once, and the arrays of unknown size.
+    pub stack: u64,
+    pub of_unknown_size: Vec<(String, Alarm)>,
+    /// Accumulators that would be reductions, but for an operand that they guard.
+    pub guarded: Vec<(&'a Expr, String)>,
     pub linear: BTreeMap<Symbol, Step>,
     /// The variables that every iteration overwrites whole.
     pub always_written: FxHashSet<Symbol>,
@@ -209,6 +222,13 @@ struct Tracer<'a, 'p> {
     update: Option<(Rc<UpdateSite<'a>>, u32)>,
     protection: Protection,
     in_start: bool,
+    /// The indices of inner loops that stay within a range.
+    unwrapped: Vec<(Poly, Interval)>,
+    /// How many stores to the iteration's own memory there have been.
+    own_writes: usize,
+    /// The loop's body has an `extern` declaration.
+    redeclares: bool,
+    needs: environment::Needs,
     budget: usize,
 }
 
@@ -223,6 +243,7 @@ pub(crate) fn trace<'a>(
     let (mut written, mut linear) = (FxHashMap::default(), BTreeMap::new());
     let mut atoms = Atoms::default();
     atoms.counter(Variation::Iteration);
+    let redeclares = program.unit(function.unit).slice(traced.tokens).iter().any(|token| token.is("extern"));
     for pass in 0.. {
         let mut tracer = Tracer {
             program,
@@ -243,6 +264,10 @@ pub(crate) fn trace<'a>(
             update: None,
             protection: Protection::None,
             in_start: false,
+            unwrapped: Vec::new(),
+            own_writes: 0,
+            redeclares,
+            needs: Default::default(),
             budget: BUDGET,
         };
         tracer.iteration();
@@ -250,8 +275,12 @@ pub(crate) fn trace<'a>(
             tracer.give_up("what it writes could not be pinned down");
         }
         let found = tracer.inductions();
+        let is_last = tracer.budget == 0 || (tracer.written == written && (found.is_empty() || !linear.is_empty()));
+        if is_last && tracer.budget > 0 && per_thread.is_none() {
+            tracer.check_thread_state();
+        }
         let Tracer { written: now_written, mut out, budget, .. } = tracer;
-        if budget == 0 || (now_written == written && (found.is_empty() || !linear.is_empty())) {
+        if is_last {
             (out.linear, out.cut_short) = (linear, budget == 0);
             return out;
         }
@@ -341,10 +370,11 @@ impl<'a> Tracer<'a, '_> {
         self.in_start = true;
         let first = self.header_part(start, "start");
         let first = self.convert(first, &start.ty, ty);
+        let first = self.exact_value(first, ty);
         self.in_start = false;
         let limit = self.header_part(bound, "bound");
         let amount = step.amount.map_or(Value::Int(1.into()), |amount| self.header_part(amount, "step"));
-        let amount = self.integer(amount);
+        let amount = self.subscript(amount, step.amount.map_or(&Type::INT, |amount| &amount.ty));
         let stride = if step.up { amount } else { -&amount };
         let ascends = self.header.ascends();
         let advance = stride.times(&counter.into()).unwrap_or_else(|| self.out.atoms.fresh(Variation::Data).into());
@@ -354,21 +384,28 @@ impl<'a> Tracer<'a, '_> {
             BinaryOp::NotEqual => BinaryOp::Greater,
             other => other,
         };
-        let in_range = self.comparison_facts(comparison, &current, &limit);
+        // Whether the index can wrap on its way is for `count` to say.
+        let (at_start, limit) = self.compared(comparison, (first, ty), (limit, &bound.ty), None);
+        let (runs, in_range) =
+            (self.comparison_facts(comparison, &at_start, &limit), self.comparison_facts(comparison, &current, &limit));
+        if let (Value::Int(poly), Some(range)) = (&current, ty.range()) {
+            self.unwrapped.push((poly.clone(), range));
+        }
+        self.out.always_runs = matches!(&runs[..], [fact] if self.proves(fact));
         let (slot, Some(mut state)) = (self.slot(index), self.state.take()) else { return };
         state.values.insert(slot, current);
         state.facts.add(if ascends { stride.plus(-1) } else { (-&stride).plus(-1) });
         if let [fact] = &in_range[..] {
-            self.out.always_runs = self.out.atoms.proves(&fact.split(counter).1, &state.facts);
             self.out.atoms.info_mut(counter).last = inner_loop::last_value(fact, counter);
             self.out.trip_count =
                 self.out.atoms.info(counter).last.as_ref().and_then(Poly::constant).map(|last| (last + 1).max(0));
             state.facts.add(fact.clone());
         }
+        self.out.atoms.info(counter).last.clone().iter().for_each(|last| self.note_length(last));
         self.frame.entry = Some(state.clone());
         self.state = Some(state);
         self.frame.exits.continues.push(None);
-        self.check_hidden_code(self.traced.tokens);
+        self.check_text(self.traced.tokens);
         self.statement(&self.traced.body);
         let continued = self.frame.exits.continues.pop().flatten();
         self.join(continued);
@@ -401,7 +438,8 @@ impl<'a> Tracer<'a, '_> {
                     .and_then(|size| address.offset.divided(size.into())),
                 _ => None,
             };
-            let Some(change) = change else { continue };
+            let Some(change) = change.map(|change| machine::reduced(&change, &outer.variable.ty)) else { continue };
+            let signed = Type::int(outer.variable.ty.size(records).unwrap_or(8).min(8) as u8, true);
             let variable = |value: &Poly| {
                 let (_, &id) = self.out.entries.iter().find(|(atom, _)| *value == (**atom).into())?;
                 let object = Object::Variable(self.program.symbol(self.function.unit, id));
@@ -418,7 +456,7 @@ impl<'a> Tracer<'a, '_> {
                     factor: factor.constant().filter(|&factor| factor != 0)?,
                 })
             };
-            let step = (change.constant().filter(|&step| step != 0).map(Step::Constant))
+            let step = (change.constant().map(|step| signed.wrap(step)).filter(|&step| step != 0).map(Step::Constant))
                 .or_else(|| variable(&change).map(Step::Variable))
                 .or_else(|| self.trip_counts.iter().find_map(trips));
             found.extend(step.map(|step| (symbol, step)));

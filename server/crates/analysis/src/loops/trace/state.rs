@@ -9,6 +9,7 @@ use super::Tracer;
 use super::value::{Address, Atoms, Facts, Object, Value, Variation};
 use crate::algebra::Poly;
 use crate::program::Symbol;
+use crate::program::values::hull;
 
 /// A value that the trace follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,7 +137,7 @@ impl Tracer<'_, '_> {
         match like {
             Value::Int(_) => Value::Int(self.out.atoms.fresh(variation).into()),
             Value::Pointer(_) => Value::Pointer(Address::start_of(Object::Pointee(self.out.atoms.fresh(variation)))),
-            Value::Function(_) | Value::Other(_) => Value::Other(variation),
+            Value::Function(..) | Value::Other(_) => Value::Other(variation),
         }
     }
 
@@ -147,17 +148,29 @@ impl Tracer<'_, '_> {
 
     /// The value that is `first` or `second`, by a choice that varies as `choice` does.
     pub(super) fn either(&mut self, first: Value, second: &Value, choice: Variation) -> Value {
-        if first == *second {
+        // Reals are not told apart, nor are string literals.
+        let is_exact = !matches!(first, Value::Other(_) | Value::Pointer(Address { object: Object::Constant, .. }));
+        if first == *second && is_exact {
             return first;
         }
         let atoms = &self.out.atoms;
         let variation = choice.max(atoms.value_variation(&first)).max(atoms.value_variation(second)).opaque();
         let is_null = |value: &Value| matches!(value, Value::Int(poly) if poly.constant() == Some(0));
         match (&first, second) {
-            (Value::Pointer(_), null) if is_null(null) => first,
-            (null, Value::Pointer(_)) if is_null(null) => second.clone(),
-            (Value::Pointer(a), Value::Pointer(b)) if a.object == b.object => {
-                Value::Pointer(Address { lexical: a.lexical && b.lexical, ..self.anywhere_in(a, variation) })
+            (Value::Pointer(address), null) | (null, Value::Pointer(address)) if is_null(null) => {
+                Value::Pointer(Address { null: address.null.max(Some(choice.opaque())), ..address.clone() })
+            }
+            (Value::Pointer(a), Value::Pointer(b)) if a.object == b.object && a.view == b.view => {
+                let null = a.null.max(b.null).map(|null| null.max(choice.opaque()));
+                let is_same_place = Address { null: b.null, ..a.clone() } == *b && is_exact;
+                let place = if is_same_place { a.clone() } else { self.anywhere_in(a, variation) };
+                Value::Pointer(Address { lexical: a.lexical && b.lexical, null, ..place })
+            }
+            (Value::Int(a), Value::Int(b)) => {
+                let range = atoms.interval(a).zip(atoms.interval(b)).map(|(a, b)| hull(a, b));
+                let atom = self.out.atoms.fresh(variation);
+                self.out.atoms.info_mut(atom).range = range;
+                Value::Int(atom.into())
             }
             _ => {
                 self.lose(second);

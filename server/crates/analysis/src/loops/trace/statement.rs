@@ -1,27 +1,35 @@
 //! Walks statements, carrying the state across branches and jumps.
 
 use parlens_syntax::ir::{Declaration, Expr, Stmt, StmtKind};
+use parlens_syntax::types::{Length, Type, TypeKind};
 use parlens_syntax::{Name, Node, TokenRange};
 
 use super::state::{Control, Slot, State};
 use super::value::{Value, Variation};
 use super::{Protection, Tracer};
 use crate::library::Effect;
+use crate::loops::alarm;
 use crate::loops::header::{initialisation, items};
 use crate::loops::obstacle::Obstacle;
 use crate::openmp::Directive;
 use crate::program::Callee;
 
 impl<'a> Tracer<'a, '_> {
-    /// Refuses code that would be different once it is built with OpenMP.
-    pub(super) fn check_hidden_code(&mut self, tokens: TokenRange) {
-        if let Some(&token) = self.unit().openmp_only.iter().find(|&&token| token > tokens.start && token < tokens.end)
-        {
-            self.obstacle(TokenRange::single(token), |at| {
-                Obstacle::undecided(format!("code before {at} is compiled only with OpenMP"))
-                    .way_out("add -fopenmp to --cflags")
-            });
+    /// Evaluates the variable lengths of a type that are written within `tokens`.
+    pub(super) fn evaluate_lengths(&mut self, ty: &'a Type, tokens: TokenRange) {
+        for ty in std::iter::successors(Some(ty), |ty| ty.target()) {
+            if let TypeKind::Array(_, Length::Variable(length)) = &ty.kind
+                && tokens.contains(length.anchor)
+            {
+                self.evaluate_length(length);
+            }
         }
+    }
+
+    fn evaluate_length(&mut self, length: &'a Expr) {
+        let value = self.value(length);
+        let value = Value::Int(self.subscript(value, &length.ty));
+        self.set(Slot::Length(self.frame.id, length.anchor), value);
     }
 
     pub(super) fn statement(&mut self, stmt: &'a Stmt) {
@@ -136,12 +144,14 @@ impl<'a> Tracer<'a, '_> {
     }
 
     fn declare(&mut self, declaration: &'a Declaration, stmt: &Stmt) {
-        for length in &declaration.lengths {
-            let value = self.value(length);
-            self.set(Slot::Length(self.frame.id, length.anchor), value);
-        }
+        declaration.lengths.iter().for_each(|length| self.evaluate_length(length));
         let Some(id) = declaration.variable else { return };
         let variable = self.unit().variable(id);
+        let sites = alarm::of_variable(variable);
+        if sites.is_some() || (!variable.ty.is_scalar() && variable.ty.size(&self.unit().records).is_some()) {
+            let size = self.size_of(&variable.ty);
+            self.take_stack(&size, TokenRange::single(variable.token), sites);
+        }
         if variable.has_cleanup {
             let name = variable.name;
             self.obstacle(stmt.tokens, |at| {
@@ -159,7 +169,7 @@ impl<'a> Tracer<'a, '_> {
 
     fn branch(&mut self, condition: &'a Expr, yes: &'a Stmt, no: Option<&'a Stmt>) {
         let control = self.state.as_ref().map(|state| state.control);
-        let mut test = self.test(condition, false);
+        let mut test = self.test(condition, None);
         // Giving up when memory runs out is not part of what the loop computes.
         let last_call = match items(yes).last() {
             Some(Stmt { kind: StmtKind::Expr(call), .. }) => self.program.target(self.frame.function.unit, call),
@@ -221,8 +231,8 @@ impl<'a> Tracer<'a, '_> {
 fn is_null_test(condition: &Expr) -> bool {
     use parlens_syntax::ir::{BinaryOp, ExprKind, UnaryOp};
     match &condition.kind {
-        ExprKind::Unary(UnaryOp::Not, inner) => !is_null_test(inner),
-        ExprKind::Binary(op, left, _) if op.is_logical() => is_null_test(left),
+        ExprKind::Unary(UnaryOp::Not, inner) => inner.ty.is_pointer(),
+        ExprKind::Binary(op, left, right) if op.is_logical() => is_null_test(left) && is_null_test(right),
         kind => matches!(kind, ExprKind::Binary(BinaryOp::Equal, ..)),
     }
 }

@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use parlens_syntax::Name;
 use parlens_syntax::ir::BinaryOp;
+use parlens_syntax::types::RecordId;
 use rustc_hash::FxHashMap;
 
 use crate::algebra::{Atom, Poly};
-use crate::program::Symbol;
+use crate::program::values::Interval;
+use crate::program::{Symbol, UnitId};
 
 /// How a value varies over the iterations of the traced loop. Later variants vary more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,6 +51,10 @@ pub(crate) struct Address {
     /// What C promises of the subscripts that gave it, if it is used.
     pub bounds: Vec<Poly>,
     pub row: Option<Rc<Row>>,
+    /// It may be null instead, by a choice that varies so.
+    pub null: Option<Variation>,
+    /// The packed or bit-field struct through which it was reached. Its offset is right only relative to others so reached.
+    pub view: Option<RecordId>,
 }
 
 /// The inner array that a pointer was made from, and the slab that holds it.
@@ -69,7 +75,16 @@ pub(crate) struct Slab {
 
 impl Address {
     pub fn start_of(object: Object) -> Address {
-        Address { object, offset: Poly::default(), lexical: false, within: None, bounds: Vec::new(), row: None }
+        Address {
+            object,
+            offset: Poly::default(),
+            lexical: false,
+            within: None,
+            bounds: Vec::new(),
+            row: None,
+            null: None,
+            view: None,
+        }
     }
 }
 
@@ -77,7 +92,8 @@ impl Address {
 pub(crate) enum Value {
     Int(Poly),
     Pointer(Address),
-    Function(Name),
+    /// A function, as this unit names it.
+    Function(UnitId, Name),
     Other(Variation),
 }
 
@@ -93,6 +109,11 @@ pub(crate) enum Meaning {
     /// The result of a function, or of a conversion with this name.
     Result(Name, Vec<Poly>),
     StringLength(Object, Poly),
+    /// A value brought into the range of a type, and how often it went round for that.
+    Wrapped(Poly, Interval),
+    Laps(Poly, Interval),
+    /// How often the subscripts that have these terms from outside the loop went round.
+    SubscriptLaps(Poly, Interval),
     /// The value of the array length with this token, in this unit, when it was declared.
     Length(usize, u32),
 }
@@ -105,6 +126,13 @@ pub(crate) struct AtomInfo {
     pub is_counter: bool,
     /// The counter's greatest value.
     pub last: Option<Poly>,
+    /// The least and the greatest value that it can have.
+    pub range: Option<Interval>,
+    /// What it is before it wraps into that range.
+    pub source: Option<Poly>,
+    /// It is part of the length of a loop.
+    pub is_length: bool,
+    pub is_string_length: bool,
     /// A later pass over the loop gives the same value this same atom.
     lasts: bool,
 }
@@ -117,14 +145,23 @@ pub(crate) struct Atoms {
 
 impl Atoms {
     pub fn fresh(&mut self, variation: Variation) -> Atom {
-        self.infos.push(AtomInfo { variation, facts: Vec::new(), is_counter: false, last: None, lasts: false });
+        self.infos.push(AtomInfo {
+            variation,
+            facts: Vec::new(),
+            is_counter: false,
+            last: None,
+            range: None,
+            source: None,
+            is_length: false,
+            is_string_length: false,
+            lasts: false,
+        });
         Atom(self.infos.len() as u32)
     }
 
     pub fn counter(&mut self, variation: Variation) -> Atom {
         let atom = self.fresh(variation);
-        *self.info_mut(atom) =
-            AtomInfo { variation, facts: vec![atom.into()], is_counter: true, last: None, lasts: false };
+        (self.info_mut(atom).facts, self.info_mut(atom).is_counter) = (vec![atom.into()], true);
         atom
     }
 
@@ -143,7 +180,9 @@ impl Atoms {
             }
             Meaning::Operation(_, left, right) => lasting(left) && lasting(right),
             Meaning::Result(_, arguments) => arguments.iter().all(lasting),
+            Meaning::Wrapped(poly, _) | Meaning::Laps(poly, _) | Meaning::SubscriptLaps(poly, _) => lasting(poly),
         };
+        self.info_mut(atom).is_string_length = matches!(meaning, Meaning::StringLength(..));
         self.by_meaning.insert(meaning, atom);
         atom
     }
@@ -179,10 +218,33 @@ impl Atoms {
     pub fn value_variation(&self, value: &Value) -> Variation {
         match value {
             Value::Int(poly) => self.variation(poly),
-            Value::Pointer(address) => self.variation(&address.offset).max(self.object_variation(address.object)),
-            Value::Function(_) => Variation::Fixed,
+            Value::Pointer(Address { offset, object, null, .. }) => {
+                self.variation(offset).max(self.object_variation(*object)).max(null.unwrap_or(Variation::Fixed))
+            }
+            Value::Function(..) => Variation::Fixed,
             Value::Other(variation) => *variation,
         }
+    }
+
+    /// A counter's greatest value, if its loop has constant bounds.
+    pub fn last_value(&self, counter: Atom) -> Option<i128> {
+        self.extreme(&counter.into(), true)?.constant()
+    }
+
+    /// Bounds on `poly` from the ranges of its atoms alone.
+    pub fn interval(&self, poly: &Poly) -> Option<Interval> {
+        let of_atom = |atom: Atom| match self.info(atom) {
+            AtomInfo { is_counter: true, last, .. } => {
+                Some((0, self.interval(last.as_ref().filter(|last| !last.has(atom))?)?.1.max(0)))
+            }
+            info => info.range,
+        };
+        poly.terms().try_fold((0_i128, 0_i128), |sum, (product, coefficient)| {
+            let term = product.atoms().try_fold((coefficient, coefficient), |own, atom| {
+                crate::program::values::apply(BinaryOp::Multiply, own, of_atom(atom)?)
+            })?;
+            Some((sum.0.checked_add(term.0)?, sum.1.checked_add(term.1)?))
+        })
     }
 
     /// The least or the greatest value of `poly` over the counters in it, where that is simple.

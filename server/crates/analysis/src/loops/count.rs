@@ -1,0 +1,167 @@
+//! Whether OpenMP counts the iterations that C runs.
+//!
+//! C tests the index again and again, in the wider of two types, and lets it wrap. gcc converts the
+//! bound to the index's type and computes `(bound - start + step - 1) / step` there, before the first
+//! iteration and even if there is none.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind};
+use parlens_syntax::types::{Type, TypeKind};
+
+use super::obstacle::Obstacle;
+use super::sharing::{Classifier, Doubt};
+use crate::program::values::{Interval, Values, is_within};
+
+/// A header's values, mirrored if need be so that the index goes up.
+struct Course {
+    start: Values,
+    /// The first value for which the test fails.
+    end: Values,
+    step: Values,
+    /// The values of the index's type.
+    range: Interval,
+}
+
+fn shifted(values: Values, by: i128) -> Values {
+    let shift = |ends: Interval| (ends.0 + by, ends.1 + by);
+    Values { sure: shift(values.sure), shown: shift(values.shown) }
+}
+
+fn may_trap(expr: &Expr) -> bool {
+    Node::Expr(expr).any_expr(&|part| match &part.kind {
+        ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _, divisor) => divisor.constant().is_none(),
+        ExprKind::Member { arrow, .. } => *arrow,
+        kind => matches!(kind, ExprKind::Index { .. } | ExprKind::Deref(_) | ExprKind::Call { .. }),
+    })
+}
+
+impl Classifier<'_, '_> {
+    fn values(&self, expr: &Expr) -> Values {
+        self.program.values(self.of.function.unit, expr)
+    }
+
+    fn step(&self) -> Values {
+        let step = self.header.step;
+        let amount = step.amount.map_or(Values::only(1), |amount| self.values(amount));
+        if step.up == self.header.ascends() { amount } else { amount.negated() }
+    }
+
+    fn course(&self, ty: &Type) -> Option<Course> {
+        let (header, (least, greatest)) = (self.header, ty.range()?);
+        let start = self.values(header.start).converted(ty);
+        let bound = self.values(header.bound).converted(&ty.common(&header.bound.ty));
+        let inclusive = matches!(header.comparison, BinaryOp::LessEqual | BinaryOp::GreaterEqual).into();
+        Some(match header.ascends() {
+            true => Course { start, end: shifted(bound, inclusive), step: self.step(), range: (least, greatest) },
+            false => {
+                let end = shifted(bound.negated(), inclusive);
+                Course { start: start.negated(), end, step: self.step(), range: (-greatest, -least) }
+            }
+        })
+    }
+
+    /// The most iterations that the loop can have, if its index is an integer.
+    pub(super) fn most_iterations(&self) -> Option<i128> {
+        let course = self.course(&self.unit().variable(self.header.index).ty)?;
+        Some((course.end.sure.1 - course.start.sure.0).max(0))
+    }
+
+    /// What goes wrong if the loop has no iteration. An error if it can go wrong anyway.
+    fn integer_count(&self, ty: &Type) -> Result<Option<&'static str>, (&'static str, &'static str)> {
+        let (header, compared) = (self.header, ty.common(&self.header.bound.ty));
+        let Some(Course { start, end, step, range }) = self.course(ty).filter(|_| compared.range().is_some()) else {
+            return Err(("has a bound of more than 64 bits", "convert the bound to `long`"));
+        };
+        let is_narrow = matches!(ty.kind, TypeKind::Int { bytes: ..4, .. });
+        let wraps = is_narrow || ty.is_unsigned() || self.program.wraps();
+        // Input is taken to keep a signed or rising index of 32 bits or more away from its type's limits.
+        let known = |values: Values| if is_narrow { values.sure } else { values.shown };
+        let is_mixed = compared.is_unsigned() && !ty.is_unsigned();
+        let may_start_negative = is_mixed && (if header.ascends() { start } else { start.negated() }).sure.0 < 0;
+        if header.comparison == BinaryOp::NotEqual {
+            let is_ahead = start.sure.1 <= end.sure.0 || self.trace.always_runs;
+            if (wraps && !is_ahead)
+                || may_start_negative
+                || (is_mixed && !header.ascends() && !is_within(end.sure, range))
+            {
+                return Err((
+                    "may wrap around before it meets its bound, where OpenMP would not start",
+                    "compare with `<` or `>`, on a signed index",
+                ));
+            }
+        }
+        if (wraps && step.sure.0 < 0) || (is_narrow && may_start_negative) {
+            return Err(("may wrap around, which OpenMP does not follow", "declare the index as `long`"));
+        }
+        let near_zero = ty.is_unsigned() && !header.ascends();
+        let [last_start, last_end, stride] =
+            [start, end, step].map(|values| if near_zero { values.sure } else { known(values) });
+        let is_constant = [start, end, step].iter().all(|values| values.sure.0 == values.sure.1) && stride.1 > 0;
+        let beyond = match is_constant {
+            true => last_end.1 + (last_start.0 - last_end.1).rem_euclid(stride.1),
+            false => last_end.1 + stride.1 - 1,
+        };
+        if wraps && stride.1 > 1 && beyond > range.1 {
+            return Err((
+                "may step past the end of its type and go on, where OpenMP would stop",
+                "declare the index as `long`",
+            ));
+        }
+        let (first, last, most) = (known(start), known(end), ty.range().map_or(0, |own| own.1));
+        if last.1.min(range.1) - first.0 + (known(step).1 - 1).max(0) > most {
+            return Err((
+                "may cover more than its type can count, which is how OpenMP counts",
+                "declare the index with a wider type",
+            ));
+        }
+        let lowest_end = if wraps { end.sure.0 } else { end.shown.0 };
+        Ok(if lowest_end < range.0 || may_start_negative {
+            Some("OpenMP compares its bound in the type of its index")
+        } else if !ty.is_unsigned() && last.0.max(range.0) - first.1 < -most - 1 {
+            Some("the distance from its start to its bound can overflow otherwise")
+        } else {
+            None
+        })
+    }
+
+    /// Refuses a header that OpenMP may count wrongly, or asks for a run if only an empty loop would be.
+    pub(super) fn count(&mut self) {
+        let (header, variable) = (self.header, self.unit().variable(self.header.index));
+        let (ty, amount) = (&variable.ty, header.step.amount.filter(|amount| amount.constant().is_none()));
+        let is_extreme = |(least, greatest): Interval| match header.comparison {
+            BinaryOp::Less | BinaryOp::GreaterEqual => header.bound.constant() == Some(least),
+            BinaryOp::Greater | BinaryOp::LessEqual => header.bound.constant() == Some(greatest),
+            _ => false,
+        };
+        let outcome = match ty.target().zip(header.bound.ty.target()) {
+            _ if header.step.up != header.ascends() && amount.is_some_and(|amount| amount.ty.is_unsigned()) => {
+                Err(("takes an unsigned step away from its bound", "give the step a signed type"))
+            }
+            _ if ty.range().is_some_and(is_extreme) => Err((
+                "is compared with the limit of its type, which gcc refuses",
+                "declare the index with a wider type",
+            )),
+            Some((own, other)) if own.kind != other.kind => {
+                Err(("points to another type than its bound does", "give both one type"))
+            }
+            Some(_) => Ok(None),
+            None => self.integer_count(ty),
+        };
+        let risky_step = amount.is_some_and(|amount| self.step().sure.0 < 1 || may_trap(amount));
+        match outcome.map(|risk| risk.or(risky_step.then_some("OpenMP divides by its step even if it does not"))) {
+            Err((why, advice)) => self
+                .out
+                .obstacles
+                .push(Obstacle::undecided(format!("its index `{}` {why}", variable.name)).way_out(advice)),
+            Ok(Some(why)) if !self.trace.always_runs => {
+                let advice = "put the loop under an `if` that skips it when it is empty";
+                self.ask(
+                    Doubt::RunsOnce(advice),
+                    format!("the loop runs at least once, since {why}"),
+                    Default::default(),
+                )
+            }
+            Ok(_) => {}
+        }
+    }
+}

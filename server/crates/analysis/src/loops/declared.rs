@@ -1,0 +1,167 @@
+//! The reductions that OpenMP's own operators would get wrong, and the `declare reduction` that does not.
+//!
+//! clang combines `long double`, complex numbers and `__int128` with atomics that need another library.
+//! It also starts a minimum from the largest finite number, and both compilers lose an initial NaN.
+
+use parlens_syntax::ir::{Expr, ExprKind, UnaryOp};
+use parlens_syntax::types::{Type, TypeKind};
+use parlens_syntax::{Origin, Token, Unit};
+
+use super::obstacle::Obstacle;
+use super::sharing::{Classifier, Doubt};
+use super::trace::Access;
+use super::update::{Nan, Operator};
+use crate::diagnostic::Edit;
+use crate::edit;
+
+/// A reduction of the program's own.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Declared {
+    pub name: String,
+    pub pragma: String,
+}
+
+/// How C spells a type, where no other type of the unit has the same size and kind.
+fn spelling(unit: &Unit, ty: &Type) -> Option<&'static str> {
+    let is_extended =
+        |token: &Token| ["_Float", "__float", "__complex128"].iter().any(|start| token.text.starts_with(start));
+    match ty.kind {
+        TypeKind::Int { bytes: 16, signed } => Some(if signed { "__int128" } else { "unsigned __int128" }),
+        _ if unit.tokens.iter().any(|token| !token.system && is_extended(token)) => None,
+        TypeKind::Complex { bytes: 32 } => Some("long double _Complex"),
+        _ => ty.spelling(),
+    }
+}
+
+/// Whether an expression is a constant that is finite in this type.
+pub(super) fn is_finite(expr: &Expr, ty: &Type) -> bool {
+    let most = if ty.kind == (TypeKind::Float { bytes: 4 }) { f32::MAX.into() } else { f64::MAX };
+    match &expr.kind {
+        ExprKind::Int(_) => true,
+        ExprKind::Float(value) => value.abs() <= most,
+        ExprKind::Unary(UnaryOp::Negate | UnaryOp::Plus, inner) => is_finite(inner, ty),
+        ExprKind::Cast(inner) => is_finite(inner, ty) && is_finite(inner, &expr.ty),
+        _ => expr.ty.is_integer(),
+    }
+}
+
+impl Declared {
+    fn new(verb: &str, ty: &str, combiner: &str, identity: &str) -> Declared {
+        let name = format!("{verb}_{}", ty.replace("_Complex", "complex").replace("__", "").replace(' ', "_"));
+        let pragma =
+            format!("#pragma omp declare reduction({name}: {ty}: {combiner}) initializer(omp_priv = {identity})");
+        Declared { name, pragma }
+    }
+
+    /// The edits that put these declarations at the start of the function that holds a token.
+    pub fn edits<'d>(unit: &Unit, token: u32, all: impl Iterator<Item = &'d Declared>) -> Option<Vec<Edit>> {
+        let mut lines: Vec<&Declared> = all.collect();
+        if lines.is_empty() {
+            return Some(Vec::new());
+        }
+        let body = unit.functions.iter().find(|function| function.body.tokens.contains(token))?.body.tokens;
+        let is_there = |one: &Declared| {
+            let has = |pragma: &parlens_syntax::Pragma| unit.source(pragma.span) == one.pragma.as_bytes();
+            unit.pragmas_before(body.start + 1).iter().any(has)
+        };
+        let is_taken = |one: &Declared| {
+            unit.pragmas_within(body).iter().flat_map(|pragma| &pragma.tokens).any(|word| word.is(&one.name))
+                || unit.macro_in(&one.pragma, body.start + 1).is_some()
+        };
+        lines.sort_by_key(|one| &one.name);
+        lines.dedup();
+        lines.retain(|one| !is_there(one));
+        (unit.token(body.start).origin == Origin::Direct && !lines.iter().any(|one| is_taken(one))).then_some(())?;
+        Some(lines.iter().map(|one| edit::line_after_brace(unit, body.start, &one.pragma)).collect())
+    }
+}
+
+impl Classifier<'_, '_> {
+    /// Whether all the updates skip an initial NaN, or all keep it. A run must vouch for those that would take one.
+    fn skips_nan(&mut self, name: &str, accesses: &[&Access]) -> Result<Option<bool>, Obstacle> {
+        let all: Vec<Nan> = accesses
+            .iter()
+            .filter_map(|access| access.update.as_ref())
+            .flat_map(|site| site.update.nans.clone())
+            .collect();
+        let advice = format!("write `if (x > {name}) {name} = x` or its like, which ignores a NaN");
+        for nan in &all {
+            match *nan {
+                Nan::Taken(Some(alarm)) => {
+                    let claim = format!("no value that is compared with `{name}` is a NaN");
+                    self.ask(Doubt::Alarm(alarm, advice.clone()), claim, Default::default())
+                }
+                Nan::Taken(None) => {
+                    return Err(Obstacle::undecided(format!(
+                        "a NaN would replace `{name}`, so the order of the values may matter"
+                    ))
+                    .way_out(advice));
+                }
+                Nan::Kept | Nan::Skipped => {}
+            }
+        }
+        let kept = all.iter().filter(|nan| matches!(nan, Nan::Kept)).count();
+        Ok((kept == 0 || kept == all.len()).then_some(kept == 0))
+    }
+
+    /// The declaration that a reduction needs, if any. `starts_finite` holds if its value before the loop is.
+    fn declaration(
+        &mut self,
+        operator: Operator,
+        name: &str,
+        accesses: &[&Access],
+        starts_finite: bool,
+    ) -> Result<Option<Declared>, Obstacle> {
+        let ty = &accesses[0].expr.ty;
+        let is_plain =
+            matches!(ty.kind, TypeKind::Bool | TypeKind::Int { bytes: ..=8, .. } | TypeKind::Float { bytes: 4 | 8 });
+        let is_extremum = matches!(operator, Operator::Min | Operator::Max) && ty.is_floating();
+        let is_finite_math = self.unit().dialect.finite_math;
+        let skips_nan = if is_extremum && !is_finite_math { self.skips_nan(name, accesses)? } else { Some(false) };
+        if is_plain && (!is_extremum || starts_finite || is_finite_math) {
+            return Ok(None);
+        }
+        let refusal = || {
+            Obstacle::undecided(format!(
+                "gcc and clang do not both have an exact `{}` reduction for the type of `{name}`",
+                operator.spelling()
+            ))
+        };
+        let spelled = spelling(self.unit(), ty).ok_or_else(refusal)?;
+        let compound = |verb, identity| {
+            Declared::new(verb, spelled, &format!("omp_out {}= omp_in", operator.spelling()), identity)
+        };
+        let (word, beats, sign) = if operator == Operator::Min { ("min", "<", "") } else { ("max", ">", "-") };
+        let pick = |verb: &str, or: &str, identity: &str| {
+            Declared::new(verb, spelled, &format!("omp_out = omp_in {beats} omp_out{or} ? omp_in : omp_out"), identity)
+        };
+        Ok(Some(match (operator, skips_nan) {
+            (Operator::Sum, _) => compound("sum", "0"),
+            (Operator::Product, _) => compound("product", "1"),
+            (Operator::BitAnd, _) => compound("and", "-1"),
+            (Operator::BitOr, _) => compound("or", "0"),
+            (Operator::BitXor, _) => compound("xor", "0"),
+            _ if !is_extremum || is_finite_math => return Err(refusal()),
+            (_, Some(false)) => pick(word, "", &format!("{sign}__builtin_inf()")),
+            (_, Some(true)) => pick(&format!("f{word}"), " || omp_out != omp_out", "__builtin_nan(\"\")"),
+            (_, None) => {
+                let why = format!("`{name}` may start as a NaN, which its updates treat in different ways");
+                return Err(Obstacle::undecided(why).way_out("start it from a finite constant"));
+            }
+        }))
+    }
+
+    /// As [`Classifier::declaration`], but lists the obstacle if there is one.
+    pub(super) fn declared(
+        &mut self,
+        operator: Operator,
+        accesses: &[&Access],
+        starts_finite: bool,
+    ) -> Option<Declared> {
+        let name = self.name(accesses[0]);
+        self.declaration(operator, &name, accesses, starts_finite).unwrap_or_else(|obstacle| {
+            self.out.obstacles.push(obstacle);
+            None
+        })
+    }
+}
