@@ -250,7 +250,7 @@ int main(void) {
 #include <complex.h>
 int main(void) {
     double complex z = 0;
-    for (int i = 0; i < N; i++) z += i + 2.0 * I; // expect: proven reduction(+:z)
+    for (int i = 0; i < N; i++) z += i + 2.0 * I; // expect: proven reduction(sum_double_complex:z)
     show(creal(z)); show(cimag(z));
 }
 //// updates_that_never_meet
@@ -310,7 +310,7 @@ int main(void) {
     long double wide = 0;
     __int128 huge = 0;
     unsigned char low = 255, wraps = 0;
-    for (int i = 0; i < N; i++) { // expect: proven reduction(|:any) reduction(&:all) reduction(+:wide, huge, wraps) reduction(min:low)
+    for (int i = 0; i < N; i++) { // expect: proven reduction(|:any) reduction(&:all) reduction(sum_long_double:wide) reduction(sum_int128:huge) reduction(min:low) reduction(+:wraps)
         unsigned char v = i % 200 + 9;
         any |= i & 2;
         all &= i >= 0;

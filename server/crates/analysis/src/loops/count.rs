@@ -10,7 +10,7 @@ use parlens_syntax::types::{Type, TypeKind};
 
 use super::obstacle::Obstacle;
 use super::sharing::{Classifier, Doubt};
-use crate::program::values::{Interval, Values, is_within};
+use crate::program::values::{Interval, Values, hull, is_within};
 
 /// A header's values, mirrored if need be so that the index goes up.
 struct Course {
@@ -48,8 +48,14 @@ impl Classifier<'_, '_> {
 
     fn course(&self, ty: &Type) -> Option<Course> {
         let (header, (least, greatest)) = (self.header, ty.range()?);
-        let start = self.values(header.start).converted(ty);
-        let bound = self.values(header.bound).converted(&ty.common(&header.bound.ty));
+        // Input is taken to stay within an eighth of the type's width of 0.
+        let margin = (greatest - least + 1) / 8;
+        let with_input = |values: Values| {
+            let input = (values.sure.0.max(-margin), values.sure.1.min(margin));
+            Values { shown: if input.0 <= input.1 { hull(values.shown, input) } else { values.shown }, ..values }
+        };
+        let start = with_input(self.values(header.start).converted(ty));
+        let bound = with_input(self.values(header.bound).converted(&ty.common(&header.bound.ty)));
         let inclusive = matches!(header.comparison, BinaryOp::LessEqual | BinaryOp::GreaterEqual).into();
         Some(match header.ascends() {
             true => Course { start, end: shifted(bound, inclusive), step: self.step(), range: (least, greatest) },

@@ -5,7 +5,7 @@
 
 use parlens_syntax::ir::{Expr, ExprKind, UnaryOp};
 use parlens_syntax::types::{Type, TypeKind};
-use parlens_syntax::{Origin, Token, Unit};
+use parlens_syntax::{Origin, Token, TokenRange, Unit};
 
 use super::obstacle::Obstacle;
 use super::sharing::{Classifier, Doubt};
@@ -21,13 +21,15 @@ pub(crate) struct Declared {
     pub pragma: String,
 }
 
-/// How C spells a type, where no other type of the unit has the same size and kind.
-fn spelling(unit: &Unit, ty: &Type) -> Option<&'static str> {
-    let is_extended =
-        |token: &Token| ["_Float", "__float", "__complex128"].iter().any(|start| token.text.starts_with(start));
+/// How C spells a type, unless what a function sees has another one of the same size and kind.
+fn spelling(unit: &Unit, function: TokenRange, ty: &Type) -> Option<&'static str> {
+    let is_extended = |token: &Token| {
+        !token.system && ["_Float", "__float", "__complex128"].iter().any(|start| token.text.starts_with(start))
+    };
+    let is_seen = |at: u32| function.contains(at) || !unit.functions.iter().any(|other| other.tokens.contains(at));
     match ty.kind {
         TypeKind::Int { bytes: 16, signed } => Some(if signed { "__int128" } else { "unsigned __int128" }),
-        _ if unit.tokens.iter().any(|token| !token.system && is_extended(token)) => None,
+        _ if (0..function.end).any(|at| is_extended(unit.token(at)) && is_seen(at)) => None,
         TypeKind::Complex { bytes: 32 } => Some("long double _Complex"),
         _ => ty.spelling(),
     }
@@ -127,7 +129,7 @@ impl Classifier<'_, '_> {
                 operator.spelling()
             ))
         };
-        let spelled = spelling(self.unit(), ty).ok_or_else(refusal)?;
+        let spelled = spelling(self.unit(), self.program.function(self.of.function).tokens, ty).ok_or_else(refusal)?;
         let compound = |verb, identity| {
             Declared::new(verb, spelled, &format!("omp_out {}= omp_in", operator.spelling()), identity)
         };

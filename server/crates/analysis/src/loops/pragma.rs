@@ -52,6 +52,11 @@ pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String
     groups.into_iter().map(|(_, open, close, items)| format!(" {open}{}{close}", items.join(", "))).collect()
 }
 
+/// The first word of some clauses that a macro would replace. The length of a section may be one on purpose.
+pub(crate) fn macro_in_clauses(unit: &Unit, text: &str, keyword: u32) -> Option<Name> {
+    text.split(['[', ']']).step_by(2).find_map(|outside| unit.macro_in(outside, keyword))
+}
+
 impl Share {
     pub fn declared(&self) -> Option<&Declared> {
         if let Clause::Reduction(_, _, declared) = &self.clause { declared.as_ref() } else { None }
@@ -113,7 +118,7 @@ impl Parallelisation {
     /// The first word of the edit that one of the program's macros would replace.
     pub fn captured_word(&self, unit: &Unit, keyword: u32, pragma: &str) -> Option<Name> {
         let atomics = || self.atomics.iter().find_map(|atomic| unit.macro_in("omp atomic", atomic.0.start));
-        unit.macro_in(pragma, keyword).or_else(atomics)
+        macro_in_clauses(unit, pragma, keyword).or_else(atomics)
     }
 
     /// The edits that go with a pragma before the loop at `keyword`.

@@ -134,7 +134,7 @@ fn weigh(witness: &Witness, sharing: &Sharing, profiled: Profiled) -> Result<(Ve
     let seen = || {
         profiled.record().filter(|_| sharing.obstacles.is_empty()).and_then(|record| witness.conflict(record, sharing))
     };
-    if let Some(obstacle) = evident.or_else(seen).or(undecided) {
+    if let Some(obstacle) = evident.or_else(seen).or(undecided).or_else(|| witness.trace.thread_state.clone()) {
         return Err(obstacle);
     }
     if sharing.questions.is_empty() {

@@ -103,6 +103,12 @@ impl<'a> Program<'a> {
         self.calls().by_name.get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// The calls through a pointer, if one can lead to the function.
+    pub(super) fn calls_through_pointers(&self, id: FunctionId) -> impl Iterator<Item = CallSite<'a>> {
+        let open = if self.calls().taken.contains(&id) { &self.calls().open[..] } else { &[] };
+        open.iter().map(|open| open.0).filter(|site| site.1.direct_call().is_none())
+    }
+
     fn least_opening(&self, id: FunctionId) -> Option<Opening> {
         let function = self.function(id);
         let is_external = !function.is_static && function.name != "main";

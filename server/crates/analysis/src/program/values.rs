@@ -202,13 +202,20 @@ impl<'a> Search<'_, 'a> {
     fn arguments(&mut self, function: FunctionId, id: VariableId, ty: &Type) -> Vec<Values> {
         let (program, callee) = (self.program, self.program.function(function));
         let position = callee.parameters.iter().position(|&parameter| parameter == id);
+        let is_count = callee.name == "main" && position == Some(0);
+        let from_outside = if is_count { Values { sure: (0, range_of(ty).1), shown: (0, 0) } } else { Values::any(ty) };
         let mut passed = Vec::new();
         for (caller, call) in program.calls_of(function) {
             let argument = position.and_then(|position| call.direct_call()?.1.get(position));
             passed.push(argument.map_or(Values::any(ty), |argument| self.expression(caller.unit, argument)));
         }
+        for (_, call) in program.calls_through_pointers(function) {
+            let ExprKind::Call { arguments, .. } = &call.kind else { continue };
+            let argument = position.and_then(|position| arguments.get(position)?.constant());
+            passed.extend(argument.filter(|_| arguments.len() == callee.parameters.len()).map(Values::only));
+        }
         let all_seen = callee.is_static && !program.calls().taken.contains(&function) && !passed.is_empty();
-        passed.extend((!all_seen).then(|| Values::any(ty)));
+        passed.extend((!all_seen).then_some(from_outside));
         passed
     }
 

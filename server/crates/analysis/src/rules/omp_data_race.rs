@@ -34,7 +34,7 @@ use crate::findings::{Subject, Survey};
 use crate::loops::conflict::{Conflicts, Pair, variable_of};
 use crate::loops::declared::Declared;
 use crate::loops::header::{Header, unwrapped};
-use crate::loops::pragma::clauses;
+use crate::loops::pragma::{clauses, macro_in_clauses};
 use crate::loops::sharing::{Clause, Doubt, Share, by_object, classify};
 use crate::loops::trace::{Access, Object, Protection, Trace, Variation, trace};
 use crate::loops::verdict::Witness;
@@ -286,7 +286,7 @@ impl<'a> Audit<'_, 'a> {
         };
         let at = span.start + end.filter(|_| !unsafe_here)? as u32;
         let keyword = self.subject.of.found.tokens.start;
-        let mut edits = self.unlist(share.name).filter(|_| unit.macro_in(&text, keyword).is_none())?;
+        let mut edits = self.unlist(share.name).filter(|_| macro_in_clauses(unit, &text, keyword).is_none())?;
         edits.extend(Declared::edits(unit, keyword, share.declared().into_iter())?);
         edits.push(replacement(unit, Span { start: at, end: at, ..span }, text.as_str()));
         Some(Fix { title: format!("Add `{}`", text.trim()), edits: edit::ordered(edits)? })

@@ -124,7 +124,7 @@ impl<'a> Tracer<'a, '_> {
                     format!("the program calls `{name}` ({at}), after which OpenMP's threads may hang the child")
                 }
             };
-            self.out.obstacles.push(Obstacle::undecided(why).at(related));
+            self.out.thread_state.get_or_insert(Obstacle::undecided(why).at(related));
         }
     }
 }

@@ -121,6 +121,8 @@ pub(crate) struct Trace<'a> {
     pub accesses: Vec<Access<'a>>,
     pub atoms: Atoms,
     pub obstacles: Vec<Obstacle>,
+    /// What the rest of the program would notice on threads, even if the iterations are independent.
+    pub thread_state: Option<Obstacle>,
     pub variables: BTreeMap<Symbol, Outer<'a>>,
     /// The variable of the loop's function whose value at entry an atom is.
     pub entries: FxHashMap<Atom, VariableId>,

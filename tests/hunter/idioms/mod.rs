@@ -1,0 +1,53 @@
+//! The things that a generated loop does. Each idiom comes with its near misses: spellings that look
+//! the same, and would go wrong on threads.
+//!
+//! To add one, write a function that gives a [`Part`], and list it here.
+
+mod accumulators;
+mod calls;
+mod memory;
+mod variables;
+
+use crate::case::Part;
+use crate::dice::Dice;
+use crate::header::Header;
+
+pub use calls::for_whole_program;
+
+type Idiom = fn(&mut Dice) -> Part;
+
+/// Each with its weight. These work with any header.
+const ANYWHERE: [(Idiom, usize); 6] = [
+    (accumulators::sum, 8),
+    (accumulators::extremum, 6),
+    (accumulators::logical, 3),
+    (accumulators::histogram, 4),
+    (variables::private_scalar, 5),
+    (variables::named_like_a_clause, 1),
+];
+
+/// These need an index from 0 to 63.
+const WITH_TAME_INDEX: [(Idiom, usize); 15] = [
+    (memory::element, 8),
+    (memory::through_pointers, 3),
+    (memory::nest, 4),
+    (memory::layout, 3),
+    (memory::start_from_memory, 1),
+    (variables::private_aggregate, 4),
+    (variables::escaping_address, 2),
+    (variables::last_chosen, 3),
+    (variables::linear, 3),
+    (variables::walker, 3),
+    (variables::other_build, 1),
+    (calls::library, 3),
+    (calls::stack, 2),
+    (calls::search, 1),
+    (calls::through_pointer, 2),
+];
+
+pub fn any(dice: &mut Dice, header: &Header) -> Part {
+    let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
+    let weighted: Vec<Idiom> = all.flat_map(|&(idiom, weight)| std::iter::repeat_n(idiom, weight)).collect();
+    let part = dice.pick(&weighted)(dice);
+    if part.init.is_some() && !header.kind.is_empty() { any(dice, header) } else { part }
+}

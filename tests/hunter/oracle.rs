@@ -1,0 +1,218 @@
+//! Has parlens fix a generated program, and compares the result with the original. It trusts only the
+//! compilers and ThreadSanitizer.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::case::Case;
+use crate::dice::Dice;
+use crate::project::{Project, clang};
+
+const SOURCES: &str = "cases.c elsewhere.c frame.c";
+
+/// Ways to define `LAG` that both compilers take.
+const LAGS: [&str; 7] =
+    ["", "-DLAG=1", "-Wp,-DLAG=1", "-Xpreprocessor -DLAG=1", "@flags", "--include=lag.h", "-include lag.h"];
+const DIALECTS: [&str; 7] =
+    ["", "", "-funsigned-char", "-fshort-enums", "-fno-strict-aliasing", "-fwrapv", "-std=gnu99"];
+
+/// How one program is built and fixed.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    flags: String,
+    optimisation: &'static str,
+    /// The options of the profile that the fixes rest on. Without one they rest on proofs alone.
+    profile: Option<&'static str>,
+    /// Inner loops are fixed where there are any.
+    inner_first: bool,
+}
+
+impl Setting {
+    pub fn new(dice: &mut Dice) -> Setting {
+        Setting {
+            flags: format!("{} {}", dice.pick(&LAGS), dice.pick(&DIALECTS)),
+            optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
+            profile: dice.pick(&[None, Some(""), Some("--full")]),
+            inner_first: dice.rarely(4),
+        }
+    }
+}
+
+pub fn program(cases: &[Case]) -> [String; 2] {
+    let calls: String = cases.iter().map(|case| format!("    run{}();\n", case.number)).collect();
+    let (functions, elsewhere): (String, String) = cases.iter().map(|case| (case.text(), case.elsewhere())).unzip();
+    [format!("{functions}int main(void) {{\n    prepare();\n{calls}}}\n"), elsewhere]
+        .map(|text| format!("#include \"frame.h\"\n{text}"))
+}
+
+pub enum Failure {
+    /// The generator made a program that is not sound.
+    Original(String),
+    Fix(String),
+}
+
+struct Trial<'s> {
+    project: Project,
+    setting: &'s Setting,
+    parlens: String,
+}
+
+impl Trial<'_> {
+    fn run(&self, line: &str) -> Result<String, String> {
+        let outcome = self.project.run(line);
+        let said =
+            outcome.stderr.lines().filter(|line| !line.contains("Add `")).take(12).collect::<Vec<_>>().join("\n");
+        if outcome.status == 0 {
+            Ok(outcome.stdout)
+        } else {
+            Err(format!("`{line}` ended with {}:\n{said}", outcome.status))
+        }
+    }
+
+    fn parlens(&self, arguments: &str) -> Result<String, String> {
+        self.run(&format!("{} {arguments} --cflags='{} -O0' || [ $? = 1 ]", self.parlens, self.setting.flags))
+    }
+
+    fn profile(&self, options: &str) -> Result<String, String> {
+        self.run("rm -rf .parlens && gcc -c -x c unseen.h -o unseen.o")?;
+        self.parlens(&format!("profile {options} {SOURCES} --cflags=unseen.o"))
+    }
+
+    fn check(&self) -> Result<Value, String> {
+        serde_json::from_str(&self.parlens(&format!("check --all --format json {SOURCES}"))?)
+            .map_err(|error| error.to_string())
+    }
+
+    fn build(&self, compiler: &str, more: &str) -> Result<String, String> {
+        let Setting { flags, optimisation, .. } = self.setting;
+        self.run(&format!("{compiler} -w {optimisation} {flags} {more} {SOURCES} -x c unseen.h -lm -o built"))
+    }
+
+    /// A thread gets the least stack that the manual asks for.
+    fn output(&self, threads: u32) -> Result<String, String> {
+        self.run(&format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M timeout 60 ./built"))
+    }
+
+    /// A proof must survive a run in which every access is watched.
+    fn confirm_proofs(&self) -> Result<(), String> {
+        let before = self.check()?;
+        self.profile("--full")?;
+        let after = self.check()?;
+        let pairs =
+            before["loops"].as_array().into_iter().flatten().zip(after["loops"].as_array().into_iter().flatten());
+        match pairs.into_iter().find(|(before, after)| before["verdict"] == "proven" && after["verdict"] != "proven") {
+            Some((_, after)) => {
+                Err(format!("the proven loop at line {} is not, after a profile: {}", after["line"], after["reason"]))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Applies the fixes of one level of each function's loops, and gives their number and whether any only rewrote.
+    fn fix(&self) -> Result<(usize, bool), String> {
+        let report = self.check()?;
+        let is_rewritten = |found: &Value| {
+            let mut diagnostics = report["diagnostics"].as_array().into_iter().flatten();
+            diagnostics.any(|one| {
+                (&one["file"], &one["line"]) == (&found["file"], &found["line"])
+                    && one["code"] == "blocked-loop"
+                    && one["fixes"][0].is_object()
+            })
+        };
+        let mut levels: BTreeMap<&str, BTreeMap<u64, Vec<&Value>>> = BTreeMap::new();
+        for found in report["loops"].as_array().into_iter().flatten().filter(|found| found["file"] != "frame.c") {
+            if found["pragma"].is_string() || is_rewritten(found) {
+                let function = levels.entry(found["function"].as_str().unwrap_or_default()).or_default();
+                function.entry(found["column"].as_u64().unwrap_or_default()).or_default().push(found);
+            }
+        }
+        let level = |mut all: BTreeMap<u64, _>| if self.setting.inner_first { all.pop_last() } else { all.pop_first() };
+        let chosen: Vec<&Value> = levels.into_values().filter_map(level).flat_map(|level| level.1).collect();
+        let targets: String = chosen
+            .iter()
+            .map(|found| format!(" {}:{}", found["file"].as_str().unwrap_or_default(), found["line"]))
+            .collect();
+        if !chosen.is_empty() {
+            self.parlens(&format!("fix {targets}"))?;
+        }
+        Ok((chosen.len(), chosen.iter().any(|found| found["pragma"].is_null())))
+    }
+
+    fn same(&self, expected: &str, threads: u32, how: &str) -> Result<(), String> {
+        let output = self.output(threads).map_err(|why| format!("built with {how}, {why}"))?;
+        let differing = expected.lines().zip(output.lines()).find(|pair| pair.0 != pair.1);
+        if output == expected {
+            Ok(())
+        } else {
+            Err(format!("built with {how}, {threads} threads print {differing:?}"))
+        }
+    }
+
+    fn race_free(&self) -> Result<(), String> {
+        let clang = clang();
+        self.build(&clang, "-fopenmp -fsanitize=thread")?;
+        // Archer teaches ThreadSanitizer how OpenMP synchronises. It lies beside clang's OpenMP library.
+        self.run(&format!(
+            "OMP_TOOL_LIBRARIES=$({clang} -print-resource-dir)/../../libarcher.so OMP_NUM_THREADS=3 \
+             TSAN_OPTIONS='ignore_noninstrumented_modules=1 halt_on_error=1 symbolize=0 atexit_sleep_ms=0' timeout 100 ./built"
+        ))
+        .map(drop)
+    }
+
+    fn fixed(&self, expected: &[(String, String)]) -> Result<usize, String> {
+        if self.setting.profile != Some("") {
+            self.confirm_proofs()?;
+        }
+        match self.setting.profile {
+            Some("") => drop(self.profile("")?),
+            Some(_) => {}
+            None => drop(self.run("rm -r .parlens")?),
+        }
+        // A walking pointer becomes an index first, and gets its pragma next.
+        let (count, rewrote) = self.fix()?;
+        if rewrote {
+            self.fix()?;
+        }
+        for (compiler, expected) in expected.iter().filter(|_| count > 0) {
+            // Pragmas alone cannot change a build that ignores them.
+            if rewrote {
+                self.build(compiler, "")?;
+                self.same(expected, 1, compiler)?;
+            }
+            self.build(compiler, "-fopenmp")?;
+            [1, 2, 5]
+                .into_iter()
+                .try_for_each(|threads| self.same(expected, threads, &format!("{compiler} -fopenmp")))?;
+        }
+        if count > 0 { self.race_free().map(|()| count) } else { Ok(0) }
+    }
+}
+
+/// The number of loops that got a fix, if the program is none the worse for them.
+pub fn try_program(cases: &[Case], setting: &Setting) -> Result<usize, Failure> {
+    let [text, elsewhere] = program(cases);
+    let project = Project::new(&[
+        ("cases.c", &text),
+        ("elsewhere.c", &elsewhere),
+        ("frame.c", include_str!("frame.c")),
+        ("frame.h", include_str!("frame.h")),
+        ("unseen.h", include_str!("unseen.h")),
+        ("lag.h", "#define LAG 1\n"),
+        ("flags", "-D 'LAG=1'\n"),
+    ]);
+    let trial = Trial { project, setting, parlens: std::env::var("PARLENS_HUNTED").unwrap_or("parlens".into()) };
+    let original =
+        |compiler: String| trial.build(&compiler, "").and_then(|_| trial.output(1)).map(|output| (compiler, output));
+    let expected: Result<Vec<_>, _> = ["gcc".into(), clang()].into_iter().map(original).collect();
+    let fixed_text = || {
+        trial
+            .project
+            .read("cases.c")
+            .lines()
+            .filter(|line| line.contains("#pragma") && cases.len() == 1)
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    trial.fixed(&expected.map_err(Failure::Original)?).map_err(|why| Failure::Fix(format!("{why}\n{}", fixed_text())))
+}
