@@ -1,15 +1,17 @@
 //! Runs the programs in `loops/`: each is profiled, checked against what it expects, fixed, and then
-//! must print the same on several threads. `loops/prelude.h` describes the format.
+//! must print the same on several threads, under gcc and clang. `loops/prelude.h` describes the format.
 
 mod project;
 
-use project::{Project, fields};
+use project::{Project, clang, fields};
 use rayon::prelude::*;
 
 fn same_on_threads(project: &Project, expected: &str) -> Result<(), String> {
-    let run = project
-        .run("gcc -w -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_NUM_THREADS=$n ./parallel; done");
-    if run.stdout == expected.repeat(2) {
+    let run = project.run(&format!(
+        "for cc in gcc {}; do $cc -w -Wno-implicit-int -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_NUM_THREADS=$n ./parallel; done; done",
+        clang()
+    ));
+    if run.stdout == expected.repeat(4) {
         Ok(())
     } else {
         Err(format!("{run:?} after the fix:\n{}", project.read("case.c")))
@@ -31,6 +33,7 @@ fn try_case(text: &str) -> Result<(), String> {
     let found =
         report["loops"].as_array().unwrap().iter().find(|found| found["line"] == line).ok_or("no loop is listed")?;
     let (verdict, reason, pragma) = (&found["verdict"], found["reason"].as_str().unwrap(), found["pragma"].as_str());
+    let found = &format!("{verdict} {}: {reason}", pragma.unwrap_or_default());
     let races: Vec<_> =
         report["diagnostics"].as_array().unwrap().iter().filter(|each| each["code"] == "omp-data-race").collect();
     match kind {
@@ -88,4 +91,19 @@ fn short_cuts_of_the_profiler() {
 #[test]
 fn races() {
     try_all(include_str!("loops/races.c"));
+}
+
+#[test]
+fn machine_integers() {
+    try_all(include_str!("loops/machine.c"));
+}
+
+#[test]
+fn hidden_state() {
+    try_all(include_str!("loops/hidden.c"));
+}
+
+#[test]
+fn edits_that_both_compilers_take() {
+    try_all(include_str!("loops/edits.c"));
 }

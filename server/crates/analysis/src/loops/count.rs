@@ -96,7 +96,13 @@ impl Classifier<'_, '_> {
                 ));
             }
         }
-        if (wraps && step.sure.0 < 0) || (is_narrow && may_start_negative) {
+        if ty.kind == Type::int(4, false).kind && compared.size(&[]) == Some(8) && step.sure != (1, 1) {
+            return Err((
+                "is narrower than its bound, which clang 19 miscounts for a step other than 1",
+                "give both one type",
+            ));
+        }
+        if ((wraps || is_mixed) && step.sure.0 < 0) || (is_narrow && may_start_negative) {
             return Err(("may wrap around, which OpenMP does not follow", "declare the index as `long`"));
         }
         let near_zero = ty.is_unsigned() && !header.ascends();
@@ -143,7 +149,7 @@ impl Classifier<'_, '_> {
             _ if header.step.up != header.ascends() && amount.is_some_and(|amount| amount.ty.is_unsigned()) => {
                 Err(("takes an unsigned step away from its bound", "give the step a signed type"))
             }
-            _ if ty.range().is_some_and(is_extreme) => Err((
+            _ if [ty, &ty.common(&header.bound.ty)].iter().filter_map(|ty| ty.range()).any(is_extreme) => Err((
                 "is compared with the limit of its type, which gcc refuses",
                 "declare the index with a wider type",
             )),

@@ -155,14 +155,7 @@ pub(crate) fn collapsible<'a>(program: &Program<'a>, nest: &[LoopRef<'a>]) -> Op
     let rectangular = indices
         .all(|index| index != header.index && parts.iter().flatten().all(|part| !mentions(Node::Expr(part), index)));
     let steady = parts.iter().flatten().all(|part| !Node::Expr(part).any_expr(&unsteady));
-    // clang 19 miscounts a nest in which an unsigned index meets a wider bound or step.
-    let is_counted = |header: Header| {
-        let ty = &unit.variable(header.index).ty;
-        let is_narrow = |part: &parlens_syntax::ir::Expr| part.ty.size(&[]) <= ty.promoted().size(&[]);
-        !ty.is_unsigned() || [Some(header.bound), header.step.amount].into_iter().flatten().all(is_narrow)
-    };
-    let counted = is_counted(header) && Header::of(unit, outer.found).is_ok_and(is_counted);
-    (rectangular && steady && counted && unit.pragmas_within(between).is_empty()).then_some(inner)
+    (rectangular && steady && unit.pragmas_within(between).is_empty()).then_some(inner)
 }
 
 /// Whether a dynamic schedule is counted rightly. gcc 12 runs nothing of a falling unsigned index narrower than a `long`.

@@ -109,8 +109,11 @@ impl<'a> Tracer<'a, '_> {
             _ => return None,
         };
         let forward = if ascends { slope } else { -&slope };
-        let lower = if ascends { &start } else { bound };
+        let (lower, upper) = if ascends { (&start, bound) } else { (bound, &start) };
+        // A large constant is there to wrap.
+        let is_modest = upper.constant().is_some() || upper.terms().all(|term| term.1.abs() < 1 << 24);
         if looping.is_plain
+            && is_modest
             && forward != Poly::default()
             && self.is_surely_positive(&forward)
             && self.is_surely_positive(lower)
