@@ -152,7 +152,7 @@ impl Tracer<'_, '_> {
         let Some(element) = ty.target() else {
             let sum = &self.integer(value) + amount;
             return if sum.is_tame() {
-                Value::Int(self.in_type(&sum, ty))
+                Value::Int(if sum.constant().is_some() { self.in_type(&sum, ty) } else { sum })
             } else {
                 self.unknown(ty, self.out.atoms.variation(&sum))
             };
