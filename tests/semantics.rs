@@ -68,7 +68,10 @@ fn flags_change_what_the_source_means() {
     let project = Project::new(&[("a.c", source)]);
     assert_eq!(project.verdicts("a.c"), ["proven"]);
     assert_unknown(&project, "a.c --cflags=-fno-strict-aliasing", "does not overlap");
-    project.write("a.c", "int a[256];\nvoid f(void) { for (int i = 0; i < 99; i++) a[((i << 27) >> 27) + 16] = i; }\n");
+    project.write(
+        "a.c",
+        "int a[256];\nvoid f(void) { for (int i = 0; i < 99; i++) a[(i * 0x8000000 >> 27) + 16] = i; }\n",
+    );
     assert_unknown(&project, "a.c --cflags=-fwrapv", "no other iteration touches");
 }
 

@@ -1,5 +1,6 @@
 //! Random choices, and random expressions that have no undefined behaviour.
 //!
+//! The one exception is a signed shift to the left, which both compilers define.
 //! In all generated text `@` stands for a number from 0 to 63 that follows the loop's index, and `$`
 //! for a suffix that makes a name unique.
 
@@ -121,6 +122,7 @@ impl Dice {
             13 => "@ + ('\\xC8' > 0)".into(),
             14 => format!("(unsigned)@ + 0xFFFFFFFFu + {}u", shift + 1),
             15 => format!("(int)((long)@ * {}) + 9", self.pick(&["0x100000000", "0x100000001"])),
+            16 => format!("((int)@ << {0} >> {0}) + 64", self.pick(&[1, 24, 27])),
             _ => "@".into(),
         }
     }

@@ -18,11 +18,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use case::Case;
 use dice::Dice;
-use oracle::{Failure, Setting, try_program};
+use oracle::{Failure, Setting, keep_promising, try_program};
 use rayon::prelude::*;
 
 /// The cases in one program, unless it has state of the whole program.
-const BATCH: u64 = 200;
+const BATCH: u64 = 400;
 
 fn shrunk(case: &Case, failure: Failure, setting: &Setting) -> String {
     let fails = |simpler: Case| Some((try_program(std::slice::from_ref(&simpler), setting).err()?, simpler));
@@ -47,8 +47,12 @@ fn hunt(cases: &[Case], setting: &Setting) -> (usize, Vec<String>) {
             (0, vec![report])
         }
         (Err(Failure::Original(why) | Failure::Fix(why)), _) => {
-            let parts: Vec<_> = cases.chunks(cases.len().div_ceil(3)).map(|part| hunt(part, setting)).collect();
-            let (fixed, failures): (Vec<usize>, Vec<Vec<String>>) = parts.into_iter().unzip();
+            let words: Vec<&str> = why.split(|c: char| !c.is_ascii_alphanumeric()).collect();
+            let is_named = |case: &Case| words.contains(&format!("case{}", case.number).as_str());
+            let (named, rest): (Vec<Case>, Vec<Case>) = cases.iter().cloned().partition(is_named);
+            let groups =
+                named.chunks(1).chain(rest.chunks(if named.is_empty() { rest.len().div_ceil(3) } else { cases.len() }));
+            let (fixed, failures): (Vec<usize>, Vec<Vec<String>>) = groups.map(|group| hunt(group, setting)).unzip();
             let failures = Some(failures.concat()).filter(|failures| !failures.is_empty());
             let together = || {
                 format!(
@@ -62,20 +66,22 @@ fn hunt(cases: &[Case], setting: &Setting) -> (usize, Vec<String>) {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+fn number_from(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
 #[test]
 fn no_fix_changes_what_a_program_does() {
-    let (wanted, first) = (setting("PARLENS_HUNT", 600) as usize, setting("PARLENS_SEED", 0));
+    let (wanted, first) = (number_from("PARLENS_HUNT", 600) as usize, number_from("PARLENS_SEED", 0));
     let (fixed, cases) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let try_seed = |seed: u64| {
         let (is_alone, start) = (seed % 3 == 2, seed * BATCH);
-        let batch: Vec<Case> =
-            (start..start + if is_alone { 1 } else { BATCH }).map(|number| Case::new(number, is_alone)).collect();
-        let (sound, failures) = hunt(&batch, &Setting::new(&mut Dice(fastrand::Rng::with_seed(seed))));
+        let numbers = start..start + if is_alone { 1 } else { BATCH };
+        let mut batch: Vec<Case> = numbers.map(|number| Case::new(number, is_alone)).collect();
+        let setting = Setting::new(&mut Dice(fastrand::Rng::with_seed(seed)));
         cases.fetch_add(batch.len(), Relaxed);
+        keep_promising(&mut batch, &setting);
+        let (sound, failures) = if batch.is_empty() { (0, Vec::new()) } else { hunt(&batch, &setting) };
         println!("program {seed}: {} loops fixed so far", fixed.fetch_add(sound, Relaxed) + sound);
         failures
     };

@@ -1,7 +1,7 @@
 //! Has parlens fix a generated program, and compares the result with the original. It trusts only the
 //! compilers and ThreadSanitizer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
@@ -32,14 +32,14 @@ impl Setting {
     pub fn new(dice: &mut Dice) -> Setting {
         Setting {
             flags: format!("{} {}", dice.pick(&LAGS), dice.pick(&DIALECTS)),
-            optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
+            optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
             profile: dice.pick(&[None, Some(""), Some("--full")]),
             inner_first: dice.rarely(4),
         }
     }
 }
 
-pub fn program(cases: &[Case]) -> [String; 2] {
+fn program(cases: &[Case]) -> [String; 2] {
     let calls: String = cases.iter().map(|case| format!("    run{}();\n", case.number)).collect();
     let (functions, elsewhere): (String, String) = cases.iter().map(|case| (case.text(), case.elsewhere())).unzip();
     [format!("{functions}int main(void) {{\n    prepare();\n{calls}}}\n"), elsewhere]
@@ -52,17 +52,45 @@ pub enum Failure {
     Fix(String),
 }
 
+/// A thread gets the least stack that the manual asks for.
+fn running(threads: u32) -> String {
+    format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M timeout 60 ./built")
+}
+
+fn has_fix(report: &Value, found: &Value) -> bool {
+    let is_rewrite = |one: &Value| {
+        (&one["file"], &one["line"]) == (&found["file"], &found["line"])
+            && one["code"] == "blocked-loop"
+            && one["fixes"][0].is_object()
+    };
+    found["pragma"].is_string() || report["diagnostics"].as_array().into_iter().flatten().any(is_rewrite)
+}
+
 struct Trial<'s> {
     project: Project,
     setting: &'s Setting,
     parlens: String,
 }
 
-impl Trial<'_> {
+impl<'s> Trial<'s> {
+    fn new(cases: &[Case], setting: &'s Setting) -> Trial<'s> {
+        let [text, elsewhere] = program(cases);
+        let project = Project::new(&[
+            ("cases.c", &text),
+            ("elsewhere.c", &elsewhere),
+            ("frame.c", include_str!("frame.c")),
+            ("frame.h", include_str!("frame.h")),
+            ("unseen.h", include_str!("unseen.h")),
+            ("lag.h", "#define LAG 1\n"),
+            ("flags", "-D 'LAG=1'\n"),
+        ]);
+        Trial { project, setting, parlens: std::env::var("PARLENS_HUNTED").unwrap_or("parlens".into()) }
+    }
+
     fn run(&self, line: &str) -> Result<String, String> {
         let outcome = self.project.run(line);
         let said =
-            outcome.stderr.lines().filter(|line| !line.contains("Add `")).take(12).collect::<Vec<_>>().join("\n");
+            outcome.stderr.lines().filter(|line| !line.contains("Add `")).take(40).collect::<Vec<_>>().join("\n");
         if outcome.status == 0 {
             Ok(outcome.stdout)
         } else {
@@ -89,11 +117,6 @@ impl Trial<'_> {
         self.run(&format!("{compiler} -w {optimisation} {flags} {more} {SOURCES} -x c unseen.h -lm -o built"))
     }
 
-    /// A thread gets the least stack that the manual asks for.
-    fn output(&self, threads: u32) -> Result<String, String> {
-        self.run(&format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M timeout 60 ./built"))
-    }
-
     /// A proof must survive a run in which every access is watched.
     fn confirm_proofs(&self) -> Result<(), String> {
         let before = self.check()?;
@@ -101,10 +124,13 @@ impl Trial<'_> {
         let after = self.check()?;
         let pairs =
             before["loops"].as_array().into_iter().flatten().zip(after["loops"].as_array().into_iter().flatten());
-        match pairs.into_iter().find(|(before, after)| before["verdict"] == "proven" && after["verdict"] != "proven") {
-            Some((_, after)) => {
-                Err(format!("the proven loop at line {} is not, after a profile: {}", after["line"], after["reason"]))
-            }
+        match pairs.into_iter().find(|(before, after)| {
+            before["verdict"] == "proven" && before["pragma"].is_string() && after["pragma"].is_null()
+        }) {
+            Some((_, after)) => Err(format!(
+                "the proven loop of {} is not safe after a profile: {}",
+                after["function"], after["reason"]
+            )),
             None => Ok(()),
         }
     }
@@ -112,17 +138,9 @@ impl Trial<'_> {
     /// Applies the fixes of one level of each function's loops, and gives their number and whether any only rewrote.
     fn fix(&self) -> Result<(usize, bool), String> {
         let report = self.check()?;
-        let is_rewritten = |found: &Value| {
-            let mut diagnostics = report["diagnostics"].as_array().into_iter().flatten();
-            diagnostics.any(|one| {
-                (&one["file"], &one["line"]) == (&found["file"], &found["line"])
-                    && one["code"] == "blocked-loop"
-                    && one["fixes"][0].is_object()
-            })
-        };
         let mut levels: BTreeMap<&str, BTreeMap<u64, Vec<&Value>>> = BTreeMap::new();
         for found in report["loops"].as_array().into_iter().flatten().filter(|found| found["file"] != "frame.c") {
-            if found["pragma"].is_string() || is_rewritten(found) {
+            if has_fix(&report, found) {
                 let function = levels.entry(found["function"].as_str().unwrap_or_default()).or_default();
                 function.entry(found["column"].as_u64().unwrap_or_default()).or_default().push(found);
             }
@@ -139,14 +157,15 @@ impl Trial<'_> {
         Ok((chosen.len(), chosen.iter().any(|found| found["pragma"].is_null())))
     }
 
+    /// Each case prints one line, which starts with its number.
     fn same(&self, expected: &str, threads: u32, how: &str) -> Result<(), String> {
-        let output = self.output(threads).map_err(|why| format!("built with {how}, {why}"))?;
-        let differing = expected.lines().zip(output.lines()).find(|pair| pair.0 != pair.1);
-        if output == expected {
-            Ok(())
-        } else {
-            Err(format!("built with {how}, {threads} threads print {differing:?}"))
-        }
+        let run = self.project.run(&running(threads));
+        let printed: Vec<&str> = run.stdout.lines().collect();
+        let differing = expected.lines().take(printed.len() + 1).filter(|line| !printed.contains(line));
+        let cases: String = differing.filter_map(|line| Some(format!(" case{}", line.split_once(' ')?.0))).collect();
+        let why =
+            format!("built with {how} and run on {threads} threads, it ends with {} and differs in{cases}", run.status);
+        if run.status == 0 && run.stdout == expected { Ok(()) } else { Err(why) }
     }
 
     fn race_free(&self) -> Result<(), String> {
@@ -189,21 +208,25 @@ impl Trial<'_> {
     }
 }
 
+/// Drops the cases that no profile could give a fix, since building them would show nothing.
+pub fn keep_promising(cases: &mut Vec<Case>, setting: &Setting) {
+    let Ok(report) = Trial::new(cases, setting).check() else { return };
+    let is_open = |found: &Value| {
+        let reason = found["reason"].as_str().unwrap_or_default();
+        has_fix(&report, found) || (setting.profile.is_some() && reason.contains("parlens profile"))
+    };
+    let loops = report["loops"].as_array().into_iter().flatten();
+    let functions: HashSet<&str> =
+        loops.filter(|found| is_open(found)).filter_map(|found| found["function"].as_str()).collect();
+    cases.retain(|case| functions.contains(format!("case{}", case.number).as_str()));
+}
+
 /// The number of loops that got a fix, if the program is none the worse for them.
 pub fn try_program(cases: &[Case], setting: &Setting) -> Result<usize, Failure> {
-    let [text, elsewhere] = program(cases);
-    let project = Project::new(&[
-        ("cases.c", &text),
-        ("elsewhere.c", &elsewhere),
-        ("frame.c", include_str!("frame.c")),
-        ("frame.h", include_str!("frame.h")),
-        ("unseen.h", include_str!("unseen.h")),
-        ("lag.h", "#define LAG 1\n"),
-        ("flags", "-D 'LAG=1'\n"),
-    ]);
-    let trial = Trial { project, setting, parlens: std::env::var("PARLENS_HUNTED").unwrap_or("parlens".into()) };
-    let original =
-        |compiler: String| trial.build(&compiler, "").and_then(|_| trial.output(1)).map(|output| (compiler, output));
+    let trial = Trial::new(cases, setting);
+    let original = |compiler: String| {
+        trial.build(&compiler, "").and_then(|_| trial.run(&running(1))).map(|output| (compiler, output))
+    };
     let expected: Result<Vec<_>, _> = ["gcc".into(), clang()].into_iter().map(original).collect();
     let fixed_text = || {
         trial

@@ -81,6 +81,12 @@ int main(void) { shift(-N - 1); show(a[N - 1]); }
 //// subscript_cut_to_an_int
 static int a[N];
 int main(void) { for (long i = 0; i < N; i++) a[(int)(i << 32)] = a[0] / 2 + i; show(a[0]); } // expect: blocked read after write
+//// signed_value_shifted_past_its_sign
+static int a[32];
+int main(void) { for (int i = 0; i < N; i++) a[(i << 27 >> 27) + 16] = i; show(a[0]); } // expect: blocked write after write
+//// subscript_doubled_by_a_shift
+void fill(int *a, int n) { for (int i = 0; i < n; i++) a[i << 1] = a[(i << 1) + 1] + i; } // expect: proven
+int main(void) { int *a = calloc(N, sizeof *a); fill(a, N / 2); show(a[778]); }
 //// unsigned_rows
 void fill(int *a, unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++) for (unsigned j = 0; j < m; j++) a[i * m + j] += j; } // expect: proven
 int main(void) { int *a = calloc(N, sizeof *a); fill(a, 100, 40); show(a[777]); }

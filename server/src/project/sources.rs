@@ -91,7 +91,11 @@ impl<'a> Overlay<'a> {
                 true => Some(unit),
                 false => Arc::into_inner(unit)?.revised(main.clone(), &options).map(Arc::new),
             });
-        let unit = kept.unwrap_or_else(|| Arc::new(Unit::parse(main, &options, self)));
+        let parse = || match Unit::parse(main, &options, self) {
+            unit if self.sources.buffers.contains_key(path) => unit,
+            unit => unit.compacted(),
+        };
+        let unit = kept.unwrap_or_else(|| Arc::new(parse()));
         locked(&self.sources.units).insert(path.into(), (options, unit.clone()));
         Some(unit)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fnv::FnvHasher;
 use parlens_profile::{LoopKey, Site};
-use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, LoopKind, Stmt, StmtKind, VariableId};
+use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, LoopKind, Stmt, StmtKind};
 use parlens_syntax::types::{Type, TypeKind};
 use parlens_syntax::{Node, TokenKind, TokenRange, Unit};
 
@@ -155,8 +155,10 @@ impl<'p, 'a> Naming<'p, 'a> {
             let mut hashes = rustc_hash::FxHashMap::<Symbol, u64>::default();
             for (at, unit) in self.program.units().map(|at| (at, self.program.unit(at))) {
                 let mut add = |id, value: &Expr| {
-                    *hashes.entry(self.program.symbol(at, id)).or_default() |=
-                        hash_code(unit, value.tokens, Node::Expr(value))
+                    // With its name, so that two variables cannot trade values unseen.
+                    let mut hasher = FnvHasher::with_key(hash_code(unit, value.tokens, Node::Expr(value)));
+                    hasher.write(unit.variable(id).name.as_bytes());
+                    *hashes.entry(self.program.symbol(at, id)).or_default() |= hasher.finish();
                 };
                 for id in unit.variable_ids() {
                     unit.variable(id).initializer.iter().for_each(|value| add(id, value));
@@ -174,38 +176,32 @@ impl<'p, 'a> Naming<'p, 'a> {
         })
     }
 
-    /// A hash of the initial values of the static and `const` variables that `node` names; 0 if there are none.
-    fn constants_in(&self, unit: UnitId, node: Node, depth: u32) -> u64 {
-        let mut sum = 0_u64;
-        node.each_expr(&mut |expr| {
-            let declared_outside = |&id: &VariableId| match node {
-                Node::Stmt(stmt) => !stmt.tokens.contains(self.program.unit(unit).variable(id).token),
-                Node::Expr(_) => true,
-            };
-            let Some(id) = expr.variable().filter(declared_outside) else { return };
-            let own = self.initialisers().get(&self.program.symbol(unit, id)).copied().unwrap_or(0);
-            // A table of pointers leads to more tables.
-            let value = self
-                .program
-                .unit(unit)
-                .variable(id)
-                .initializer
-                .as_ref()
-                .filter(|_| depth > 0 && !expr.ty.innermost_element().is_arithmetic());
-            sum = sum
-                .wrapping_add(own)
-                .wrapping_add(value.map_or(0, |value| self.constants_in(unit, Node::Expr(value), depth - 1)));
-        });
-        sum
+    /// A hash of the initial values of the static and `const` variables that `stmt` names; 0 if there are none.
+    fn constants_in(&self, unit: UnitId, stmt: &Stmt) -> u64 {
+        let own = self.program.unit(unit);
+        let (mut named, mut waiting) = (rustc_hash::FxHashSet::default(), vec![Node::Stmt(stmt)]);
+        while let Some(node) = waiting.pop() {
+            node.each_expr(&mut |expr| {
+                // A table of pointers leads to more tables.
+                if let Some(id) =
+                    expr.variable().filter(|&id| !stmt.tokens.contains(own.variable(id).token) && named.insert(id))
+                {
+                    let is_number = expr.ty.innermost_element().is_arithmetic();
+                    waiting.extend(own.variable(id).initializer.as_ref().filter(|_| !is_number).map(Node::Expr));
+                }
+            });
+        }
+        let hashes = named.into_iter().filter_map(|id| self.initialisers().get(&self.program.symbol(unit, id)));
+        hashes.fold(0, |sum, hash| sum.wrapping_add(*hash))
     }
 
     fn constants(&self, of: LoopRef<'a>) -> u64 {
         let of_callee = |id: FunctionId| {
-            let hash = || self.constants_in(id.unit, Node::Stmt(&self.program.function(id).body), 1);
+            let hash = || self.constants_in(id.unit, &self.program.function(id).body);
             *self.constants.borrow_mut().entry(id).or_insert_with(hash)
         };
         let callees = self.program.reachable(of.function.unit, Node::Stmt(of.stmt)).into_iter().map(of_callee);
-        callees.fold(self.constants_in(of.function.unit, Node::Stmt(of.stmt), 1), u64::wrapping_add)
+        callees.fold(self.constants_in(of.function.unit, of.stmt), u64::wrapping_add)
     }
 
     /// Whether the key of a loop's record vouches for the initial values that the loop uses.

@@ -35,6 +35,14 @@ impl<T> Dated<T> {
         }
     }
 
+    /// Forgets the names whose latest meaning is not `wanted`.
+    pub fn retain(&mut self, wanted: impl Fn(&Ustr, &T) -> bool) {
+        self.latest.retain(|name, entry| wanted(name, &entry.1));
+        self.earlier.retain(|name, _| self.latest.contains_key(name));
+        self.latest.shrink_to_fit();
+        self.earlier.shrink_to_fit();
+    }
+
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.latest.values_mut().chain(self.earlier.values_mut().flatten()).map(|entry| &mut entry.1)
     }

@@ -3,6 +3,7 @@
 //! It reads files only through [`Files`], and never fails: code that it cannot read becomes a
 //! [`ir::StmtKind::Unreadable`] or [`ir::ExprKind::Unknown`] node that says why.
 
+mod compact;
 mod constant;
 mod dated;
 mod dialect;
@@ -30,6 +31,9 @@ pub use visit::Node;
 
 /// The deepest nesting of statements and expressions that is read. Deeper code is unreadable.
 pub const NESTING_LIMIT: usize = 8_000;
+
+/// The deepest nesting of loops that is read. Each is judged with all that it holds.
+pub const LOOP_NESTING_LIMIT: usize = 64;
 
 /// The stack that a thread needs to work on code nested up to [`NESTING_LIMIT`].
 pub const STACK_BYTES: usize = 256 << 20;

@@ -112,6 +112,12 @@ impl Revisable {
         let version = Version { reading: READINGS.fetch_add(1, Ordering::Relaxed), revisions: 0 };
         Revisable { macros, skipped, history, rigid, version, revisions: VecDeque::new() }
     }
+
+    /// Keeps only what tells whether a word is a macro.
+    pub fn forget(&mut self) {
+        (self.history, self.skipped, self.rigid) = (History::default(), Vec::new(), true);
+        self.macros.forget_system();
+    }
 }
 
 /// The bytes of `old` outside of which `new` is the same.

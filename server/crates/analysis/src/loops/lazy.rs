@@ -84,7 +84,7 @@ impl Classifier<'_, '_> {
         };
         body.any_stmt(&guards).then_some(())?;
         if !variable.ty.qualifiers.atomic {
-            let place = qualifier_place(self.unit(), outer.id)?;
+            let place = qualifier_place(self.unit(), outer.id).filter(|_| !self.unit().dialect.is_c89)?;
             let is_here = self.unit().file(self.unit().token(place).span.file).path == self.home().path;
             self.out.lazy.push((variable.name, Some(place).filter(|_| is_here)?));
         }

@@ -1,5 +1,7 @@
 //! Why a loop gets no pragma.
 
+use parlens_syntax::Unit;
+
 use crate::diagnostic::Related;
 
 /// What keeps a loop from threads, from the easiest to restructure to the hardest.
@@ -42,6 +44,15 @@ impl Obstacle {
 
     pub fn undecided(why: impl Into<String>) -> Obstacle {
         Obstacle { certain: false, ..Obstacle::blocked(why) }
+    }
+
+    /// Names what kept a unit from being read whole: its missing headers, or else its first problem.
+    pub fn advice_on_reading(unit: &Unit) -> Option<String> {
+        let in_main =
+            unit.problems.iter().filter(|problem| !unit.absent.is_empty() && problem.span.file == Default::default());
+        let mut causes: Vec<String> = in_main.map(|problem| problem.message.clone()).collect();
+        causes.insert(0, unit.problems.first()?.message.clone());
+        Some(format!("{}; pass the build's flags with --cflags", super::evidence::listing(causes)))
     }
 
     pub fn way_out(mut self, advice: impl Into<String>) -> Obstacle {

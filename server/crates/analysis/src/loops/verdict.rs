@@ -117,8 +117,7 @@ fn unreadable_header(unit: &Unit, of: LoopRef) -> Option<Obstacle> {
             Node::Stmt(_) => {}
         });
     });
-    let advice =
-        unit.problems.first().map(|problem| format!("{}; pass the build's flags with --cflags", problem.message));
+    let advice = Obstacle::advice_on_reading(unit);
     Some(Obstacle { way_out: advice, ..Obstacle::undecided(format!("its header could not be read: {}", why?)) })
 }
 

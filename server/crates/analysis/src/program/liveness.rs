@@ -2,12 +2,13 @@
 //!
 //! Each question is one search of the control-flow graph for one variable.
 
+use std::cell::{OnceCell, RefMut};
 use std::rc::Rc;
 
 use parlens_syntax::flow::{Action, FlowGraph, NodeId};
 use parlens_syntax::ir::{Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VariableId};
 use parlens_syntax::{Name, Node, TokenRange};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FunctionId, Program, Question, Symbol};
 
@@ -66,10 +67,10 @@ pub(super) fn evaluated(action: Action<'_>) -> Option<&Expr> {
 
 /// The first read of the variable on some path from `starts`. Nodes in `ignored` do not count.
 fn read_from(graph: &FlowGraph, mut waiting: Vec<NodeId>, id: VariableId, ignored: TokenRange) -> Option<NodeId> {
-    let mut seen = vec![false; graph.nodes.len()];
+    let mut seen = FxHashSet::default();
     while let Some(at) = waiting.pop() {
         let node = graph.node(at);
-        if std::mem::replace(&mut seen[at.0], true) {
+        if !seen.insert(at) {
             continue;
         }
         let counts = evaluated(node.action).is_none_or(|expr| !ignored.contains(expr.anchor));
@@ -89,7 +90,67 @@ fn assigns(node: Node, id: VariableId) -> bool {
     })
 }
 
+/// What the searches in one function have found, so that a function with many loops is not searched for each.
+#[derive(Default)]
+pub(super) struct Searched<'a> {
+    function: Option<FunctionId>,
+    /// The nodes that name each variable.
+    naming: OnceCell<FxHashMap<VariableId, Vec<NodeId>>>,
+    /// The nodes from which a read of each variable can be reached.
+    live: FxHashMap<VariableId, FxHashSet<NodeId>>,
+    definitions: FxHashMap<(VariableId, NodeId), Option<&'a Expr>>,
+}
+
+fn naming(graph: &FlowGraph) -> FxHashMap<VariableId, Vec<NodeId>> {
+    let mut naming: FxHashMap<VariableId, Vec<NodeId>> = FxHashMap::default();
+    for (at, node) in graph.nodes.iter().enumerate() {
+        let (lengths, unreadable) = match node.action {
+            Action::Declare(declaration) => (&declaration.lengths[..], &[][..]),
+            Action::Unreadable(Stmt { kind: StmtKind::Unreadable(_, named), .. }) => (&[][..], &named[..]),
+            _ => (&[][..], &[][..]),
+        };
+        let mut add = |id| naming.entry(id).or_default().push(NodeId(at));
+        unreadable.iter().copied().for_each(&mut add);
+        for expr in lengths.iter().map(|length| &**length).chain(evaluated(node.action)) {
+            Node::Expr(expr).walk(&mut |node| match node {
+                Node::Expr(part) => part.variable().into_iter().for_each(&mut add),
+                Node::Stmt(Stmt { kind: StmtKind::Unreadable(_, named), .. }) => {
+                    named.iter().copied().for_each(&mut add)
+                }
+                Node::Stmt(_) => {}
+            });
+        }
+    }
+    naming
+}
+
 impl<'a> Program<'a> {
+    fn searched(&self, function: FunctionId) -> RefMut<'_, Searched<'a>> {
+        let mut searched = self.searched.borrow_mut();
+        if searched.function != Some(function) {
+            *searched = Searched { function: Some(function), ..Searched::default() };
+        }
+        searched
+    }
+
+    /// Whether some path from a node reads the variable before it overwrites it.
+    fn is_live_at(&self, function: FunctionId, id: VariableId, node: NodeId) -> bool {
+        let (graph, searched) = (self.flow(function), &mut *self.searched(function));
+        let find = || {
+            let named = searched.naming.get_or_init(|| naming(&graph)).get(&id).into_iter().flatten().copied();
+            let mut waiting: Vec<NodeId> =
+                named.filter(|&at| first_at(graph.node(at).action, id) == First::Read).collect();
+            let mut live = FxHashSet::default();
+            while let Some(at) = waiting.pop() {
+                if first_at(graph.node(at).action, id) != First::Overwritten && live.insert(at) {
+                    waiting.extend(&graph.node(at).predecessors);
+                }
+            }
+            live
+        };
+        searched.live.entry(id).or_insert_with(find).contains(&node)
+    }
+
     /// Whether anything may read the value that the loop leaves in a variable. If `self_contained`,
     /// the loop itself reads only what it has written, so running it again reads nothing.
     pub(crate) fn is_live_after(
@@ -105,7 +166,7 @@ impl<'a> Program<'a> {
         let Some(ends) = graph.ends(after) else { return true };
         if variable.has_cleanup
             || self.reach(symbol).stored
-            || read_from(&graph, vec![ends.after], id, ignored).is_some()
+            || (self.is_live_at(function, id, ends.after) && read_from(&graph, vec![ends.after], id, ignored).is_some())
         {
             return true;
         }
@@ -189,30 +250,10 @@ impl<'a> Program<'a> {
 
     /// The expression whose value a register variable surely holds when the loop is entered.
     pub(crate) fn definition_before(&self, function: FunctionId, entered: &Loop, id: VariableId) -> Option<&'a Expr> {
-        let graph = self.flow(function);
-        let (mut seen, mut waiting, mut found) =
-            (vec![false; graph.nodes.len()], vec![graph.ends(entered)?.before], None);
-        while let Some(at) = waiting.pop() {
-            let node = graph.node(at);
-            let definition = match node.action {
-                _ if std::mem::replace(&mut seen[at.0], true) => continue,
-                _ if at == FlowGraph::ENTRY => return None,
-                Action::Declare(declaration) if declaration.variable == Some(id) => {
-                    Some(declaration.initializer.as_ref()?)
-                }
-                Action::Unreadable(stmt) if mentions(Node::Stmt(stmt), id) => return None,
-                action => match evaluated(action).filter(|expr| assigns(Node::Expr(expr), id)) {
-                    Some(expr) => Some(assigned_value(expr, id)?),
-                    None => None,
-                },
-            };
-            match definition {
-                Some(_) if found.is_some() => return None,
-                Some(_) => found = definition,
-                None => waiting.extend(&node.predecessors),
-            }
-        }
-        found
+        let (graph, known) = (self.flow(function), &mut self.searched(function).definitions);
+        let before = graph.ends(entered)?.before;
+        let definition = definition_at(&graph, before, id, known);
+        *known.entry((id, before)).or_insert(definition)
     }
 
     /// The words of a function that only another build compiles, such as one with OpenMP.
@@ -244,4 +285,34 @@ fn assigned_value(expr: &Expr, id: VariableId) -> Option<&Expr> {
         }
         _ => None,
     }
+}
+
+/// The one definition that reaches a node. `known` has the answers for other nodes.
+fn definition_at<'a>(
+    graph: &FlowGraph<'a>,
+    node: NodeId,
+    id: VariableId,
+    known: &FxHashMap<(VariableId, NodeId), Option<&'a Expr>>,
+) -> Option<&'a Expr> {
+    let (mut seen, mut waiting, mut found) = (FxHashSet::default(), vec![node], None::<&Expr>);
+    while let Some(at) = waiting.pop() {
+        let node = graph.node(at);
+        let definition = match node.action {
+            _ if !seen.insert(at) => continue,
+            _ if known.contains_key(&(id, at)) => Some(known[&(id, at)]?),
+            _ if at == FlowGraph::ENTRY => return None,
+            Action::Declare(declaration) if declaration.variable == Some(id) => Some(declaration.initializer.as_ref()?),
+            Action::Unreadable(stmt) if mentions(Node::Stmt(stmt), id) => return None,
+            action => match evaluated(action).filter(|expr| assigns(Node::Expr(expr), id)) {
+                Some(expr) => Some(assigned_value(expr, id)?),
+                None => None,
+            },
+        };
+        match definition {
+            Some(one) if found.is_some_and(|other| !std::ptr::eq(one, other)) => return None,
+            Some(_) => found = definition,
+            None => waiting.extend(&node.predecessors),
+        }
+    }
+    found
 }

@@ -154,8 +154,9 @@ impl<'a> Program<'a> {
     fn evaluate(&self, unit: UnitId, expr: &Expr, variable: &mut dyn FnMut(VariableId) -> Values) -> Values {
         let (any, ty) = (Values::any(&expr.ty), &expr.ty);
         // A signed result that does not fit is undefined, and so does not occur.
+        let shifts = matches!(expr.kind, ExprKind::Binary(BinaryOp::ShiftLeft, ..));
         let result = |values: Values| match range_of(ty) {
-            _ if ty.is_unsigned() || self.wraps() => values.converted(ty),
+            _ if ty.is_unsigned() || shifts || self.wraps() => values.converted(ty),
             (least, greatest) => {
                 let cut = |ends: Interval| (ends.0.clamp(least, greatest), ends.1.clamp(least, greatest));
                 Values { sure: cut(values.sure), shown: cut(values.shown) }

@@ -59,6 +59,7 @@ struct Lowering<'a> {
     /// The token from which `#pragma pack` may change layouts.
     packed_from: u32,
     depth: usize,
+    loop_depth: usize,
     /// The function that is being read has passed the limit on nesting.
     too_deep: bool,
 }
@@ -113,6 +114,7 @@ impl<'a> Lowering<'a> {
             static_functions: UstrSet::default(),
             packed_from: pragmas.iter().find(packs).map_or(u32::MAX, |pragma| pragma.before),
             depth: 0,
+            loop_depth: 0,
             too_deep: false,
         }
     }

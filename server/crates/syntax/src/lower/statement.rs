@@ -97,7 +97,11 @@ impl Lowering<'_> {
             _ => Some(self.condition(node)?),
         };
         let step = node.field("update").map(|step| self.expression(step));
-        let body = *self.child(node, "body")?;
+        self.loop_depth += 1;
+        self.too_deep |= self.loop_depth > crate::LOOP_NESTING_LIMIT;
+        let body = if self.loop_depth > crate::LOOP_NESTING_LIMIT { None } else { self.child(node, "body") };
+        self.loop_depth -= 1;
+        let body = *body?;
         if node.is_broken() {
             condition = Some(self.malformed(TokenRange::new(tokens.start, body.tokens.start)));
         }

@@ -27,6 +27,14 @@ impl Macros {
         self.varying.get_at(&name, self.table.now).copied()
     }
 
+    /// Forgets the macros that no edit could name: the reserved ones, and the library's constants.
+    pub(crate) fn forget_system(&mut self) {
+        self.table.retain(|name, definition| {
+            let is_plain = !name.starts_with('_') && name.bytes().any(|byte| byte.is_ascii_lowercase());
+            is_plain || (!name.starts_with("__") && definition.as_ref().is_none_or(|definition| !definition.system))
+        });
+    }
+
     fn date_of(&self, token: u32) -> u32 {
         self.changes.partition_point(|&before| before <= token) as u32
     }

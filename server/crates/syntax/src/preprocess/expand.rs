@@ -16,6 +16,7 @@ pub(crate) struct Macro {
     /// `None` for an object-like macro.
     parameters: Option<Vec<Ustr>>,
     variadic: bool,
+    pub system: bool,
     body: Vec<Token>,
 }
 
@@ -29,7 +30,10 @@ impl Macro {
     pub(super) fn parse(line: &[Token]) -> Option<(Ustr, Macro)> {
         let (name, rest) = line.split_first().filter(|(name, _)| name.kind == TokenKind::Word)?;
         if !rest.first().is_some_and(|open| open.is("(") && !open.follows_space) {
-            return Some((name.text, Macro { parameters: None, variadic: false, body: rest.to_vec() }));
+            return Some((
+                name.text,
+                Macro { parameters: None, variadic: false, system: name.system, body: rest.to_vec() },
+            ));
         }
         let close = rest.iter().position(|token| token.is(")"))?;
         let mut parameters: Vec<Ustr> =
@@ -38,7 +42,10 @@ impl Macro {
         if variadic && rest[close - 2].kind != TokenKind::Word {
             parameters.push("__VA_ARGS__".into());
         }
-        Some((name.text, Macro { parameters: Some(parameters), variadic, body: rest[close + 1..].to_vec() }))
+        Some((
+            name.text,
+            Macro { parameters: Some(parameters), variadic, system: name.system, body: rest[close + 1..].to_vec() },
+        ))
     }
 
     /// Whether it turns its name into other text. `#define stdin stdin` does not.

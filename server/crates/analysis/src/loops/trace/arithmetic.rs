@@ -1,6 +1,6 @@
 //! C's operators and conversions on symbolic values.
 //!
-//! Signed arithmetic is taken not to overflow, as C allows. [`super::machine`] follows what wraps.
+//! Signed sums and products are taken not to overflow, as C allows. [`super::machine`] follows what wraps.
 
 use parlens_syntax::ir::BinaryOp;
 use parlens_syntax::types::{Length, Type, TypeKind};
@@ -212,6 +212,8 @@ impl Tracer<'_, '_> {
             _ => None,
         };
         Value::Int(match exact.filter(Poly::is_tame) {
+            // Both compilers let a signed value be shifted into its sign and beyond.
+            Some(poly) if op == BinaryOp::ShiftLeft && !self.is_modular(&ty) => self.stored(poly, &ty),
             Some(poly) => self.in_type(&poly, &ty),
             None => self.inexact(op, left, right, &ty, variation.opaque()),
         })

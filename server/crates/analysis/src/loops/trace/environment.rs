@@ -2,7 +2,7 @@
 //! environment, and text that is the same in a build with OpenMP.
 
 use parlens_syntax::ir::{Expr, Variable};
-use parlens_syntax::{Name, TokenRange, Variance};
+use parlens_syntax::{Name, TokenRange, Unit, Variance};
 
 use super::{Alarm, Tracer};
 use crate::algebra::Poly;
@@ -25,14 +25,16 @@ pub(super) struct Needs {
     pub frame_start: u64,
 }
 
-fn varying(variance: Variance, what: String) -> Obstacle {
+fn varying(unit: &Unit, variance: Variance, what: String) -> Obstacle {
     match variance {
         Variance::OpenMp => {
             Obstacle::undecided(format!("{what} differs in a build with OpenMP")).way_out("add -fopenmp to --cflags")
         }
         Variance::Compiler => Obstacle::undecided(format!("{what} differs between gcc and clang")),
-        _ => Obstacle::undecided(format!("{what} depends on a macro that a missing header may define"))
-            .way_out("pass the build's flags with --cflags"),
+        _ => Obstacle {
+            way_out: Obstacle::advice_on_reading(unit),
+            ..Obstacle::undecided(format!("{what} depends on a macro that a missing header may define"))
+        },
     }
 }
 
@@ -55,7 +57,7 @@ impl<'a> Tracer<'a, '_> {
             Some((at, token.variance().map(|own| (own, "at")).or(before.map(|before| (before, "before")))?))
         });
         if let Some((token, (variance, place))) = varies {
-            self.obstacle(TokenRange::single(token), |at| varying(variance, format!("the code {place} {at}")));
+            self.obstacle(TokenRange::single(token), |at| varying(unit, variance, format!("the code {place} {at}")));
         }
     }
 
@@ -63,8 +65,8 @@ impl<'a> Tracer<'a, '_> {
         let initialiser = variable.initializer.as_ref().filter(|value| value.constant().is_some());
         let tokens = initialiser.into_iter().flat_map(|value| self.unit().slice(value.tokens));
         if let Some(variance) = tokens.chain([self.unit().token(variable.token)]).find_map(|token| token.variance()) {
-            let name = variable.name;
-            self.obstacle(named.tokens, |at| varying(variance, format!("the declaration of `{name}` ({at})")));
+            let (name, unit) = (variable.name, self.unit());
+            self.obstacle(named.tokens, |at| varying(unit, variance, format!("the declaration of `{name}` ({at})")));
         }
     }
 

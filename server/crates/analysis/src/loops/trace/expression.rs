@@ -157,12 +157,10 @@ impl<'a> Tracer<'a, '_> {
                 self.unknown(&expr.ty, Variation::Data)
             }
             ExprKind::Unknown(why, _) => {
-                let cause = self.unit().problems.first().map(|problem| problem.message.clone());
-                self.obstacle(expr.tokens, |at| {
-                    let obstacle = Obstacle::undecided(format!("the code at {at} could not be read: {why}"));
-                    cause.into_iter().fold(obstacle, |obstacle, cause| {
-                        obstacle.way_out(format!("{cause}; pass the build's flags with --cflags"))
-                    })
+                let way_out = Obstacle::advice_on_reading(self.unit());
+                self.obstacle(expr.tokens, |at| Obstacle {
+                    way_out,
+                    ..Obstacle::undecided(format!("the code at {at} could not be read: {why}"))
                 });
                 self.unknown(&expr.ty, Variation::Data)
             }

@@ -327,7 +327,11 @@ impl<'a> Tracer<'a, '_> {
         }
         if expr.ty.is_unknown() {
             let text = self.unit().text(expr.tokens);
-            self.obstacle(expr.tokens, |at| Obstacle::undecided(format!("the type of `{text}` ({at}) is not known")));
+            let way_out = Obstacle::advice_on_reading(self.unit());
+            self.obstacle(expr.tokens, |at| Obstacle {
+                way_out,
+                ..Obstacle::undecided(format!("the type of `{text}` ({at}) is not known"))
+            });
         }
         let size = self.size_of(&expr.ty);
         self.record(region, size.clone(), write, expr, expr.anchor);

@@ -40,6 +40,8 @@ use value::{Meaning, Value};
 
 /// The expressions that one pass may evaluate.
 const BUDGET: usize = 150_000;
+/// Those that it may evaluate once the loop cannot be safe, in search of a better reason.
+const AFTERTHOUGHT: usize = 3_000;
 
 /// A token in a function: the name of an access or a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -322,6 +324,8 @@ impl<'a> Tracer<'a, '_> {
         self.out.incomplete |= !obstacle.certain;
         if obstacle.certain && self.per_thread.is_none() {
             (self.budget, self.state) = (0, None);
+        } else if !obstacle.certain {
+            self.budget = self.budget.min(AFTERTHOUGHT);
         }
         if obstacle.certain || self.out.obstacles.len() < 4 {
             self.out.obstacles.push(obstacle);
