@@ -96,6 +96,17 @@ fn a_missing_header_may_decide_a_condition() {
 }
 
 #[test]
+fn an_unknown_type_names_the_missing_header() {
+    let source =
+        "#include <absent.h>\n#include \"cells.h\"\nvoid f(cell *a) { for (int i = 0; i < 9; i++) a[i] = 0; }\n";
+    let (verdict, reason) = first_loop(&Project::new(&[("a.c", source)]), "a.c");
+    assert!(
+        verdict == "unknown" && ["is not known", "absent.h", "cells.h"].iter().all(|part| reason.contains(part)),
+        "{reason}"
+    );
+}
+
+#[test]
 fn no_function_is_trusted_for_its_name() {
     let calling =
         |name: &str| format!("float a[99];\nvoid f(void) {{ for (int i = 0; i < 99; i++) a[i] = {name}(i); }}\n");

@@ -3,6 +3,10 @@
 static double y[N];
 static void roots(void) { for (int i = 0; i < N; i++) y[i] = sqrt(N - 2.0 - i); } // expect: unknown `sqrt` may set `errno`
 int main(void) { errno = 0; roots(); show(y[3]); show(errno); }
+//// errno_that_starting_threads_sets
+#include <errno.h>
+static int a[N];
+int main(void) { errno = 0; for (int i = 0; i < N; i++) a[i] = i; show(a[3] + errno); } // expect: unknown starting threads may set `errno`
 //// errno_of_a_call_that_failed
 static double y[N];
 static void die(const char *what) { perror(what); exit(1); }

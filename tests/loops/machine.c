@@ -87,6 +87,9 @@ int main(void) { for (int i = 0; i < N; i++) a[(i << 27 >> 27) + 16] = i; show(a
 //// subscript_doubled_by_a_shift
 void fill(int *a, int n) { for (int i = 0; i < n; i++) a[i << 1] = a[(i << 1) + 1] + i; } // expect: proven
 int main(void) { int *a = calloc(N, sizeof *a); fill(a, N / 2); show(a[778]); }
+//// remainder_of_a_value_that_wraps
+static int a[255];
+int main(void) { for (size_t i = 0; i < 17; i++) a[(i - 8) % 255] = a[(i - 8) % 255] * 2 + 1; show(a[0]); } // expect: blocked read after write
 //// unsigned_rows
 void fill(int *a, unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++) for (unsigned j = 0; j < m; j++) a[i * m + j] += j; } // expect: proven
 int main(void) { int *a = calloc(N, sizeof *a); fill(a, 100, 40); show(a[777]); }

@@ -74,6 +74,15 @@ fn nesting_of_every_kind() {
 }
 
 #[test]
+fn loops_within_loops() {
+    let nest = |depth: usize| {
+        (0..depth).map(|level| format!("for (int i{level} = 0; i{level} < 2; i{level}++)\n")).collect::<String>()
+    };
+    assert_refused(&in_loop(&format!("{}a[i]++;", nest(5_000))), "nested too deeply");
+    assert_eq!(Project::new(&[("a.c", &in_loop(&format!("{}a[i]++;", nest(63))))]).verdicts("a.c")[0], "proven");
+}
+
+#[test]
 fn a_refusal_fails_the_command_only_if_nothing_else_was_read() {
     let project = Project::new(&[("a.c", "#include \"a.c\"\n"), ("b.c", FILL)]);
     project.run("parlens check a.c").fails_with(&["a.c:1: includes nest more than 200 deep"]);

@@ -17,6 +17,8 @@ use crate::library::{Effect, HiddenState};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     Errno,
+    /// A use of `errno` in a function that sets it first. Starting threads may set it, whatever the loop does.
+    ClearedErrno,
     /// Sets the rounding mode or the traps, or reads the exception flags.
     FloatingPoint,
     Locale,
@@ -169,11 +171,18 @@ impl<'a> Program<'a> {
     }
 
     fn find_dependant(&self, role: Role, function: FunctionId) -> Option<CallSite<'a>> {
-        let sites = self.calls().stateful.iter().filter(|one| one.0 == role).map(|one| one.1);
+        let clears = |(holder, read): CallSite| {
+            let is_constant =
+                |expr: &Expr| matches!(&expr.kind, ExprKind::Assign { value, .. } if value.constant().is_some());
+            Node::Stmt(&self.function(holder).body)
+                .any_expr(&|expr| sets_errno(expr) && is_constant(expr) && expr.anchor < read.anchor)
+        };
+        let listed_as = if role == Role::ClearedErrno { Role::Errno } else { role };
+        let sites = self.calls().stateful.iter().filter(|one| one.0 == listed_as).map(|one| one.1);
         sites.filter(|site| self.may_link(site.0.unit, function.unit)).find(|&site| match role {
             Role::FloatingPoint | Role::Locale => true,
             Role::Fork => self.meets_fork(site, function),
-            Role::Errno => {
+            Role::Errno | Role::ClearedErrno => {
                 let reports = || {
                     *self
                         .failure_reports
@@ -181,7 +190,7 @@ impl<'a> Program<'a> {
                         .entry((site.0, site.1.anchor))
                         .or_insert_with(|| self.follows_failure(site))
                 };
-                !reports() && self.sees_errno(site, function)
+                !reports() && (role == Role::Errno || clears(site)) && self.sees_errno(site, function)
             }
         })
     }

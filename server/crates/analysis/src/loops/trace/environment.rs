@@ -101,6 +101,7 @@ impl<'a> Tracer<'a, '_> {
         let Needs { sets_errno, computes_reals, calls_library, .. } = self.needs;
         let uses = [
             (Role::Errno, sets_errno.is_some()),
+            (Role::ClearedErrno, true),
             (Role::FloatingPoint, computes_reals),
             (Role::Locale, calls_library),
             (Role::Fork, true),
@@ -116,6 +117,7 @@ impl<'a> Tracer<'a, '_> {
                     "`{}` may set `errno`, of which each thread has its own, and it is read afterwards ({at})",
                     sets_errno.unwrap_or_default()
                 ),
+                Role::ClearedErrno => format!("starting threads may set `errno`, which is read afterwards ({at})"),
                 Role::FloatingPoint => {
                     format!(
                         "the program calls `{name}` ({at}), and each thread has its own rounding mode and exception flags"

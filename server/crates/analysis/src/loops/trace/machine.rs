@@ -4,6 +4,8 @@
 //! that sums and products need. Wherever the value itself shows (a comparison, a division, a wider
 //! type, a subscript) it is shown to fit its type, or becomes an atom that has wrapped.
 
+use std::collections::BTreeSet;
+
 use parlens_syntax::types::{Type, TypeKind};
 
 use super::Tracer;
@@ -131,17 +133,17 @@ impl Tracer<'_, '_> {
         {
             poly = self.without_wrapping(&poly, range).unwrap_or_else(|| self.stored(poly, ty));
         }
-        for atom in Vec::from_iter(poly.atoms()) {
+        // Whatever else varies could make up for the jump of a value that wraps, as its quotient does in a remainder.
+        let is_varying = |atom: &Atom| {
+            !self.out.atoms.info(*atom).is_counter && self.out.atoms.info(*atom).variation != Variation::Fixed
+        };
+        let varying: BTreeSet<Atom> = poly.atoms().filter(is_varying).collect();
+        let unwrapped = varying.first().filter(|_| varying.len() == 1).and_then(|&atom| {
             let info = self.out.atoms.info(atom);
-            if let Some((source, range)) =
-                info.source.clone().zip(info.range).filter(|_| info.variation != Variation::Fixed)
-                && let Some(plain) =
-                    self.without_wrapping(&source, range).and_then(|value| poly.substitute(atom, &value))
-            {
-                poly = plain;
-            }
-        }
-        poly
+            let (source, range) = info.source.clone().zip(info.range)?;
+            poly.substitute(atom, &self.without_wrapping(&source, range)?)
+        });
+        unwrapped.unwrap_or(poly)
     }
 
     /// Notes that the atoms that make up a loop's length are far below the limits of their types.
