@@ -64,6 +64,23 @@ int main(void) { int top = 0; for (int i = 0; i < N; i++) top = max(top, i % 77)
 #endif
 static int a[N + 1];
 int main(void) { for (int i = 0; i < N; i++) a[i + LAG] = a[i] + 1; show(a[N - 1]); } // expect: unknown differs in a build with OpenMP
+//// enumerator_that_openmp_changes
+#ifdef _OPENMP
+enum { LAG = 1 };
+#else
+enum { LAG = 0 };
+#endif
+static int a[N + 1];
+int main(void) { for (int i = 0; i < N; i++) a[i + LAG] = a[i] + 1; show(a[N - 1]); } // expect: unknown `LAG` has another value
+//// length_whose_macro_has_changed
+#define BINS 4
+int main(void) {
+    int bins[BINS] = {0};
+#pragma push_macro("BINS")
+#define BINS 2
+    for (int i = 0; i < N; i++) bins[i % 4]++; // expect: proven reduction(+:bins[:4])
+    show(bins[3]);
+}
 //// code_that_only_one_compiler_has
 static int a[N], calls;
 int main(void) {

@@ -16,6 +16,13 @@ int main(void) {
     if (!file) die("fopen");
     show(y[4]);
 }
+//// errno_after_a_call_that_succeeded
+#include <errno.h>
+static double y[N];
+int main(void) { for (int i = 0; i < N; i++) y[i] = acos(i); if (printf("x") > 0) show(errno); } // expect: unknown `acos` may set `errno`
+//// value_read_by_a_type_name
+static int a[N];
+int main(void) { int t = 1; for (int i = 0; i < N; i++) a[i] = t = i + 1; show(sizeof(int[t]) + a[1]); } // expect: proven lastprivate(t)
 //// errno_that_is_set_again
 #include <errno.h>
 static double y[N];

@@ -23,6 +23,15 @@ int main(void) { int n = 0; for (short s = -20000; s < 20000; s++) n++; show(n);
 //// count_that_overflows_through_arguments
 long count(int from, int to) { long n = 0; for (int i = from; i < to; i += 1000000) n++; return n; } // expect: unknown more than its type can count
 int main(void) { show(count(-2000000000, 2000000000)); }
+//// count_that_overflows_for_this_input
+int main(void) {
+    int from = atoi("-2000000000"), to = atoi("2000000000"), n = 0;
+    for (int i = from; i < to; i += 1000000) n++; // expect: unknown fits the type of `i`, and in the profiled run it did not
+    show(n);
+}
+//// wide_bound_scaled_from_input
+int count(long to) { int n = 0; for (int i = 0; i < to; i++) n++; return n; } // expect: unknown compares its bound
+int main(int argc, char **argv) { show(count(-4294967200L * argc)); show(count(9)); }
 //// bounds_that_are_still_sentinels
 #include <limits.h>
 static int a[N];
@@ -80,7 +89,7 @@ void shift(unsigned back) { for (unsigned i = 1; i < N; i++) a[i] = a[i + N + ba
 int main(void) { shift(-N - 1); show(a[N - 1]); }
 //// subscript_cut_to_an_int
 static int a[N];
-int main(void) { for (long i = 0; i < N; i++) a[(int)(i << 32)] = a[0] / 2 + i; show(a[0]); } // expect: blocked read after write
+int main(void) { for (long i = 0; i < N; i++) a[(int)(i << 32)] = a[0] / 2 + i; show(a[0]); } // expect: blocked on `a`, distance 1
 //// signed_value_shifted_past_its_sign
 static int a[32];
 int main(void) { for (int i = 0; i < N; i++) a[(i << 27 >> 27) + 16] = i; show(a[0]); } // expect: blocked write after write

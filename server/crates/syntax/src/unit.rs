@@ -134,6 +134,11 @@ impl Unit {
         named.find(|&(name, is_called)| self.revisable.macros.replace(name, is_called, token)).map(|found| found.0)
     }
 
+    /// Whether a macro has one and the same definition at two tokens.
+    pub fn has_same_macro(&self, name: ustr::Ustr, tokens: [u32; 2]) -> bool {
+        self.revisable.macros.is_same(name, tokens)
+    }
+
     /// What is written between a token and the one before it: directives, skipped code and empty macros.
     pub fn unread_before(&self, token: u32) -> Vec<Token> {
         let (previous, own) = (self.token(token.saturating_sub(1)).expansion, self.token(token).expansion);

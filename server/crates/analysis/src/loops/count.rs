@@ -12,6 +12,9 @@ use super::obstacle::Obstacle;
 use super::sharing::{Classifier, Doubt};
 use crate::program::values::{Interval, Values, hull, is_within};
 
+/// A step is large if this power of 2 of them spans half of the index's type.
+const LARGE_STEP: u32 = 20;
+
 /// A header's values, mirrored if need be so that the index goes up.
 struct Course {
     start: Values,
@@ -103,7 +106,10 @@ impl Classifier<'_, '_> {
             ));
         }
         if ((wraps || is_mixed) && step.sure.0 < 0) || (is_narrow && may_start_negative) {
-            return Err(("may wrap around, which OpenMP does not follow", "declare the index as `long`"));
+            return Err((
+                "may wrap around, which OpenMP does not follow",
+                "give the index and its bound the type `long`",
+            ));
         }
         let near_zero = ty.is_unsigned() && !header.ascends();
         let [last_start, last_end, stride] =
@@ -136,6 +142,14 @@ impl Classifier<'_, '_> {
         })
     }
 
+    /// A large step says that input may span the whole type. Gives the most iterations that OpenMP then counts rightly.
+    fn countable_iterations(&self, ty: &Type) -> Option<u64> {
+        let Course { start, end, step, .. } = self.course(ty).filter(|_| !ty.is_unsigned())?;
+        let (most, stride) = (ty.range()?.1, step.shown.1);
+        let may_overflow = end.sure.1.min(most) - start.sure.0 > most;
+        (stride >= most >> LARGE_STEP && may_overflow).then(|| (most / stride.max(1) - 1).max(0) as u64)
+    }
+
     /// Refuses a header that OpenMP may count wrongly, or asks for a run if only an empty loop would be.
     pub(super) fn count(&mut self) {
         let (header, variable) = (self.header, self.unit().variable(self.header.index));
@@ -159,6 +173,10 @@ impl Classifier<'_, '_> {
             Some(_) => Ok(None),
             None => self.integer_count(ty),
         };
+        if let Some(most) = self.countable_iterations(ty) {
+            let claim = format!("the distance from its start to its bound fits the type of `{}`", variable.name);
+            self.ask(Doubt::Iterations(most), claim, Default::default());
+        }
         let risky_step = amount.is_some_and(|amount| self.step().sure.0 < 1 || may_trap(amount));
         match outcome.map(|risk| risk.or(risky_step.then_some("OpenMP divides by its step even if it does not"))) {
             Err((why, advice)) => self

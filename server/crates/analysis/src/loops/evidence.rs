@@ -224,6 +224,9 @@ impl Witness<'_, '_> {
                 (Doubt::RunsOnce(advice), _) if record.empty_executions > 0 => {
                     return Err(open("and in the profiled run it did not", advice));
                 }
+                (&Doubt::Iterations(most), _) if record.most_iterations > most => {
+                    return Err(open("and in the profiled run it did not", "declare the index with a wider type"));
+                }
                 (Doubt::Alarm(alarm, advice), _) if is_reached(alarm.raised) => {
                     return Err(open("and in the profiled run that did not hold", advice));
                 }

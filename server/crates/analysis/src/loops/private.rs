@@ -58,7 +58,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
     pub(super) fn is_live(&self, id: VariableId, self_contained: bool) -> bool {
         self.program.is_live_after(self.of.function, self.of.found, id, self_contained)
             || self.program.may_resume(self.of.function)
-            || self.program.varying_names(self.of.function).contains(&self.unit().variable(id).name)
+            || self.program.unseen_names(self.of.function).contains(&self.unit().variable(id).name)
     }
 
     /// The room that is left on a thread's stack.

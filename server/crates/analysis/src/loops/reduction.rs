@@ -26,7 +26,7 @@ fn common_operator(accesses: &[&Access]) -> Option<Operator> {
 }
 
 /// The macro or enumerator that an array's length was declared with, if it still means that.
-fn length_name(unit: &Unit, declared: u32) -> Option<&'static str> {
+fn length_name(unit: &Unit, declared: u32, used: u32) -> Option<&'static str> {
     let close = (declared + 2..declared + 40)
         .find(|&token| unit.token(token).is("]"))
         .filter(|_| unit.token(declared + 1).is("["))?;
@@ -35,14 +35,8 @@ fn length_name(unit: &Unit, declared: u32) -> Option<&'static str> {
     let [first, end] = [span.start, span.end].map(|byte| written.partition_point(|token| token.span.start < byte));
     let [name] = written.get(first..end)? else { return None };
     let is_macro = name.kind == TokenKind::Word && unit.token(declared + 2).origin == parlens_syntax::Origin::MacroBody;
-    let directives = |word: &str| {
-        unit.files
-            .iter()
-            .map(|file| file.tokens().windows(2).filter(|pair| pair[0].is(word) && pair[1].text == name.text).count())
-            .sum::<usize>()
-    };
     (is_macro
-        && directives("undef") == 0
+        && unit.has_same_macro(name.text, [declared, used])
         && !unit
             .slice(parlens_syntax::TokenRange::new(declared + 2, close))
             .iter()
@@ -160,7 +154,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
             return None;
         }
-        let first = length_name(self.unit(), outer.variable.token)
+        let first = length_name(self.unit(), outer.variable.token, self.of.found.tokens.start)
             .filter(|_| outer.variable.ty.is_array())
             .map_or(length.to_string(), Into::into);
         let inner = std::iter::successors(Some(row), |ty: &&Type| ty.target()).filter_map(|ty| match ty.kind {

@@ -76,6 +76,8 @@ pub(crate) enum Doubt {
     Covered,
     /// With what to do if it does not.
     RunsOnce(&'static str),
+    /// Whether it has at most so many.
+    Iterations(u64),
     ArraySize,
     Alarm(Alarm, String),
 }

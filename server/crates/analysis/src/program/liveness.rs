@@ -256,15 +256,25 @@ impl<'a> Program<'a> {
         *known.entry((id, before)).or_insert(definition)
     }
 
-    /// The words of a function that only another build compiles, such as one with OpenMP.
-    pub(crate) fn varying_names(&self, function: FunctionId) -> Rc<FxHashSet<Name>> {
-        let (unit, body) = (self.unit(function.unit), self.function(function).body.tokens);
+    /// The words of a function that its flow graph does not show: those that only another build compiles, such
+    /// as one with OpenMP, and the lengths in type names, as in `sizeof(int[n])`.
+    pub(crate) fn unseen_names(&self, function: FunctionId) -> Rc<FxHashSet<Name>> {
+        let (unit, body) = (self.unit(function.unit), &self.function(function).body);
         let find = || {
-            let places = (body.start..body.end).filter(|&at| unit.token(at).variance_before().is_some());
-            let skipped = places.flat_map(|at| crate::edit::skipped_code(unit, at));
-            Rc::new(skipped.map(|token| token.text).collect())
+            let (mut shown, mut names, mut depth) = (FxHashSet::default(), FxHashSet::default(), 0);
+            Node::Stmt(body).each_expr(&mut |expr| shown.extend(expr.variable().map(|_| expr.anchor)));
+            for at in body.tokens.start + 1..body.tokens.end {
+                let (previous, token) = (unit.token(at - 1), unit.token(at));
+                depth += i32::from(token.is("[")) - i32::from(token.is("]"));
+                let is_length = depth > 0 && !shown.contains(&at) && !previous.is(".") && !previous.is("->");
+                names.extend(is_length.then_some(token.text));
+                if token.variance_before().is_some() {
+                    names.extend(crate::edit::skipped_code(unit, at).iter().map(|word| word.text));
+                }
+            }
+            Rc::new(names)
         };
-        self.varying.borrow_mut().entry(function).or_insert_with(find).clone()
+        self.unseen.borrow_mut().entry(function).or_insert_with(find).clone()
     }
 
     /// Whether the function holds a `setjmp`, after which any local may be read again.

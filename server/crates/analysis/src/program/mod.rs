@@ -81,7 +81,7 @@ pub struct Program<'a> {
     values: RefCell<FxHashMap<(UnitId, VariableId), values::Values>>,
     searched: RefCell<liveness::Searched<'a>>,
     wraps: bool,
-    varying: RefCell<FxHashMap<FunctionId, Rc<FxHashSet<Name>>>>,
+    unseen: RefCell<FxHashMap<FunctionId, Rc<FxHashSet<Name>>>>,
     complete: RefCell<FxHashMap<UnitId, bool>>,
     thread_private: OnceCell<FxHashSet<Symbol>>,
 }
@@ -106,7 +106,7 @@ impl<'a> Program<'a> {
             stores: RefCell::default(),
             values: RefCell::default(),
             searched: RefCell::default(),
-            varying: RefCell::default(),
+            unseen: RefCell::default(),
             wraps: members.iter().any(|member| member.unit.dialect.wraps),
             complete: RefCell::default(),
             thread_private: OnceCell::new(),

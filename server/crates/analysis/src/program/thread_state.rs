@@ -4,7 +4,7 @@
 //! thread's. Nor do those threads exist in the child of a `fork`, where libgomp then waits for ever.
 
 use parlens_syntax::flow::{FlowGraph, NodeId};
-use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::{Node, TokenKind, Unit};
 use rustc_hash::FxHashSet;
 
@@ -106,15 +106,21 @@ impl<'a> Program<'a> {
             _ => false,
         };
         body.any(&|node| {
-            let (condition, whole) = match node {
-                Node::Stmt(Stmt { kind: StmtKind::If { condition, .. }, tokens }) => (condition, tokens),
-                Node::Expr(Expr { kind: ExprKind::Binary(op, left, _), tokens, .. }) if op.is_logical() => {
-                    (&**left, tokens)
+            let (condition, yes, no) = match node {
+                Node::Stmt(Stmt { kind: StmtKind::If { condition, yes, no }, .. }) => {
+                    (condition, Some(yes.tokens), no.as_ref().map(|no| no.tokens))
+                }
+                Node::Expr(Expr { kind: ExprKind::Binary(BinaryOp::And, left, right), .. }) => {
+                    (&**left, Some(right.tokens), None)
+                }
+                Node::Expr(Expr { kind: ExprKind::Binary(BinaryOp::Or, left, right), .. }) => {
+                    (&**left, None, Some(right.tokens))
                 }
                 _ => return false,
             };
-            whole.contains(read.anchor)
-                && !condition.tokens.contains(read.anchor)
+            let tests_success = condition.ty.is_pointer()
+                || matches!(condition.kind, ExprKind::Binary(BinaryOp::Greater | BinaryOp::GreaterEqual, ..));
+            (if tests_success { no } else { yes }).is_some_and(|failed| failed.contains(read.anchor))
                 && (Node::Expr(condition).any_expr(&fails) || body.any(&|other| holds_result(condition, other)))
         })
     }

@@ -18,7 +18,7 @@ pub(crate) type Interval = (i128, i128);
 pub(crate) struct Values {
     /// No value lies outside, for any input.
     pub sure: Interval,
-    /// What the constants in the source lead to. A value from input counts as 0.
+    /// What the constants in the source lead to. A value from input counts as 0 or 1.
     pub shown: Interval,
 }
 
@@ -62,7 +62,7 @@ impl Values {
     }
 
     fn any(ty: &Type) -> Values {
-        Values { sure: range_of(ty), shown: (0, 0) }
+        Values { sure: range_of(ty), shown: (0, 1) }
     }
 
     fn or(self, other: Values) -> Values {
@@ -204,7 +204,7 @@ impl<'a> Search<'_, 'a> {
         let (program, callee) = (self.program, self.program.function(function));
         let position = callee.parameters.iter().position(|&parameter| parameter == id);
         let is_count = callee.name == "main" && position == Some(0);
-        let from_outside = if is_count { Values { sure: (0, range_of(ty).1), shown: (0, 0) } } else { Values::any(ty) };
+        let from_outside = if is_count { Values { sure: (0, range_of(ty).1), shown: (0, 1) } } else { Values::any(ty) };
         let mut passed = Vec::new();
         for (caller, call) in program.calls_of(function) {
             let argument = position.and_then(|position| call.direct_call()?.1.get(position));

@@ -82,7 +82,7 @@ impl Lowered {
             match meaning {
                 Meaning::Variable(id) => renumbering.variables.apply(&mut id.0),
                 Meaning::Function(ty) | Meaning::Typedef(ty) => renumbering.ty(ty),
-                Meaning::Constant(_) => {}
+                Meaning::Constant(_) | Meaning::Varying => {}
             }
         }
         history.retyped.iter_mut().for_each(|entry| renumbering.ty(&mut entry.2));

@@ -98,7 +98,8 @@ impl Lowering<'_> {
             let own = TokenRange::new(token, value.map_or(declarator.next_piece(), Syntax::tokens).start);
             let has = |names: &[&str]| self.has_attribute(own, names) || self.has_attribute(specifier_tokens, names);
             let has_cleanup = has(&["cleanup"]);
-            if has(&["vector_size", "ext_vector_type", "mode", "alias"]) {
+            let varies = specifiers.storage == "typedef" && self.tokens[token as usize].variance().is_some();
+            if varies || has(&["vector_size", "ext_vector_type", "mode", "alias"]) {
                 declared.ty = Type::UNKNOWN;
             }
             let lengths = std::mem::take(&mut declared.lengths);

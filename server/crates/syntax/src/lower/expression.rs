@@ -162,6 +162,7 @@ impl Lowering<'_> {
                     (ExprKind::Int(value), if Type::INT.wrap(value) == value { Type::INT } else { Type::int(8, true) })
                 }
                 Some(Meaning::Constant(None)) => (ExprKind::Opaque, Type::INT),
+                Some(Meaning::Varying) => unknown(format!("`{text}` has another value in another build"), Vec::new()),
                 Some(Meaning::Typedef(_)) => return None,
                 None if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
                     string(character, Length::Unspecified)

@@ -38,6 +38,8 @@ enum Meaning {
     Typedef(Type),
     /// An enumerator, with its value if that could be worked out.
     Constant(Option<i128>),
+    /// An enumerator that another build may give another value.
+    Varying,
 }
 
 #[derive(Default)]

@@ -147,12 +147,14 @@ impl Lowering<'_> {
             return known.cloned().unwrap_or(Type::UNKNOWN);
         };
         let (mut next, mut least, mut greatest, mut all_known) = (Some(0), 0, 0, true);
+        let mut varies = false;
         for entry in parse::split(self.tokens, body, ",").into_iter().filter(|entry| !entry.is_empty()) {
             if let Some(equals) = parse::split(self.tokens, entry, "=").get(1) {
                 next = self.expression_at(TokenRange::new(equals.start, entry.end)).constant();
             }
             let name = self.word(entry.start).into();
-            self.scope().names.insert(name, Meaning::Constant(next));
+            varies |= self.slice(entry).iter().any(|token| token.variance().or(token.variance_before()).is_some());
+            self.scope().names.insert(name, if varies { Meaning::Varying } else { Meaning::Constant(next) });
             (least, greatest) = (next.unwrap_or(0).min(least), next.unwrap_or(0).max(greatest));
             all_known &= next.is_some();
             next = next.map(|value: i128| value.wrapping_add(1));

@@ -39,6 +39,12 @@ impl Macros {
         self.changes.partition_point(|&before| before <= token) as u32
     }
 
+    pub(crate) fn is_same(&self, name: ustr::Ustr, tokens: [u32; 2]) -> bool {
+        let [first, second] =
+            tokens.map(|token| self.table.get_at(&name, self.date_of(token)).and_then(Option::as_ref));
+        first.zip(second).is_some_and(|(first, second)| Arc::ptr_eq(first, second))
+    }
+
     /// Whether a word would be replaced if it stood before this token, with or without a `(` after it.
     pub(crate) fn replace(&self, name: ustr::Ustr, is_called: bool, token: u32) -> bool {
         let definition = self.table.get_at(&name, self.date_of(token)).and_then(Option::as_ref);

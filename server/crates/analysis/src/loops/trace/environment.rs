@@ -12,7 +12,7 @@ use crate::loops::sharing::STACK_ALLOWANCE;
 use crate::program::Role;
 
 /// A recursive function may keep this many bytes in arrays and structs, since its depth is not known.
-const RECURSIVE_FRAME: u64 = 4 << 10;
+const RECURSIVE_FRAME: u64 = 1 << 10;
 
 /// What an iteration does that each thread keeps state for.
 #[derive(Default)]
