@@ -1,17 +1,26 @@
 -- parlens for Neovim 0.11 and later. Copy this file to ~/.config/nvim/plugin/, with `parlens` on your PATH.
--- :Parlens profile | tune | tuneHere | report | fixAll | cancel
+-- :Parlens profile | profileAfresh | tune | tuneHere | report | fixAll | configure | cancel
+
+--- JSON's null arrives as vim.NIL, which is true.
+---@generic T
+---@param value T|vim.NIL
+---@return T?
+local function given(value)
+  return value ~= vim.NIL and value or nil
+end
 
 ---@param client vim.lsp.Client
 ---@param name string
 ---@param target { uri: string, line: integer? }
 local function execute(client, name, target)
-  if name == 'parlens.profile' or name == 'parlens.tune' then
+  if name:find('^parlens.profile') or name == 'parlens.tune' then
     vim.cmd('silent! wall') -- The program is built from the saved files.
   end
   client:request('workspace/executeCommand', { command = name, arguments = { target } }, function(err, result)
     if err then
-      vim.notify('parlens: ' .. err.message, vim.log.levels.ERROR)
-    elseif result and result.path then
+      local way_out = given(err.data) and '\nTo change its commands, use :Parlens configure' or ''
+      vim.notify('parlens: ' .. err.message .. way_out, vim.log.levels.ERROR)
+    elseif given(result) and given(result.path) then
       vim.notify('parlens: the report is ' .. result.path)
       vim.ui.open(result.path)
     end
@@ -25,17 +34,19 @@ local function from_lens(command, context)
 end
 
 --- Asked at the first profile; the server saves the answer in parlens.toml. Esc cancels.
----@param question { file: string?, build: string? }
+---@param question { file: string?, build: string?, current: table? }
 local function ask_program(_, question)
   local function input(prompt, default)
     local text = vim.fn.input({ prompt = prompt, default = default or '', cancelreturn = vim.NIL })
-    return text ~= vim.NIL and text or nil
+    return given(text)
   end
-  local alone = question.file and (' (empty to compile %s alone)'):format(question.file) or ''
-  local build = input('Build command' .. alone .. ': ', question.build)
-  local single = build == '' and question.file
-  local run = build and input(single and 'Arguments: ' or 'Run command: ')
-  return not run and vim.NIL or single and { files = { single }, args = run } or { build = build, run = run }
+  local file, current = given(question.file), given(question.current) or {}
+  local files = current.files or file and { file }
+  local alone = files and (' (empty to compile %s alone)'):format(table.concat(files, ' ')) or ''
+  local build = input('Build command' .. alone .. ': ', not current.files and (current.build or given(question.build)) or '')
+  local listed = build == '' and files
+  local run = build and (listed and input('Arguments: ', current.args) or not listed and input('Run command: ', current.run))
+  return not run and vim.NIL or listed and { files = listed, args = run } or { build = build, run = run }
 end
 
 ---@param client vim.lsp.Client
@@ -51,7 +62,7 @@ vim.lsp.config('parlens', {
   root_markers = { 'parlens.toml', '.parlens', '.git' },
   init_options = { extensions = true },
   settings = { parlens = { diagnostics = 'onChange', inlayHints = 'hot', codeLens = true } },
-  commands = { ['parlens.profile'] = from_lens, ['parlens.tune'] = from_lens },
+  commands = { ['parlens.profile'] = from_lens, ['parlens.profileAfresh'] = from_lens, ['parlens.tune'] = from_lens },
   handlers = {
     ['parlens/program'] = ask_program,
     ['parlens/changed'] = function(_, _, context)
@@ -69,10 +80,10 @@ vim.lsp.config('parlens', {
       buffer = buffer,
       callback = function() refresh_lenses(client) end,
     })
-    local names = { 'profile', 'tune', 'tuneHere', 'report', 'fixAll', 'cancel' }
-    vim.api.nvim_buf_create_user_command(buffer, 'Parlens', function(given)
-      local line = given.args == 'tuneHere' and vim.fn.line('.') - 1 or nil
-      execute(client, 'parlens.' .. (line and 'tune' or given.args), { uri = vim.uri_from_bufnr(buffer), line = line })
+    local names = { 'profile', 'profileAfresh', 'tune', 'tuneHere', 'report', 'fixAll', 'configure', 'cancel' }
+    vim.api.nvim_buf_create_user_command(buffer, 'Parlens', function(typed)
+      local line = typed.args == 'tuneHere' and vim.fn.line('.') - 1 or nil
+      execute(client, 'parlens.' .. (line and 'tune' or typed.args), { uri = vim.uri_from_bufnr(buffer), line = line })
     end, { nargs = 1, complete = function() return names end })
   end,
 })
@@ -81,7 +92,7 @@ vim.lsp.enable('parlens')
 vim.api.nvim_create_autocmd('LspProgress', {
   callback = function(event)
     local client, step = vim.lsp.get_client_by_id(event.data.client_id), event.data.params.value
-    if client and client.name == 'parlens' and step.kind == 'report' then
+    if client and client.name == 'parlens' and step.kind == 'report' and given(step.message) then
       vim.api.nvim_echo({ { ('parlens: ' .. step.message):sub(1, vim.v.echospace) } }, false, {})
     end
   end,

@@ -202,3 +202,66 @@ fn a_conflict_on_any_mpi_rank_blocks() {
     }
     assert_eq!(project.check("")["loops"][0]["features"]["executions"], 4);
 }
+
+#[test]
+fn a_cmake_build_folder_outside_the_project_stays_as_it_is() {
+    let project = program();
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nadd_library(copy copy.c)\nadd_executable(app main.c)\ntarget_link_libraries(app copy)\n");
+    let far = project.root.with_file_name("builds/release").display().to_string();
+    let configure = format!("cmake -S . -B {far} && cmake --build {far}");
+    assert_profiles(&project, &configure, &format!("{far}/app"));
+    project.run(&configure).ok();
+    project.write("build.sh", "cd ../builds/release && make\n");
+    for build in [&configure, "sh build.sh"] {
+        assert_profiles(&project, build, "../builds/release/app");
+    }
+}
+
+#[test]
+fn an_archive_outside_the_project_is_put_back() {
+    let project = program();
+    let build =
+        "cc -MMD -c copy.c -o ../lib/copy.o && ar rcs ../lib/libcopy.a ../lib/copy.o && cc main.c ../lib/libcopy.a";
+    project.run(&format!("mkdir ../lib && {build} && sleep 0.02")).ok();
+    assert_profiles(&project, build, "./a.out");
+}
+
+#[test]
+fn a_mended_caller_unblocks_the_loop_once_the_same_command_has_run_again() {
+    let project = program();
+    project.run(&format!("{PROFILE} -- overlap")).ok();
+    assert_eq!(project.verdicts(""), ["blocked"]);
+    project.edit("main.c", "argc > 1 ? a + 1 : b", "b");
+    project.run(&format!("{PROFILE} -- overlap")).ok();
+    assert_eq!(project.verdicts(""), ["observed"]);
+}
+
+#[test]
+fn the_conflict_of_another_input_outlives_an_edit_until_it_is_forgotten() {
+    let project = program();
+    project.run(&format!("{PROFILE} -- overlap")).ok();
+    project.edit("main.c", "%g", "%f");
+    assert!(project.run(PROFILE).ok().stderr.contains("--fresh"));
+    assert_eq!(project.verdicts(""), ["blocked"]);
+    project.run(&format!("{PROFILE} --fresh")).ok();
+    assert_eq!(project.verdicts(""), ["observed"]);
+}
+
+#[test]
+fn the_conflict_of_another_program_outlives_a_new_run_of_this_one() {
+    let project = program();
+    project.write("other.c", MAIN);
+    project.run(&format!("parlens profile other.c copy.c -- overlap && {PROFILE}")).ok();
+    project.edit("main.c", "%g", "%f");
+    project.run(PROFILE).ok();
+    assert_eq!(project.verdicts("copy.c"), ["blocked"]);
+}
+
+#[test]
+fn further_programs_have_their_own_settings() {
+    let project = program();
+    project.write("parlens.toml", "[programs.\"main.c\"]\nfiles = [\"main.c\", \"copy.c\"]\nargs = [\"overlap\"]\n");
+    project.run("parlens profile --program mian.c").fails_with(&["did you mean `main.c`"]);
+    project.run("parlens profile --program main.c").ok();
+    assert_eq!(project.verdicts(""), ["blocked"]);
+}

@@ -2,6 +2,7 @@
 
 mod cli;
 mod embedded;
+mod interrupt;
 mod lsp;
 mod project;
 mod terminal;
@@ -19,6 +20,12 @@ fn main() -> ExitCode {
     if words.get(1).is_some_and(|command| command == usage::COMMAND) {
         let measured = usage::measure(&words[2..]).inspect_err(|error| eprintln!("error: {error:#}"));
         return ExitCode::from(if measured.is_ok() { 0 } else { 2 });
+    }
+    if let [_, command, journal, state] = &words[..]
+        && command == interrupt::COMMAND
+    {
+        interrupt::undo(journal.as_ref(), &state.to_string_lossy());
+        return ExitCode::from(2);
     }
     // Deeply nested C needs a deep stack, on this thread and on those that read files.
     drop(rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global());

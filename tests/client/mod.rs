@@ -38,7 +38,11 @@ impl Client {
     pub fn with(project: &Project, fields: Value) -> Client {
         let mut command = Command::new(PARLENS);
         command.arg("lsp").env("XDG_CACHE_HOME", project.root.with_file_name("cache")).env_remove("CC");
-        Client::of(command.env("OMP_WAIT_POLICY", "passive"), &project.root, fields)
+        Client::of(
+            command.env("OMP_WAIT_POLICY", "passive").env("XDG_STATE_HOME", project.state.path()),
+            &project.root,
+            fields,
+        )
     }
 
     /// Starts any language server.

@@ -6,6 +6,7 @@ mod project;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use project::{PARLENS, Project};
 
@@ -59,20 +60,49 @@ fn check_saved_files(project: &Project) {
     assert_eq!(project.run("./a.out").ok().stdout, "1000 sold\n");
 }
 
-#[test]
-fn vs_code_installs_the_extension_profiles_and_fixes() {
-    let (project, extension) = (examples(), repository().join("vscode-extension"));
+/// Installs the extension in VS Code, and has one of the scripts in its `test` folder use the project.
+fn in_vs_code(project: &Project, script: &str) {
+    // Packaging installs the extension's packages, and one window is load enough for a small machine.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let (extension, path) = (repository().join("vscode-extension"), path_with(&[&editors()]));
     let (vsix, home) = (project.root.with_file_name("parlens.vsix"), project.root.with_file_name("home"));
-    let path = path_with(&[&editors()]);
     run(Command::new(extension.join("package")).arg(&vsix).env("PARLENS_BINARY", PARLENS).env("PATH", &path));
-    let bundle = "test/walk.ts --bundle --platform=node --packages=external --outdir=out";
+    let bundle = format!("test/{script}.ts --bundle --platform=node --packages=external --outdir=out");
     run(Command::new(extension.join("node_modules/.bin/esbuild"))
         .args(bundle.split(' '))
         .current_dir(&extension)
         .env("PATH", &path));
     let mut walk = Command::new("node");
-    run(walk.args([extension.join("out/walk.js"), vsix, home, project.root.clone()]).env("PATH", path));
+    walk.args([extension.join(format!("out/{script}.js")), vsix, home, project.root.clone()]);
+    run(walk.env("PATH", path).env("XDG_STATE_HOME", project.state.path()).env("OMP_WAIT_POLICY", "passive"));
+}
+
+#[test]
+fn vs_code_installs_the_extension_profiles_and_fixes() {
+    let project = examples();
+    in_vs_code(&project, "walk");
     check_saved_files(&project);
+}
+
+#[test]
+fn vs_code_says_what_went_wrong_and_what_to_do_next() {
+    let project = Project::new(&[
+        ("parlens.toml", "[program]\nbuild = \"make shift\"\nrun = \"./shfit\"\n"),
+        ("own/stm.h", include_str!("../transactions/sizes/slow_stm.h")),
+    ]);
+    let samples = repository().join("tests/editors/mishaps");
+    project.run(&format!("cp '{}'/* . && parlens runtime ../rt && cp ../rt/tm.h .", samples.display())).ok();
+    project.edit("tm.h", "\"stm.h\"", "<stm.h>");
+    in_vs_code(&project, "mishaps");
+    let settings = project.read("parlens.toml");
+    for table in
+        ["run = \"./shift\"\n", "[programs.\"gain.c\"]\nfiles = [\"gain.c\"]\n", "[programs.\"count.c\"]\nbuild"]
+    {
+        assert!(settings.contains(table), "{settings}");
+    }
+    assert_eq!(project.run("gcc -fopenmp gain.c && grep -c pragma gain.c && ./a.out").ok().stdout, "1\n31.500000\n");
+    assert_eq!(project.read("count.c"), include_str!("mishaps/count.c"));
 }
 
 #[test]

@@ -31,7 +31,12 @@ end
 
 -- These stand for the user's hands.
 local typed, wanted, said = { '', '300' }, nil, {}
-vim.fn.input = function() return table.remove(typed, 1) end
+local offered = {}
+vim.fn.input = function(options)
+  assert(type(options.default) == 'string', 'the default is no text')
+  table.insert(offered, options.default)
+  return table.remove(typed, 1)
+end
 vim.ui.select = function(items, options, choose)
   choose(assert(vim.iter(items):find(function(item) return options.format_item(item):find(wanted, 1, true) end), wanted))
 end
@@ -63,6 +68,17 @@ await_lens('Profile again')
 fix('for (row', '#pragma omp parallel for')
 await_hint('for (row', '^parallel')
 
+-- The server answers null when the user backs out.
+vim.cmd.edit('stock.c')
+await_lens('Profile')
+typed, offered = { vim.NIL }, {}
+vim.cmd('Parlens profile')
+await('the question for the second program', function() return #offered == 1 end)
+vim.cmd.edit('heat.c')
+typed, offered = { '', '300' }, {}
+vim.cmd('Parlens configure')
+await('the earlier answer', function() return offered[2] == '300' end)
+
 vim.cmd.edit('stock.c')
 await_hint('TM_BEGIN', '^1 read, 1 write$')
 await_lens('Tune this transaction')
@@ -72,3 +88,5 @@ await_message('opened .*report.html')
 vim.api.nvim_win_set_cursor(0, { 1, 0 })
 vim.cmd('Parlens tuneHere')
 await_message('no loop and no transaction at line 1')
+local errors = vim.v.errmsg .. table.concat(said, '\n')
+assert(not errors:find('attempt to') and not errors:find('Error'), errors)

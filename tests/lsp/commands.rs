@@ -162,3 +162,27 @@ fn a_profiled_transaction_offers_its_move_and_hover_says_why_another_has_none() 
     let card = client.request("textDocument/hover", json!({ "textDocument": document, "position": at })).to_string();
     assert!(card.contains("No move is legal: `puts`"), "{card}");
 }
+
+#[test]
+fn each_program_of_a_folder_is_asked_for_once_and_runs_itself() {
+    let program = |name: &str| format!("#include <stdio.h>\nint main(void) {{ return puts(\"I am {name}\") < 0; }}\n");
+    let makefile = "first: one.c\n\t$(CC) one.c -o first\nsecond: two.c\n\t$(CC) two.c -o second\n";
+    let project = Project::new(&[("one.c", &program("one")), ("two.c", &program("two")), ("Makefile", makefile)]);
+    let mut client = Client::with(&project, json!({ "initializationOptions": { "extensions": true } }));
+    for (name, target) in [("one", "first"), ("two", "second"), ("one", ""), ("two", "")] {
+        let id = execute(&mut client, "profile", json!({ "uri": uri(&project, &format!("{name}.c")) }));
+        if !target.is_empty() {
+            client.reply("parlens/program", json!({ "build": format!("make {target}"), "run": format!("./{target}") }));
+        }
+        let log = client.wait_for(|message| message["method"] == "window/logMessage");
+        assert!(log.to_string().contains(&format!("I am {name}")) && client.answer(id)["error"].is_null(), "{log}");
+    }
+}
+
+#[test]
+fn a_failure_names_its_error_however_long_the_log_is() {
+    let settings = "[program]\nbuild = \"seq 200000; cc a.c\"\nrun = \"true\"\n";
+    let project = Project::new(&[("a.c", "int main(void) { return typo; }\n"), ("parlens.toml", settings)]);
+    let said = refusal(&mut Client::start(&project), "profile", json!({ "uri": uri(&project, "a.c") }));
+    assert!(said.starts_with("the build failed") && said.contains("a.c:1:") && said.len() < 1000, "{said}");
+}

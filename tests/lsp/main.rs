@@ -2,6 +2,7 @@
 
 #[path = "../client/mod.rs"]
 mod client;
+mod clients;
 mod commands;
 mod faults;
 mod features;

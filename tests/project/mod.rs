@@ -13,6 +13,8 @@ pub const PARLENS: &str = env!("CARGO_BIN_EXE_parlens");
 
 pub struct Project {
     _folder: tempfile::TempDir,
+    /// Stands for the user's state folder, so that no test clears up after another's kills.
+    pub state: tempfile::TempDir,
     pub root: PathBuf,
 }
 
@@ -50,7 +52,11 @@ pub fn clang() -> String {
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Project {
         let folder = tempfile::tempdir().unwrap();
-        let project = Project { root: folder.path().canonicalize().unwrap().join("project"), _folder: folder };
+        let project = Project {
+            root: folder.path().canonicalize().unwrap().join("project"),
+            _folder: folder,
+            state: tempfile::tempdir().unwrap(),
+        };
         fs::create_dir(&project.root).unwrap();
         files.iter().for_each(|(name, text)| project.write(name, text));
         project
@@ -80,6 +86,7 @@ impl Project {
             .args(["-c", line])
             .current_dir(&self.root)
             .env("PATH", path)
+            .env("XDG_STATE_HOME", self.state.path())
             .env_remove("CC")
             .env("OMP_WAIT_POLICY", "passive");
         let output = command.stdin(Stdio::null()).output().unwrap();

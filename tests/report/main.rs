@@ -16,8 +16,17 @@ const QUIET: &str = "--headless --disable-gpu --disable-quic --no-first-run --di
 
 /// What `visit.js` sees in the project's report.
 fn visit(project: &Project, dark: bool) -> Value {
-    let page = format!("{}<script>{}</script>", project.read("parlens-report.html"), include_str!("visit.js"));
-    project.write("visited.html", page);
+    visit_in(project, dark, 1200, "")
+}
+
+/// The same in a frame of some width, with `host` standing for what an editor's panel adds to the page.
+fn visit_in(project: &Project, dark: bool, width: u32, host: &str) -> Value {
+    let page = format!("{}{host}<script>{}</script>", project.read("parlens-report.html"), include_str!("visit.js"));
+    let page = page.replace('&', "&amp;").replace('"', "&quot;");
+    project.write(
+        "visited.html",
+        format!("<meta charset=utf-8><iframe width={width} height=800 srcdoc=\"{page}\"></iframe>"),
+    );
     let settings = tempfile::tempdir().unwrap();
     let mut browser = Command::new(std::env::var("CHROMIUM").unwrap_or("chromium".into()));
     browser.args(QUIET.split(' ')).arg(format!("--user-data-dir={}", settings.path().display()));
@@ -100,4 +109,67 @@ fn bad_destinations_are_refused() {
     project.run("parlens report --output missing/page.html").fails_with(&["cannot write missing/page.html"]);
     project.run("parlens report --stm-stats heat.c").fails_with(&["cannot read the STM statistics"]);
     assert_eq!(project.read("heat.c"), HEAT);
+}
+
+/// Stores a timing for the hot loop of heat.c, with this added to its pragma.
+fn time_hot_loop(project: &Project, clause: &str, fate: &str, factor: f64) {
+    let profile: Value = serde_json::from_str(&project.read(".parlens/profile.json")).unwrap();
+    let key = &profile["loops"].as_array().unwrap().iter().find(|record| record["line"] == 11).unwrap()["key"];
+    let pragma = format!("#pragma omp parallel for private(column) reduction(max:change){clause}");
+    let speed_up = json!({ "threads": 2, "factor": factor, "low": factor - 0.2, "high": factor + 0.2 });
+    let timing = json!({ "key": key, "pragma": pragma, "fate": fate, "speed_up": speed_up });
+    project.write(".parlens/timings.json", json!({ "format": 1, "loops": [timing] }).to_string());
+    project.run("parlens report").ok();
+}
+
+#[test]
+fn a_measurement_stands_with_its_own_pragma_and_a_loss_ends_the_recommendation() {
+    let project = Project::new(&[("heat.c", HEAT)]);
+    project.run("parlens profile heat.c -- 200").ok();
+    for fate in ["slower", "within-noise"] {
+        time_hot_loop(&project, "", fate, 0.9);
+        let seen = visit(&project, false);
+        let first = seen["first"].as_str().unwrap();
+        assert!(seen["notes"][0].as_str().unwrap().contains("measured 0.90x"), "{seen}");
+        assert!(!first.contains("heat.c:11") || !first.contains("Recommended"), "{first}");
+        assert_eq!(project.check("")["loops"][0]["recommended"], false);
+    }
+    project.edit(
+        "heat.c",
+        "    for (row",
+        "#pragma omp parallel for private(column) reduction(max:change) num_threads(1)\n    for (row",
+    );
+    time_hot_loop(&project, "", "kept", 1.5);
+    let notes = &visit(&project, false)["notes"];
+    assert!(
+        !notes.to_string().contains("measured") && notes[1].as_str().unwrap().starts_with("in parallel code"),
+        "{notes}"
+    );
+    time_hot_loop(&project, " num_threads(1)", "kept", 1.5);
+    assert!(visit(&project, false)["notes"][0].as_str().unwrap().contains("measured 1.5x"));
+}
+
+#[test]
+fn the_page_names_the_program_and_keeps_stale_loops_and_every_file() {
+    let project = Project::new(&[("heat.c", HEAT), ("plain.c", "int none(void) { return 0; }\n")]);
+    project.run("parlens profile heat.c plain.c -- 200").ok();
+    project.edit("heat.c", ") / 4;", ") * 0.25;");
+    project.run("parlens report").ok();
+    let seen = visit(&project, false);
+    assert_eq!((&seen["programs"], &seen["files"]), (&json!(["heat.c plain.c -- 200"]), &json!(["heat.c", "plain.c"])));
+    assert_eq!(
+        (&seen["shares"], &seen["more"]),
+        (&json!(["stale", "stale", "stale", "25%"]), &json!(["Show 1 cold loop"]))
+    );
+}
+
+#[test]
+fn the_page_works_in_a_narrow_window_by_keyboard_and_in_a_dark_editor() {
+    let project = Project::new(&[("heat.c", HEAT)]);
+    project.run("parlens profile heat.c -- 200 && parlens report").ok();
+    let host = "<style>:where(code) { color: #d7ba7d; background: #888 }</style><script>document.body.className = 'vscode-dark'</script>";
+    let seen = visit_in(&project, false, 340, host);
+    assert_eq!((&seen["overflow"], &seen["detailFollows"]), (&0.into(), &true.into()));
+    assert_eq!((&seen["tabStops"], &seen["byArrow"]), (&1.into(), &"heat.c:12 in relax".into()));
+    assert!(seen["dark"] == true && seen["contrast"].as_f64().unwrap() >= 4.5, "{seen}");
 }

@@ -15,10 +15,26 @@
   };
   const rows = [...document.querySelectorAll(".loop")];
   const tree = rows.map((row) => [row.firstChild.textContent, parseInt(row.firstChild.style.paddingLeft)]);
+  const first = texts("#chosen")[0];
+  const stops = rows.filter((row) => row.tabIndex === 0);
+  stops[0]?.focus();
+  stops[0]?.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }));
+  const byArrow = texts("#chosen h2")[0];
+  const top = (id) => document.getElementById(id).getBoundingClientRect().top;
   rows.find((row) => row.textContent.includes("smoothed"))?.click();
   const written = [...document.querySelectorAll("main *")].filter((node) => node.firstChild?.nodeType === Node.TEXT_NODE);
   const seen = {
     tree,
+    first,
+    byArrow,
+    tabStops: stops.length,
+    shares: texts(".loop > :last-child"),
+    more: texts(".more"),
+    notes: texts(".note"),
+    programs: texts("#programs code"),
+    files: texts("#files option"),
+    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    detailFollows: top("chosen") < top("speed"),
     title: texts("#chosen h2")[0],
     arrows: texts("#graph .dependence"),
     marked: texts(".within"),
@@ -31,5 +47,5 @@
     dark: ground(document.body) < 0.1,
     contrast: Math.min(...written.filter((node) => node.tagName !== "title").map(contrast)),
   };
-  document.body.textContent = `SEEN${JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16))}SEEN`;
+  parent.document.body.textContent = `SEEN${JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16))}SEEN`;
 }

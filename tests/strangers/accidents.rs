@@ -50,7 +50,8 @@ fn a_kill_at_any_moment_of_a_profile_leaves_a_project_that_works() {
         project.write("heat.c", format!("{HEAT}int round{round};\n"));
         project.run(&format!("mkdir -p tmp; TMPDIR=$PWD/tmp timeout -s KILL {delay} parlens profile heat.c -- 20"));
         let outcome = project.run("parlens check --format json heat.c").ok();
-        assert!(outcome.stderr.is_empty() && outcome.stdout.contains("\"observed\""), "{outcome:?}");
+        let is_tidying = |line: &str| line.contains("was killed") || line.contains("that it had started");
+        assert!(outcome.stderr.lines().all(is_tidying) && outcome.stdout.contains("\"observed\""), "{outcome:?}");
     }
     project.run("parlens profile heat.c -- 20").ok();
 }
@@ -76,4 +77,23 @@ fn a_full_disk_for_the_output_is_an_error_and_no_fault() {
     let project = Project::new(&[("a.c", FILL)]);
     project.run("parlens check > /dev/full").fails_with(&["No space left"]);
     project.run("parlens fix 2> /dev/full && grep omp a.c").ok();
+}
+
+#[test]
+fn a_save_while_fix_writes_is_kept_and_no_file_is_fixed() {
+    // The library saves b.c when parlens flushes a file for the nth time.
+    let saver = "#include <stdio.h>\n#include <stdlib.h>\nint fsync(int fd) {\n static int count;\n\
+        if (++count == atoi(getenv(\"NTH\"))) { FILE *f = fopen(\"b.c\", \"a\"); fputs(\"// mine\", f); fclose(f); }\n return 0;\n}\n";
+    let project = Project::new(&[("../saver.c", saver)]);
+    project.run("gcc -shared -fPIC ../saver.c -o ../saver.so").ok();
+    for link in ["true", "ln -f b.c ../link"] {
+        for nth in 1..=4 {
+            ["a.c", "b.c"].iter().for_each(|name| project.write(name, FILL));
+            let outcome = project.run(&format!("{link}; NTH={nth} LD_PRELOAD=$PWD/../saver.so parlens fix"));
+            outcome.fails_with(&["b.c", if nth == 1 { "changed while" } else { "saved again meanwhile" }]);
+            assert_eq!((project.read("a.c"), project.read("b.c")), (FILL.into(), format!("{FILL}// mine")));
+            assert_eq!(project.run("ls -A").stdout, "a.c\nb.c\n");
+        }
+    }
+    project.run("parlens fix && grep omp ../link && cmp b.c ../link").ok();
 }

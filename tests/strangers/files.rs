@@ -144,3 +144,25 @@ fn a_walk_leaves_out_what_git_ignores_and_keeps_its_notes_short() {
     let notes = project.run("parlens check").ok().stderr;
     assert!(notes.lines().count() == 6 && notes.contains("25 more") && notes.contains("--cflags"), "{notes}");
 }
+
+#[test]
+fn a_no_break_space_among_flags_is_named() {
+    let project = shifted();
+    project.run("parlens check --cflags '-DA\u{A0}-DB'").fails_with(&["--cflags", "no-break"]);
+    project.write(
+        "compile_commands.json",
+        "[{\"directory\": \".\", \"file\": \"src/a.c\", \"command\": \"cc\u{A0} -c a.c\"}]",
+    );
+    assert!(project.run("parlens check").ok().stderr.contains("no-break"));
+    project.write("parlens.toml", "cflags = '-DA\u{A0} -DB'");
+    project.run("parlens check").fails_with(&["parlens.toml", "no-break"]);
+    project.write("parlens.toml", "cflags = '-I \"my\u{A0}inc\"'");
+    project.run("parlens check").ok();
+}
+
+#[test]
+fn a_function_that_stray_text_hides_is_noted() {
+    let project = Project::new(&[("a.c", &FILL.replace("void fill", "62 µm, № 1 void fill"))]);
+    let outcome = project.run("parlens check").ok();
+    assert!(outcome.stderr.contains("a.c:3: this loop is in no function that could be read"), "{outcome:?}");
+}

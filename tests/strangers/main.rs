@@ -7,8 +7,10 @@ mod project;
 
 mod accidents;
 mod files;
+mod kills;
 mod limits;
 mod manual;
+mod projects;
 mod sarif;
 mod setup;
 mod uninvited;

@@ -31,6 +31,9 @@ fn the_output_is_valid_and_its_fixes_apply() {
     assert_eq!(project.run(&format!("sed s/startLine/line/ out.sarif > bad.sarif; {validate} bad.sarif")).status, 1);
 
     let sarif: Value = serde_json::from_str(&project.read("out.sarif")).unwrap();
+    project.run("mkdir sub && cd sub && parlens check .. --all --format sarif | cmp - ../out.sarif").ok();
+    let rules = sarif["runs"][0]["tool"]["driver"]["rules"].as_array().unwrap();
+    assert!(rules.iter().all(|rule| rule["fullDescription"]["text"].as_str().unwrap().len() > 20));
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let of = |code: &str| results.iter().find(|result| result["ruleId"] == code).unwrap();
     assert_eq!([&of("omp-data-race")["level"], &of("parallel-loop")["level"]], ["error", "note"]);

@@ -49,3 +49,21 @@ fn a_missing_openmp_library_is_named_and_not_blamed_on_the_edit() {
         .fails_with(&["OpenMP library is missing", "libomp-dev"]);
     assert_eq!(project.check("")["loops"][0]["recommended"], true);
 }
+
+#[test]
+fn on_a_bare_machine_the_test_script_runs_what_it_can_and_names_the_rest() {
+    let cargo = "#!/bin/sh\ncase \"$*\" in *--list) echo 'listed_one: test';; *) echo \"cargo $*\";; esac\n";
+    let project = Project::new(&[("bin/cargo", cargo)]);
+    let tools = "bash dirname gcc grep id sed sort tr";
+    project.run(&format!("chmod +x bin/cargo; for tool in {tools}; do ln -s $(command -v $tool) bin; done")).ok();
+    let script =
+        format!("PATH=$PWD/bin PARLENS_EDITORS=$PWD/none '{}/../tests/run' --quiet", env!("CARGO_MANIFEST_DIR"));
+    let outcome = project.run(&format!("PARLENS_ALL_TESTS= CHROMIUM= {script}")).ok();
+    for words in ["cargo test --workspace --locked --quiet -- --skip ", "--skip vs_code_", "--skip listed_one"] {
+        assert!(outcome.stdout.contains(words), "{outcome:?}");
+    }
+    for words in ["NOT ALL TESTS RAN", "for lack of cmake", "for lack of nvim (from micromamba"] {
+        assert!(outcome.stderr.contains(words), "{outcome:?}");
+    }
+    project.run(&format!("PARLENS_ALL_TESTS=1 {script}")).fails_with(&["allows none to be left out", "valgrind"]);
+}

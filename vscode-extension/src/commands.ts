@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, type LanguageClient, WorkDoneProgress } from "vscode-languageclient/node";
+import { ExecuteCommandRequest, type LanguageClient, ResponseError, WorkDoneProgress } from "vscode-languageclient/node";
 import type { Target } from "./protocol";
 import { showReport } from "./report";
 import type { Status } from "./status";
@@ -56,15 +56,28 @@ function follow(client: LanguageClient, token: string, status: Status): vscode.D
   });
 }
 
+/** Shows why a command failed. If the program did, the user can change its commands and have it tried again. */
+async function tellFailure(client: LanguageClient, error: unknown, command: string, target: Target | null | undefined): Promise<void> {
+  const message = error instanceof Error ? error.message : String(error);
+  const isProgram = error instanceof ResponseError && Boolean(error.data) && command !== "parlens.report";
+  const picked = await vscode.window.showErrorMessage(`parlens: ${message}`, "Show Log", ...(isProgram ? ["Change Command"] : []));
+  if (picked === "Show Log") {
+    client.outputChannel.show();
+  } else if (picked && (await vscode.commands.executeCommand<{ saved: boolean } | null>("parlens.configure", target))?.saved) {
+    await vscode.commands.executeCommand(command, target);
+  }
+}
+
 export async function execute(client: LanguageClient, status: Status, command: string, given: unknown): Promise<unknown> {
   const workDoneToken = randomUUID();
   const progress = follow(client, workDoneToken, status);
+  let target: Target | null | undefined;
   try {
-    const target = command === "parlens.cancel" ? null : await targetOf(given);
+    target = command === "parlens.cancel" ? null : await targetOf(given);
     if (target === undefined) {
       return null;
     }
-    if (command === "parlens.profile" || command === "parlens.tune") {
+    if (["parlens.profile", "parlens.profileAfresh", "parlens.tune", "parlens.configure"].includes(command)) {
       await vscode.workspace.saveAll(false);
     }
     const params = { command, arguments: target ? [target] : [], workDoneToken };
@@ -74,12 +87,7 @@ export async function execute(client: LanguageClient, status: Status, command: s
     }
     return result;
   } catch (error) {
-    const message = error instanceof Error ? error.message : String(error);
-    void vscode.window.showErrorMessage(`parlens: ${message}`, "Show Log").then((picked) => {
-      if (picked) {
-        client.outputChannel.show();
-      }
-    });
+    void tellFailure(client, error, command, target);
     return null;
   } finally {
     progress.dispose();

@@ -3,8 +3,9 @@
 import * as vscode from "vscode";
 import { ExecuteCommandRequest, LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
 import { execute, isC, tuneHere } from "./commands";
+import { offer } from "./offer";
 import { ask } from "./program";
-import { askProgram, changed, type Overview } from "./protocol";
+import { askProgram, changed, makeOffer, type Overview } from "./protocol";
 import { Status } from "./status";
 import { HotView } from "./view";
 
@@ -59,12 +60,14 @@ class Session {
           ...vscode.workspace.getConfiguration().get<object>("parlens"),
           trusted: vscode.workspace.isTrusted,
           extensions: true,
+          previews: true,
           hoverShowsDiagnostics: true,
         }),
         middleware: { executeCommand: (name, [given]: unknown[]) => execute(client, this.status, name, given) },
       },
     );
     client.onRequest(askProgram, ask);
+    client.onRequest(makeOffer, offer);
     client.onNotification(changed, () => void this.refresh(client));
     client.onDidChangeState(({ newState }) => {
       this.status.setStopped(newState === State.Stopped);
@@ -92,9 +95,9 @@ class Session {
       // Several places may lie in one project.
       const answers = await Promise.all([...places].map(overview));
       const overviews = [...new Map(answers.map((answer) => [JSON.stringify(answer), answer])).values()];
-      const loops = overviews.flatMap((each) => each.loops);
       this.view.show(overviews);
-      this.status.setWorthwhile(loops.length > 0 ? loops.filter((loop) => loop.recommended).length : undefined);
+      this.status.summarise(overviews);
+      await vscode.commands.executeCommand("setContext", "parlens.profiled", overviews.some((each) => each.profiled));
     } catch (error) {
       this.log.appendLine(`The view was not refreshed: ${String(error)}`);
     }

@@ -11,6 +11,7 @@ export interface Target {
 export interface ProgramQuestion {
   file: string | null;
   build: string | null;
+  current?: Program;
 }
 
 export type Program = { files: string[]; args: string } | { build: string; run: string };
@@ -28,7 +29,16 @@ export interface Item {
 export interface Overview {
   loops: Item[];
   transactions: Item[];
+  /** The loops that have changed since they were profiled. */
+  stale: Item[];
+  profiled: boolean;
+}
+
+export interface Offer {
+  message: string;
+  files: { uri: string; text: string }[];
 }
 
 export const askProgram = new RequestType<ProgramQuestion, Program | null, void>("parlens/program");
+export const makeOffer = new RequestType<Offer, boolean, void>("parlens/offer");
 export const changed = new NotificationType<null>("parlens/changed");

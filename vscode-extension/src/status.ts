@@ -1,6 +1,7 @@
 // The status bar item, and the menu that it opens.
 
 import * as vscode from "vscode";
+import type { Overview } from "./protocol";
 
 const MENU = "parlens.menu";
 
@@ -8,6 +9,8 @@ async function showMenu(busy: boolean): Promise<void> {
   const running = [
     { label: "$(pulse) Profile", description: "run the program and record its loops", command: "parlens.profile" },
     { label: "$(rocket) Tune", description: "build, check and time each pragma", command: "parlens.tune" },
+    { label: "$(clear-all) Profile Afresh", description: "forget the earlier runs first", command: "parlens.profileAfresh" },
+    { label: "$(gear) Change How the Program Is Built and Run", command: "parlens.configure" },
   ];
   const cancel = { label: "$(stop) Cancel", command: "parlens.cancel" };
   const choice = await vscode.window.showQuickPick([
@@ -45,9 +48,13 @@ export class Status implements vscode.Disposable {
     this.draw();
   }
 
-  /** How many of the hot loops are worth a pragma; undefined without a profile. */
-  setWorthwhile(count: number | undefined): void {
-    this.summary = count === undefined ? "not profiled" : `${count} loop${count === 1 ? "" : "s"} to parallelise`;
+  summarise(overviews: Overview[]): void {
+    const count = overviews.flatMap(({ loops }) => loops).filter((loop) => loop.recommended).length;
+    this.summary = overviews.some(({ stale }) => stale.length > 0)
+      ? "profile is stale"
+      : overviews.some(({ profiled }) => profiled)
+        ? `${count || "no"} loop${count > 1 ? "s" : ""} to parallelise`
+        : "not profiled";
     this.draw();
   }
 

@@ -23,9 +23,11 @@ export class HotView implements vscode.TreeDataProvider<Item> {
   private readonly changes = new vscode.EventEmitter<undefined>();
   readonly onDidChangeTreeData = this.changes.event;
   private items: Item[] = [];
+  private stale = new Set<Item>();
 
   show(overviews: Overview[]): void {
-    this.items = overviews.flatMap(({ loops, transactions }) => [...loops, ...transactions]);
+    this.items = overviews.flatMap(({ stale, loops, transactions }) => [...stale, ...loops, ...transactions]);
+    this.stale = new Set(overviews.flatMap(({ stale }) => stale));
     this.changes.fire(undefined);
   }
 
@@ -39,8 +41,9 @@ export class HotView implements vscode.TreeDataProvider<Item> {
     const selection = new vscode.Range(line, character, line, character);
     const row = new vscode.TreeItem(`${path.basename(uri.path)}:${line + 1}`);
     row.description = item.label;
-    row.tooltip = new vscode.MarkdownString(`In \`${item.function}\`: ${item.label}\n\n${item.detail}`);
-    row.iconPath = icon(item);
+    const isStale = this.stale.has(item);
+    row.tooltip = new vscode.MarkdownString(isStale ? item.detail : `In \`${item.function}\`: ${item.label}\n\n${item.detail}`);
+    row.iconPath = isStale ? new vscode.ThemeIcon("history") : icon(item);
     row.command = { title: "Open", command: "vscode.open", arguments: [uri, { selection }] };
     return row;
   }

@@ -37,25 +37,30 @@ pub struct Args {
 }
 
 /// Analyses the files that the paths select, and prints any notes on the way.
-pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<(Findings, Project)> {
+pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<(Findings, Project, Selection)> {
     let selection = Selection::new(paths)?;
     let project = Project::open(selection.anchor())?;
     let query = Query { selection: &selection, flags: &super::split_flags(cflags)?, all };
-    let (findings, notes) = project.analyse(&Sources::default(), &query)?;
+    let (sources, total) = (Sources::default(), selection.files.len());
+    let state = || match sources.units_read() {
+        read if read < total => format!("reading the files: {read} of {total}"),
+        _ => "judging the loops".into(),
+    };
+    let (findings, notes) = super::progress::watched(true, state, || project.analyse(&sources, &query))?;
     for note in project.notes.iter().chain(&notes) {
         tell(format_args!("note: {note}"));
     }
-    Ok((findings, project))
+    Ok((findings, project, selection))
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let (mut findings, _) = findings(&args.paths, &args.cflags, args.all)?;
+    let (mut findings, project, _) = findings(&args.paths, &args.cflags, args.all)?;
     // What a run measured comes before any guess.
     findings.diagnostics.sort_by_key(|diagnostic| (Reverse(diagnostic.severity), diagnostic.share == 0.0));
     let text = match args.format {
         Format::Text => super::text::render(&findings, args.all),
         Format::Json => serde_json::to_string_pretty(&super::json::report(&findings))?,
-        Format::Sarif => serde_json::to_string_pretty(&super::sarif::report(&findings))?,
+        Format::Sarif => serde_json::to_string_pretty(&super::sarif::report(&findings, &project.root))?,
     };
     writeln!(std::io::stdout(), "{text}")?;
     Ok(findings.diagnostics.iter().any(|diagnostic| diagnostic.severity >= Severity::Warning).into())

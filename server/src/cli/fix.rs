@@ -1,14 +1,15 @@
 //! `parlens fix` applies fixes: the recommended ones of a file, or the one at a line.
 
-use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use parlens_analysis::{Findings, Fix, Location, Patch};
+use parlens_profile::name;
 
+use super::edits::{apply, print_diff};
 use super::shown;
-use crate::project::{Draft, absolute, rule_named};
-use crate::terminal::{inert, tell};
+use crate::project::{absolute, rule_named};
+use crate::terminal::tell;
 
 /// Apply the recommended fixes, or the fix at a line
 #[derive(clap::Args)]
@@ -31,9 +32,10 @@ pub struct Args {
 }
 
 pub(super) fn split_line(target: &Path) -> (PathBuf, Option<u32>) {
-    let split = target.to_str().filter(|_| !target.exists()).and_then(|text| text.rsplit_once(':'));
+    let text = name::text(target);
+    let split = text.rsplit_once(':').filter(|_| !target.exists());
     match split.and_then(|(path, line)| Some((path, line.parse().ok()?))) {
-        Some((path, line)) => (path.into(), Some(line)),
+        Some((path, line)) => (name::bytes(path).into(), Some(line)),
         None => (target.into(), None),
     }
 }
@@ -68,48 +70,11 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
     }
 }
 
-/// Prints the patch as a unified diff: byte for byte for `patch`, and harmless on a terminal.
-pub(super) fn print_diff(patch: &Patch) -> Result<()> {
-    let (mut out, mut diff) = (std::io::stdout(), Vec::new());
-    for (file, new) in patch.files() {
-        // `patch` ends a name at a space, unless a tab follows it.
-        let name = inert(shown(&file.path));
-        let name = if name.contains(' ') { name + "\t" } else { name };
-        let lines = similar::TextDiff::from_lines(&file.text[..], &new[..]);
-        lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_writer(&mut diff)?;
-    }
-    if out.is_terminal() {
-        diff = inert(String::from_utf8_lossy(&diff)).into();
-    }
-    Ok(out.write_all(&diff)?)
-}
-
-/// Writes the patch, unless one of its files is no longer as it was analysed.
-pub(super) fn apply(patch: &Patch) -> Result<()> {
-    let files = patch.files();
-    for (file, _) in &files {
-        ensure!(
-            std::fs::read(&file.path).is_ok_and(|now| now == file.text),
-            "{} is generated, or changed while it was being checked; it was left as it is",
-            shown(&file.path)
-        );
-    }
-    // All are written before any takes its file's place, so a full disk leaves no edit half made.
-    let mut drafts = Vec::new();
-    for (file, new) in &files {
-        let draft = Draft::of(&file.path, new);
-        drafts.push(draft.with_context(|| format!("cannot write {}; no file was changed", shown(&file.path)))?);
-    }
-    drafts.into_iter().zip(&files).try_for_each(|(draft, (file, _))| {
-        draft.publish().with_context(|| format!("cannot replace {}; it was left as it is", shown(&file.path)))
-    })
-}
-
 pub fn run(args: &Args) -> Result<()> {
     let code = args.code.as_deref().map(rule_named).transpose()?.map(|rule| rule.code);
     let targets: Vec<_> = args.targets.iter().map(|target| split_line(target)).collect();
     let paths: Vec<PathBuf> = targets.iter().map(|target| target.0.clone()).collect();
-    let (findings, _) = super::check::findings(&paths, &args.cflags, true)?;
+    let (findings, ..) = super::check::findings(&paths, &args.cflags, true)?;
     let (mut fixes, mut whole) = (Vec::new(), Vec::new());
     for (path, line) in targets {
         match line {
@@ -117,12 +82,14 @@ pub fn run(args: &Args) -> Result<()> {
             None => whole.push(absolute(&path)?),
         }
     }
+    // A finding outside all of the paths is in a C file that one of them includes.
+    let is_in_whole = |file: &Path| whole.iter().any(|path| file.starts_with(path)) || whole.len() == paths.len();
     for diagnostic in findings
         .diagnostics
         .iter()
         .filter(|diagnostic| code.map_or(diagnostic.recommended, |code| code == diagnostic.code))
     {
-        if args.targets.is_empty() || whole.iter().any(|path| diagnostic.location.file.path.starts_with(path)) {
+        if is_in_whole(&diagnostic.location.file.path) {
             fixes.extend(diagnostic.fixes.first());
         }
     }

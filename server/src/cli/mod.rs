@@ -2,10 +2,12 @@
 
 mod check;
 mod completions;
+mod edits;
 mod explain;
 mod fix;
 mod json;
 mod profile;
+mod progress;
 mod report;
 mod runtime;
 mod sarif;
@@ -13,8 +15,13 @@ mod text;
 mod train;
 mod tune;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use clap::Parser;
+use parlens_profile::name;
+
+use crate::interrupt::journalled;
 
 /// Finds the loops of a C program that can run in parallel, and the OpenMP pragma for each
 #[derive(Parser)]
@@ -48,21 +55,25 @@ const EXAMPLES: &str = "Examples:
 
 /// Runs the command that the arguments name, and gives its exit status.
 pub fn run() -> Result<u8> {
-    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = std::env::args_os().map(name::text).collect();
     if let [_, command, scratch, compiler, rest @ ..] = &words[..]
         && command == parlens_runner::shim::COMMAND
     {
         return parlens_runner::shim::run(scratch.as_ref(), compiler.as_ref(), rest);
     }
-    match Command::parse() {
+    let command = Command::parse();
+    if !matches!(command, Command::Lsp { .. } | Command::Completions(_)) {
+        crate::interrupt::recover();
+    }
+    match command {
         Command::Check(args) => return check::run(&args),
-        Command::Tune(options) => tune::run(&options),
-        Command::Report(args) => report::run(&args),
-        Command::Fix(args) => fix::run(&args),
-        Command::Profile(args) => profile::run(&args),
+        Command::Tune(options) => journalled(|| tune::run(&options)),
+        Command::Report(args) => journalled(|| report::run(&args)),
+        Command::Fix(args) => journalled(|| fix::run(&args)),
+        Command::Profile(args) => journalled(|| profile::run(&args)),
         Command::Explain(args) => explain::run(&args),
-        Command::Train(args) => train::run(&args),
-        Command::Runtime(args) => runtime::run(&args),
+        Command::Train(args) => journalled(|| train::run(&args)),
+        Command::Runtime(args) => journalled(|| runtime::run(&args)),
         Command::Completions(args) => completions::run(&args),
         Command::Lsp { .. } => return crate::lsp::serve(),
     }
@@ -77,12 +88,15 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 /// The words of every `--cflags`.
 fn split_flags(given: &[String]) -> Result<Vec<String>> {
     let split =
-        |flags: &String| shlex::split(flags).with_context(|| format!("--cflags has an unclosed quote: {flags}"));
+        |flags: &String| crate::project::split_words(flags).with_context(|| format!("cannot read --cflags {flags}"));
     Ok(given.iter().map(split).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// A path as the user would type it from the current folder.
-fn shown(path: &std::path::Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+fn from_here(path: &Path) -> &Path {
+    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path)
+}
+
+fn shown(path: &Path) -> String {
+    from_here(path).display().to_string()
 }

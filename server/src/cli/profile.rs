@@ -1,20 +1,19 @@
 //! `parlens profile` builds the program with the probe, runs it, and stores what it measured.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::{Outline, Program};
 use parlens_profile::Profile;
+use parlens_runner::journal::Backup;
 use parlens_runner::{Build, Depth, Isolation, Setting, Target, Usage, census};
 
+use super::progress::{Progress, watched};
 use super::shown;
 use crate::embedded::RUNTIMES;
-use crate::project::{Project, Sources, absolute};
-use crate::terminal::{inert, tell};
+use crate::project::{Project, Run, Sources, absolute};
+use crate::terminal::tell;
 
 /// Build and run the program, and record what its loops and transactions do
 #[derive(clap::Args)]
@@ -32,6 +31,12 @@ pub struct Args {
     /// The command that runs what --build makes
     #[arg(long, value_name = "CMD", requires = "build")]
     run: Option<String>,
+    /// The program that parlens.toml has under [programs."NAME"]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["files", "build"])]
+    program: Option<String>,
+    /// Forget this program's earlier runs, with the conflicts that they saw
+    #[arg(long)]
+    pub(super) fresh: bool,
     /// Watch every access of every loop, not only what the source leaves open
     #[arg(long)]
     pub(super) full: bool,
@@ -51,32 +56,6 @@ const EXAMPLES: &str = "Examples:
   parlens profile md.c --cflags '-DN=9 -lfftw3'  with compiler and linker flags
   parlens profile --build make --run './md 1000' through the project's own commands";
 
-/// Shows each step: as a spinner on a terminal, and as a line elsewhere.
-#[derive(Default)]
-pub(super) struct Progress(Mutex<Option<ProgressBar>>);
-
-impl Progress {
-    pub(super) fn show(&self, step: &str) {
-        self.clear();
-        let bar = ProgressBar::new_spinner().with_style(
-            ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner()),
-        );
-        // The program's own output follows, and must not be drawn over.
-        if bar.is_hidden() || step.starts_with("running") || step.starts_with("warning") {
-            tell(format_args!("parlens: {step}"));
-        } else if let Ok(mut current) = self.0.lock() {
-            current.insert(bar.with_message(inert(step))).enable_steady_tick(Duration::from_millis(120));
-        }
-    }
-
-    pub(super) fn clear(&self) {
-        if let Some(bar) = self.0.lock().ok().and_then(|mut current| current.take()) {
-            bar.finish_and_clear();
-        }
-    }
-}
-
 impl Args {
     /// The project, what to build and run, and in which folder.
     pub(super) fn open(&self) -> Result<(Project, Target, PathBuf)> {
@@ -86,13 +65,24 @@ impl Args {
         Ok((project, target, folder))
     }
 
+    /// The files that `parlens.toml` says the program writes.
+    pub(super) fn outputs(&self, project: &Project) -> Result<Vec<PathBuf>> {
+        project
+            .config
+            .program(self.program.as_deref())?
+            .outputs
+            .iter()
+            .map(|path| absolute(&project.root.join(path)))
+            .collect()
+    }
+
     pub(super) fn depth(&self) -> Depth {
         Depth { full: self.full, memory_cap: self.memory_cap << 20 }
     }
 }
 
 fn target(args: &Args, project: &Project, here: &Path) -> Result<(Target, PathBuf)> {
-    let (given, configured) = (super::split_flags(&args.cflags)?, &project.config.program);
+    let (given, configured) = (super::split_flags(&args.cflags)?, project.config.program(args.program.as_deref())?);
     let arguments = if args.arguments.is_empty() && args.files.is_empty() {
         configured.args.clone()
     } else {
@@ -158,9 +148,6 @@ fn print_stats(setting: &Setting, building: Duration, analysing: Duration, usage
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    // Ctrl-C reaches the compiler or the program, whose failure then ends this command tidily.
-    let interrupt = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt.clone())?;
     let ((project, target, folder), progress) = (args.open()?, Progress::default());
     let setting = Setting {
         target: &target,
@@ -191,14 +178,22 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(input) = input.as_ref().filter(|input| input.as_file().metadata().is_ok_and(|about| about.len() > 0)) {
         rustix::stdio::dup2_stdin(input.reopen()?)?;
     }
-    let (loops, usage) = build.profile(&program, args.depth()).map_err(kept)?;
+    // A run that is cut short must not leave its outputs half written.
+    let outputs = Backup::new()?;
+    args.outputs(&project)?
+        .iter()
+        .try_for_each(|path| outputs.protect(path))
+        .context("cannot keep a copy of the outputs")?;
+    let running = || "the program is still running".into();
+    let (loops, usage) = watched(false, running, || build.profile(&program, args.depth())).map_err(kept)?;
+    outputs.release()?;
     let (total, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let mut run = Profile { loops, ..description };
     if let Some((outline, input)) = outline.zip(input) {
         add_transactions(
             &mut run,
             &setting,
-            Isolation { input: input.path(), interrupt: &interrupt },
+            Isolation { input: input.path(), interrupt: crate::interrupt::flag() },
             (&outline, &build.executions(&program)?),
             true,
         )
@@ -210,7 +205,7 @@ pub fn run(args: &Args) -> Result<()> {
             outline.transactions.len()
         ));
     }
-    let (path, notes) = project.store(run)?;
+    let (path, notes) = project.store(run, &Run::of(&project.root, &target, &members, args.fresh))?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);
     drop(build);
     notes.iter().for_each(|note| tell(format_args!("note: {note}")));

@@ -1,9 +1,8 @@
 //! `parlens runtime DIR` writes out the bundled STM, so that a program can be built against it without parlens.
 //! The library is written under TL2's name too, which is the one that existing makefiles ask for.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -51,7 +50,5 @@ fn replace(dir: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     if fs::read(&path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
-    file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    crate::project::write_atomically(&std::path::absolute(path)?, contents)
 }

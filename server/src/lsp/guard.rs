@@ -1,5 +1,6 @@
 //! A layer around the service that mends two habits of tower-lsp: it keeps reading its input after
-//! `exit`, and a panic in a handler leaves the request unanswered and then ends the server.
+//! `exit`, and a panic in a handler leaves the request unanswered and then ends the server. It also answers
+//! the messages that [`super::intake`] could not read.
 
 use std::panic::AssertUnwindSafe;
 use std::task::{Context, Poll};
@@ -26,6 +27,10 @@ impl<S: Service<Request, Response = Option<Response>, Future: Send + 'static>> S
     fn call(&mut self, request: Request) -> Self::Future {
         if request.method() == "exit" {
             (self.exit)();
+        }
+        if request.method() == super::intake::UNREADABLE {
+            let response = request.params().and_then(|response| serde_json::from_value(response.clone()).ok());
+            return async { Ok(response) }.boxed();
         }
         let id = request.id().cloned();
         let fault = Error {

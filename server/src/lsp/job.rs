@@ -13,12 +13,17 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
+use super::phrases::for_editor;
 use super::{Backend, Shared};
 
 /// How much of the end of each of the child's streams is kept.
 const KEPT_BYTES: usize = 256 << 10;
 /// The time that an interrupted child has to tidy up.
-const GRACE: Duration = Duration::from_secs(3);
+const GRACE: Duration = Duration::from_secs(10);
+
+/// How many lines of a failure's cause are shown, and how much of each. The log has the rest.
+const SHOWN_LINES: usize = 3;
+const SHOWN_CHARACTERS: usize = 240;
 
 /// The command that is under way. There is one at a time, since two would disturb each other's timing.
 pub(super) struct Running {
@@ -63,12 +68,17 @@ async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, progr
         kept.extend(&chunk[..length]);
         let lines = kept[line_start..].split_inclusive(|&byte| byte == b'\n');
         let steps = lines.filter_map(|line| line.strip_prefix(b"parlens: ")?.strip_suffix(b"\n"));
-        let steps: Vec<String> = steps.map(|step| String::from_utf8_lossy(step).into()).collect();
+        let steps: Vec<String> = steps.map(|step| for_editor(&String::from_utf8_lossy(step))).collect();
         for (progress, step) in steps.into_iter().filter_map(|step| Some((progress?, step))) {
             let report = lsp::WorkDoneProgressReport { message: Some(step), cancellable: Some(true), percentage: None };
             progress.send(lsp::WorkDoneProgress::Report(report)).await;
         }
-        kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
+        if let Some(excess @ 1..) = kept.len().checked_sub(KEPT_BYTES) {
+            // parlens's own error keeps its start, however long the build's log in it is.
+            let error = kept.windows(8).position(|part| part == b"\nerror: ").filter(|&at| at < excess);
+            let start = error.map_or(0, |at| at + KEPT_BYTES / 2);
+            kept.drain(start..start + excess);
+        }
     }
 }
 
@@ -113,20 +123,45 @@ async fn supervise(
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     progress.client.log_message(lsp::MessageType::INFO, format!("{stderr}{stdout}")).await;
     match status.transpose()? {
-        Some(status) if !status.success() => {
-            let own = stderr.split_once("\nerror: ").map(|parts| parts.1).or(stderr.strip_prefix("error: "));
-            bail!(
-                "{}",
-                own.map_or(format!("the command ended with {status}"), |error| error
-                    .trim()
-                    .chars()
-                    .take(1000)
-                    .collect())
-            )
-        }
+        Some(status) if !status.success() => Err(Failure::of(&stderr, status).into()),
         status => Ok(status.map(|_| Output { stdout, stderr })),
     }
 }
+
+/// Why the child could not build or run the program, short enough for a message.
+#[derive(Debug)]
+pub(super) struct Failure(String);
+
+impl Failure {
+    fn of(stderr: &str, status: std::process::ExitStatus) -> Failure {
+        let Some((printed, own)) =
+            stderr.split_once("\nerror: ").or(stderr.strip_prefix("error: ").map(|own| ("", own)))
+        else {
+            return Failure(format!("the command ended with {status}"));
+        };
+        let lines: Vec<&str> = own.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let is_cause =
+            |line: &&str| ["error:", "undefined reference", "not found"].iter().any(|mark| line.contains(mark));
+        let mut causes: Vec<&str> = lines.iter().skip(1).copied().filter(is_cause).take(SHOWN_LINES).collect();
+        if causes.is_empty() {
+            // The last words of the build, or else of the program.
+            let last_run = printed.lines().rev().take_while(|line| !line.starts_with("parlens: "));
+            causes = lines.iter().skip(1).rev().copied().take(SHOWN_LINES + 1).chain(last_run.take(1)).collect();
+            causes.reverse();
+        }
+        let shown =
+            lines.iter().take(1).chain(&causes).map(|line| String::from_iter(line.chars().take(SHOWN_CHARACTERS)));
+        Failure(shown.collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Failure {}
 
 impl Backend {
     async fn new_token(&self) -> Option<lsp::ProgressToken> {
@@ -156,15 +191,20 @@ impl Backend {
             free => *free = Some(Running { token: token.clone(), group: None, cancel: Some(cancel) }),
         }
         let (state, progress, title) =
-            (self.state.clone(), Progress { client: self.client.clone(), token }, title.into());
+            (self.state.clone(), Progress { client: self.client.clone(), token }, title.to_string());
         // `$/cancelRequest` drops this future, so the tidying up needs a task of its own.
         let task = tokio::spawn(async move {
-            let begin = lsp::WorkDoneProgressBegin { title, cancellable: Some(true), ..Default::default() };
+            let begin =
+                lsp::WorkDoneProgressBegin { title: title.clone(), cancellable: Some(true), ..Default::default() };
             progress.send(lsp::WorkDoneProgress::Begin(begin)).await;
             let cancelled = async { drop(futures::future::select(cancelled, abandoned).await) };
             let outcome = supervise(command, &state, &progress, cancelled).await;
             state.lock().running = None;
             progress.send(lsp::WorkDoneProgress::End(lsp::WorkDoneProgressEnd::default())).await;
+            if matches!(outcome, Ok(None)) {
+                let message = format!("parlens: {title} was cancelled. Your files are as they were.");
+                progress.client.show_message(lsp::MessageType::INFO, message).await;
+            }
             outcome
         });
         task.await?

@@ -4,7 +4,7 @@ use tower_lsp::lsp_types as lsp;
 
 /// Escapes what could start such markup outside code. Every backquote that remains belongs to a
 /// pair within its line or to a fence, so no text can move the borders of the code.
-fn inert(markdown: &str) -> String {
+pub(super) fn inert(markdown: &str) -> String {
     let (mut out, mut fenced) = (String::new(), false);
     for line in markdown.replace('\r', " ").split_inclusive('\n') {
         let is_fence = line.trim_end() == if fenced { "```" } else { "```c" };
@@ -30,11 +30,25 @@ fn inert(markdown: &str) -> String {
     out
 }
 
-pub(super) fn guarded(mut hover: lsp::Hover) -> lsp::Hover {
-    if let lsp::HoverContents::Markup(content) = &mut hover.contents {
-        content.value = inert(&content.value);
-    }
-    hover
+/// The same for a client that shows no Markdown.
+pub(super) fn plain(markdown: &str) -> String {
+    let without_stars = |line: &str| {
+        let parts = line.split('`').enumerate();
+        Vec::from_iter(parts.map(|(at, part)| if at % 2 == 0 { part.replace("**", "") } else { part.into() })).join("`")
+    };
+    let lines = markdown.lines().filter(|line| !line.starts_with("```"));
+    lines.map(|line| without_stars(line) + "\n").collect()
+}
+
+/// A link to a place in a file.
+pub(super) fn link(text: &str, place: &lsp::Location) -> String {
+    let (address, start) = (place.uri.as_str().replace('(', "%28").replace(')', "%29"), place.range.start);
+    format!(
+        "[{}]({address}#L{},{})",
+        inert(&text.replace('`', "'")).replace(']', "\\]"),
+        start.line + 1,
+        start.character + 1
+    )
 }
 
 #[cfg(test)]

@@ -9,11 +9,14 @@ mod convert;
 mod document;
 mod features;
 mod guard;
+mod intake;
 mod job;
 mod markdown;
+mod phrases;
 mod program;
 mod projects;
 mod settings;
+mod tuning;
 mod worker;
 
 use std::collections::HashMap;
@@ -132,6 +135,23 @@ impl Backend {
         false
     }
 
+    async fn reconfigure(&self, section: &Value) {
+        if self.configure(section).await {
+            self.changed(Event::SettingsChanged);
+        }
+    }
+
+    /// Asks the editor for the settings, if it can be asked.
+    async fn fetch_settings(&self) {
+        if self.abilities().configuration {
+            let item = lsp::ConfigurationItem { scope_uri: None, section: Some("parlens".into()) };
+            let sections = self.client.configuration(vec![item]).await.unwrap_or_default();
+            if let Some(section) = sections.first().filter(|section| !section.is_null()) {
+                self.reconfigure(section).await;
+            }
+        }
+    }
+
     async fn cancel_progress(&self, params: lsp::WorkDoneProgressCancelParams) {
         self.state.lock().running.iter_mut().for_each(|running| running.cancel(Some(&params.token)));
     }
@@ -153,9 +173,10 @@ fn capabilities(abilities: Abilities) -> lsp::ServerCapabilities {
         position_encoding: Some(abilities.encoding.kind()),
         text_document_sync: Some(sync.into()),
         hover_provider: Some(true.into()),
-        code_action_provider: Some(
-            lsp::CodeActionOptions { code_action_kinds: Some(kinds), ..Default::default() }.into(),
-        ),
+        code_action_provider: Some(match abilities.action_literals {
+            true => lsp::CodeActionOptions { code_action_kinds: Some(kinds), ..Default::default() }.into(),
+            false => true.into(),
+        }),
         inlay_hint_provider: Some(lsp::OneOf::Left(true)),
         code_lens_provider: Some(lsp::CodeLensOptions { resolve_provider: Some(false) }),
         execute_command_provider: Some(lsp::ExecuteCommandOptions {
@@ -180,6 +201,10 @@ impl LanguageServer for Backend {
         Ok(lsp::InitializeResult { capabilities: capabilities(abilities), server_info })
     }
 
+    async fn initialized(&self, _: lsp::InitializedParams) {
+        self.fetch_settings().await;
+    }
+
     async fn shutdown(&self) -> Result<()> {
         let mut state = self.state.lock();
         state.shut_down = true;
@@ -202,8 +227,8 @@ impl LanguageServer for Backend {
         self.changed(Event::Edited);
     }
 
-    async fn did_save(&self, _: lsp::DidSaveTextDocumentParams) {
-        self.changed(Event::Saved);
+    async fn did_save(&self, params: lsp::DidSaveTextDocumentParams) {
+        self.changed(Event::Saved(params.text_document.uri));
     }
 
     async fn did_close(&self, params: lsp::DidCloseTextDocumentParams) {
@@ -212,10 +237,9 @@ impl LanguageServer for Backend {
     }
 
     async fn did_change_configuration(&self, params: lsp::DidChangeConfigurationParams) {
-        if let Some(section) = params.settings.get("parlens")
-            && self.configure(section).await
-        {
-            self.changed(Event::SettingsChanged);
+        match params.settings.get("parlens") {
+            Some(section) => self.reconfigure(section).await,
+            None => self.fetch_settings().await,
         }
     }
 
@@ -249,7 +273,7 @@ impl LanguageServer for Backend {
         }
         let state = self.state.lock();
         let below_diagnostics = state.abilities.merges_hover && state.settings.diagnostics == settings::When::OnChange;
-        Ok(features::hover::hover(&analysed, position, below_diagnostics).map(markdown::guarded))
+        Ok(features::hover::hover(&analysed, position, below_diagnostics, state.abilities.markdown))
     }
 
     async fn code_action(&self, params: lsp::CodeActionParams) -> Result<Option<lsp::CodeActionResponse>> {
@@ -280,7 +304,11 @@ impl LanguageServer for Backend {
             target.map_err(|error| Error::invalid_params(format!("the command's argument is wrong: {error}")))?;
         let outcome = self.execute(&params.command, target, params.work_done_progress_params.work_done_token).await;
         let code = ErrorCode::ServerError(REQUEST_FAILED);
-        outcome.map(Some).map_err(|error| Error { code, message: format!("{error:#}").into(), data: None })
+        outcome.map(Some).map_err(|error| Error {
+            code,
+            message: phrases::for_editor(&format!("{error:#}")).into(),
+            data: error.is::<job::Failure>().then(|| serde_json::json!({ "programFailed": true })),
+        })
     }
 }
 
@@ -296,11 +324,10 @@ pub fn serve() -> anyhow::Result<u8> {
     let leaving = state.clone();
     let guard = guard::Guard { service, exit: Box::new(move || std::process::exit(leaving.leave().into())) };
     // tower-lsp would wait for its handlers after the input has ended, and one may be waiting for the editor.
-    let (mut input, (mut forwarded, received)) = (tokio::io::stdin(), tokio::io::duplex(1 << 16));
+    let (forwarded, received) = tokio::io::duplex(1 << 16);
     let server = Server::new(received, tokio::io::stdout(), socket).concurrency_level(64).serve(guard);
     let listen = async move {
-        _ = tokio::io::copy(&mut input, &mut forwarded).await;
-        drop(forwarded);
+        intake::forward(tokio::io::BufReader::with_capacity(1 << 16, tokio::io::stdin()), forwarded).await;
         tokio::time::sleep(LAST_ANSWERS).await;
     };
     runtime.block_on(futures::future::select(Box::pin(server), Box::pin(listen)));

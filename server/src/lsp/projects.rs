@@ -1,4 +1,4 @@
-//! The projects of the open documents, each opened again when its profile or settings change.
+//! The projects of the open documents, each opened again when its profile, settings or models change.
 //!
 //! The server watches those files itself, since not every editor would.
 
@@ -50,11 +50,11 @@ impl Projects {
 
     /// Opens a project if it is new or has changed, and then gives what the user should know.
     pub fn refresh(&mut self, root: &Path) -> Option<Vec<String>> {
-        let now = Stamps::of(Project::inputs(root));
-        if self.open.get(root).is_some_and(|known| known.0 == now) {
+        if self.open.get(root).is_some_and(|known| !known.0.are_outdated()) {
             return None;
         }
-        for folder in Project::inputs(root).iter().filter_map(|input| input.parent()) {
+        let now = Stamps::of(Project::inputs(root));
+        for folder in now.0.iter().filter_map(|input| input.0.parent()) {
             self.watcher.iter_mut().for_each(|watcher| _ = watcher.watch(folder, notify::RecursiveMode::NonRecursive));
         }
         let known = self.open.entry(root.into()).or_default();

@@ -18,8 +18,9 @@ use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
 use super::Shared;
-use super::convert::Encoding;
+use super::convert::{self, Encoding};
 use super::features::diagnostics::diagnostics;
+use super::phrases::for_editor;
 use super::projects::{Projects, Stamps};
 use super::settings::When;
 use crate::project::{Project, Reading, Selection, Sources};
@@ -34,7 +35,7 @@ const ROUND: Duration = Duration::from_secs(2);
 pub(super) enum Event {
     Edited,
     /// Other documents may depend on the saved one.
-    Saved,
+    Saved(lsp::Url),
     Closed(lsp::Url),
     FilesChanged,
     SettingsChanged,
@@ -85,6 +86,13 @@ pub(super) struct Analysed {
 }
 
 impl Analysed {
+    /// The client knows its own document only by the URI that it sent.
+    pub fn location(&self, place: &Location) -> Option<lsp::Location> {
+        let path = &place.file.path;
+        let uri = if *path == self.file.path { self.uri.clone() } else { lsp::Url::from_file_path(path).ok()? };
+        Some(lsp::Location::new(uri, self.encoding.range(place)))
+    }
+
     pub fn is_postponed(&self, found: &LoopFinding) -> bool {
         self.postponed.binary_search(&found.location.bytes.start).is_ok()
     }
@@ -95,6 +103,7 @@ pub(super) struct Survey {
     pub findings: Findings,
     pub counts: Counts,
     pub encoding: Encoding,
+    pub is_profiled: bool,
     open: Vec<Snapshot>,
 }
 
@@ -135,6 +144,7 @@ struct Tracked {
     is_behind: bool,
     /// Its diagnostics are to be published even if they are wanted on save only.
     owed: bool,
+    has_transactions: bool,
     published: (i32, Vec<lsp::Diagnostic>),
 }
 
@@ -147,6 +157,10 @@ struct Worker {
     projects: Projects,
     tracked: HashMap<lsp::Url, Tracked>,
     surveys: HashMap<PathBuf, Memory>,
+    /// The root of each open file. Finding one looks at the disk.
+    roots: HashMap<PathBuf, PathBuf>,
+    /// A document has been edited since the client was told to ask for the overview.
+    is_overview_behind: bool,
     /// The last failure that was shown, so that typing does not show it again and again.
     failure: Option<String>,
 }
@@ -166,6 +180,8 @@ pub(super) fn spawn(
         projects: Projects::new(move || _ = wake.send(Event::FilesChanged)),
         tracked: HashMap::new(),
         surveys: HashMap::new(),
+        roots: HashMap::new(),
+        is_overview_behind: false,
         failure: None,
     };
     std::thread::Builder::new().stack_size(parlens_syntax::STACK_BYTES).spawn(move || worker.run()).map(drop)
@@ -175,7 +191,8 @@ impl Worker {
     fn run(&mut self) {
         let mut last_edit = Instant::now();
         loop {
-            let is_behind = self.tracked.values().any(|own| own.is_behind || !own.memory.postponed.is_empty());
+            let is_behind = self.is_overview_behind
+                || self.tracked.values().any(|own| own.is_behind || !own.memory.postponed.is_empty());
             let first =
                 self.events.recv_timeout(if is_behind { PAUSE.saturating_sub(last_edit.elapsed()) } else { POLL });
             let events: Vec<Event> = first.into_iter().chain(self.events.try_iter()).collect();
@@ -188,17 +205,18 @@ impl Worker {
     }
 
     fn tell(&self, message: &str) {
-        self.runtime.block_on(self.client.show_message(lsp::MessageType::WARNING, format!("parlens: {message}")));
+        self.runtime
+            .block_on(self.client.show_message(lsp::MessageType::WARNING, for_editor(&format!("parlens: {message}"))));
     }
 
-    fn snapshots(&self) -> Vec<Snapshot> {
+    fn snapshots(&mut self) -> Vec<Snapshot> {
         let state = self.state.lock();
         let snapshot = |(uri, open): (&lsp::Url, &super::Document)| Snapshot {
             uri: uri.clone(),
             version: open.version,
             edition: state.edition,
             file: open.file.clone(),
-            root: state.root_of(&open.file.path),
+            root: self.roots.entry(open.file.path.clone()).or_insert_with(|| state.root_of(&open.file.path)).clone(),
             in_sight: open.in_sight.clone(),
             edited: open.result.borrow().is_none(),
         };
@@ -218,30 +236,39 @@ impl Worker {
     fn catch_up(&mut self, events: Vec<Event>) {
         let has = |wanted: fn(&Event) -> bool| events.iter().any(wanted);
         let (idle, closed) = (events.is_empty(), has(|event| matches!(event, Event::Closed(_))));
-        let all = closed || has(|event| matches!(event, Event::Saved | Event::SettingsChanged));
+        let all = has(|event| matches!(event, Event::SettingsChanged));
         let look_at_disk = idle || has(|event| matches!(event, Event::FilesChanged));
-        let (mut surveys, mut asked) = (Vec::new(), Vec::new());
+        self.is_overview_behind |= closed || has(|event| matches!(event, Event::Edited));
+        // `settled` holds the files that were saved or closed.
+        let (mut surveys, mut asked, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         for event in events {
             match event {
                 Event::Closed(uri) => {
                     self.tracked.remove(&uri);
+                    settled.extend(convert::path(&uri));
                     self.runtime.block_on(self.client.publish_diagnostics(uri, Vec::new(), None));
                 }
+                Event::Saved(uri) => settled.extend(convert::path(&uri)),
                 Event::Asked(uri) => asked.push(uri),
                 Event::Survey(root, answer) => surveys.push((root, answer)),
-                Event::Edited | Event::Hovered | Event::Saved | Event::FilesChanged | Event::SettingsChanged => {}
+                Event::Edited | Event::Hovered | Event::FilesChanged | Event::SettingsChanged => {}
             }
+        }
+        if look_at_disk {
+            self.roots.clear();
         }
         let mut open = self.snapshots();
         open.sort_by_key(|document| !document.edited);
         self.sources.buffers =
             open.iter().map(|document| (document.file.path.clone(), document.file.clone())).collect();
-        if all || look_at_disk {
+        if look_at_disk || !settled.is_empty() {
             self.sources.look_again();
         }
         let roots: HashSet<&Path> =
             open.iter().map(|own| &*own.root).chain(surveys.iter().map(|own| &*own.0)).collect();
         let mut news = roots.into_iter().filter(|root| self.refresh(root)).count() > 0 || all;
+        news |= idle && std::mem::take(&mut self.is_overview_behind);
+        let edited: Vec<&Path> = open.iter().filter(|own| own.edited).map(|own| &*own.file.path).collect();
         let mut redraw = false;
         for document in &open {
             let mut tracked = self.tracked.remove(&document.uri).unwrap_or_default();
@@ -249,11 +276,15 @@ impl Worker {
             if is_new {
                 (tracked.root, tracked.memory) = (document.root.clone(), Memory::default());
             }
-            let outdated = is_new || all || (look_at_disk && tracked.stamps.are_outdated());
+            let is_touched =
+                settled.iter().any(|path| *path == document.file.path || tracked.reading.files.contains(path));
+            let outdated = is_new || all || is_touched || (look_at_disk && tracked.stamps.are_outdated());
             (tracked.owed, news) = (tracked.owed || outdated, news || outdated);
-            tracked.is_behind |= open.iter().any(|own| own.edited && tracked.reading.files.contains(&own.file.path));
+            tracked.is_behind |= edited.iter().any(|&path| tracked.reading.files.contains(path));
+            // A saved file may now define a function that was missing.
+            tracked.is_behind |= !settled.is_empty() && tracked.reading.lacks_functions;
             let is_awaited = asked.contains(&document.uri) && tracked.edition < document.edition;
-            if document.edited || outdated || is_awaited || (idle && tracked.is_behind) {
+            if document.edited || outdated || is_awaited || (idle && tracked.is_behind && self.events.is_empty()) {
                 redraw |= tracked.is_behind && !document.edited;
                 self.update(document, &mut tracked, &|_| false);
             } else if idle && !tracked.memory.postponed.is_empty() && self.events.is_empty() {
@@ -334,7 +365,11 @@ impl Worker {
     fn survey(&mut self, root: &Path, open: &[Snapshot]) -> Survey {
         let profile = self.projects.get(root).and_then(|project| project.profile.as_ref());
         let profiled = profile.into_iter().flat_map(|profile| &profile.units).map(|unit| root.join(&unit.path));
-        let files = profiled.chain(open.iter().filter(|own| own.root == root).map(|own| own.file.path.clone()));
+        // Without a profile a file has no hot loop, and only its transactions are of interest.
+        let matters =
+            |own: &&Snapshot| own.root == root && self.tracked.get(&own.uri).is_none_or(|own| own.has_transactions);
+        let is_profiled = profile.is_some();
+        let files = profiled.chain(open.iter().filter(matters).map(|own| own.file.path.clone()));
         let files: Vec<PathBuf> = files.collect();
         // A document that is read with all of these files has judged their loops already.
         let covers = |own: &Tracked| own.root == root && files.iter().all(|file| own.reading.units.contains(file));
@@ -342,7 +377,7 @@ impl Worker {
         let mut memory = std::mem::take(self.survey_memory(root, lender.as_ref()));
         let (findings, _, counts) = self.analyse(root, Selection::of_program(root, files), &mut memory, &|_| false);
         *self.survey_memory(root, lender.as_ref()) = memory;
-        Survey { findings, counts, encoding: self.state.lock().abilities.encoding, open: open.to_vec() }
+        Survey { findings, counts, encoding: self.state.lock().abilities.encoding, is_profiled, open: open.to_vec() }
     }
 
     fn update(&mut self, document: &Snapshot, tracked: &mut Tracked, patience: Patience) {
@@ -353,6 +388,7 @@ impl Worker {
             reading.files.iter().filter(|path| path.starts_with(&root) && !self.sources.buffers.contains_key(*path));
         (tracked.stamps, tracked.reading) = (Stamps::of(on_disk.cloned()), reading);
         (tracked.edition, tracked.is_behind) = (edition, false);
+        tracked.has_transactions = !findings.transactions.is_empty();
         let own = tracked.memory.postponed.iter().filter(|place| place.file.path == file.path);
         let mut postponed: Vec<usize> = own.map(|place| place.bytes.start).collect();
         postponed.sort_unstable();
@@ -375,10 +411,15 @@ impl Worker {
         });
         open.result.send_replace(Some(analysed.clone()));
         let is_due = tracked.owed || state.settings.diagnostics == When::OnChange || tracked.published.0 == version;
+        let abilities = state.abilities;
         drop(state);
-        let now = (version, if is_due { diagnostics(&analysed) } else { return });
+        let now = (version, if is_due { diagnostics(&analysed, abilities) } else { return });
         if std::mem::take(&mut tracked.owed) || edited || now != tracked.published {
-            self.runtime.block_on(self.client.publish_diagnostics(analysed.uri.clone(), now.1.clone(), Some(version)));
+            self.runtime.block_on(self.client.publish_diagnostics(
+                analysed.uri.clone(),
+                now.1.clone(),
+                abilities.diagnostic_versions.then_some(version),
+            ));
             tracked.published = now;
         }
     }

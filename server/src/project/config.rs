@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use parlens_analysis::Severity;
 use parlens_analysis::rules::{RULES, Rule};
 use parlens_syntax::Intrinsic;
@@ -22,7 +22,7 @@ enum Words {
 fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match Words::deserialize(deserializer)? {
         Words::List(words) => Ok(words),
-        Words::Line(line) => shlex::split(&line).ok_or_else(|| serde::de::Error::custom("a quote is not closed")),
+        Words::Line(line) => super::split_words(&line).map_err(serde::de::Error::custom),
     }
 }
 
@@ -35,6 +35,8 @@ pub struct Config {
     #[serde(deserialize_with = "words")]
     pub cflags: Vec<String>,
     pub program: ProgramConfig,
+    /// Further programs, each by the file that has its `main`.
+    pub programs: BTreeMap<String, ProgramConfig>,
     pub(super) models: super::models::ModelConfig,
     severity: BTreeMap<String, String>,
     /// The project's own names for each macro of transactional memory.
@@ -49,8 +51,16 @@ pub struct ProgramConfig {
     pub args: Vec<String>,
     pub build: Option<String>,
     pub run: Option<String>,
+    /// The file with the `main` that `run` starts, so that an editor can tell the program from others.
+    pub main: Option<PathBuf>,
     /// Files that the program writes, and that `tune` compares.
     pub outputs: Vec<PathBuf>,
+}
+
+impl ProgramConfig {
+    pub fn is_named(&self) -> bool {
+        self.build.is_some() || !self.files.is_empty()
+    }
 }
 
 fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
@@ -79,8 +89,8 @@ impl Config {
     }
 
     fn parse(bytes: &[u8]) -> Result<Config> {
-        let Ok(text) = std::str::from_utf8(bytes) else { bail!("it is not UTF-8, as TOML must be; save it as UTF-8") };
-        let config: Config = toml::from_str(text.trim_start_matches('\u{FEFF}')).map_err(|error| {
+        let text = std::str::from_utf8(bytes).context("it is not UTF-8, as TOML must be; save it as UTF-8")?;
+        let config: Config = toml::from_str(text).map_err(|error| {
             // serde lists the unknown key and then the known ones, each in backquotes.
             let mut names = error.message().split('`').skip(1).step_by(2);
             match names.next().filter(|_| error.message().starts_with("unknown field")) {
@@ -106,11 +116,21 @@ impl Config {
                 ensure!(is_word, "`{name}` in [transactions] is not the name of a macro; give the name alone");
             }
         }
-        ensure!(
-            config.program.build.is_some() == config.program.run.is_some(),
-            "[program] needs `build` and `run` together"
-        );
+        let named = config.programs.iter().map(|(name, program)| (format!("programs.{name:?}"), program));
+        for (table, program) in named.chain([("program".into(), &config.program)]) {
+            ensure!(program.build.is_some() == program.run.is_some(), "[{table}] needs `build` and `run` together");
+        }
         Ok(config)
+    }
+
+    /// The program of that name, or else that of `[program]`.
+    pub fn program(&self, name: Option<&str>) -> Result<&ProgramConfig> {
+        let Some(name) = name else { return Ok(&self.program) };
+        ensure!(!self.programs.is_empty(), "{FILE} has no [programs.{name:?}]");
+        self.programs.get(name).with_context(|| {
+            let known = nearest(name, self.programs.keys().map(String::as_str));
+            format!("{FILE} has no [programs.{name:?}]; did you mean `{known}`?")
+        })
     }
 
     pub(super) fn intrinsics(&self) -> Vec<(String, Intrinsic)> {

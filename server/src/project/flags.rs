@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use encoding_rs::UTF_8;
 use parlens_profile::{CompiledUnit, Profile};
 use parlens_runner::compiler::{Argument, is_unmodelled, reading_flags, with_response_files};
 use parlens_syntax::tidy;
@@ -50,13 +51,14 @@ impl Database {
         let Some(path) = DATABASES.iter().map(|name| root.join(name)).find(|path| path.is_file()) else {
             return Ok(database);
         };
-        let text = std::fs::read(&path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let entries = text
+        let entries = std::fs::read(&path)
             .map_err(anyhow::Error::from)
-            .and_then(|text| Ok(serde_json::from_str::<Vec<Entry>>(text.trim_start_matches('\u{FEFF}'))?));
+            .and_then(|bytes| Ok(serde_json::from_str::<Vec<Entry>>(&UTF_8.decode(&bytes).0)?));
         for entry in entries.with_context(|| format!("{} is not a compilation database", path.display()))? {
             let folder = path.parent().unwrap_or(root).join(entry.directory);
-            let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default();
+            let words = entry.arguments.map_or_else(|| super::split_words(&entry.command.unwrap_or_default()), Ok);
+            let words =
+                words.with_context(|| format!("{} has a bad command for {}", path.display(), entry.file.display()))?;
             database.files.entry(absolute(&folder.join(entry.file))?).or_insert_with(|| anchored(&words, &folder));
         }
         Ok(database)
@@ -76,8 +78,8 @@ fn nearest<T>(items: impl Iterator<Item = (PathBuf, T)>, file: &Path) -> Option<
 impl Project {
     fn flags_file(&self, file: &Path) -> Option<Vec<String>> {
         file.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root)).find_map(|folder| {
-            let text = String::from_utf8_lossy(&std::fs::read(folder.join(FLAGS_FILE)).ok()?).into_owned();
-            let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim).filter(|line| !line.is_empty());
+            let text = UTF_8.decode(&std::fs::read(folder.join(FLAGS_FILE)).ok()?).0.into_owned();
+            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
             Some(anchored(&lines.map(String::from).collect::<Vec<_>>(), folder))
         })
     }

@@ -5,22 +5,29 @@
 
 mod config;
 mod flags;
+mod inclusion;
 mod models;
+mod replace;
+mod runs;
 mod selection;
 mod sources;
 mod store;
 mod units;
+mod unread;
+mod words;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use parlens_profile::{Profile, Timings};
 
-pub use config::rule_named;
+pub use config::{ProgramConfig, rule_named};
+pub use replace::{Draft, write_atomically};
+pub use runs::{Run, Runs};
 pub use selection::{Selection, ensure_c};
 pub use sources::Sources;
-pub use store::{Draft, write_atomically};
 pub use units::{Query, Reading};
+pub use words::split_words;
 
 pub struct Project {
     pub root: PathBuf,
@@ -74,9 +81,21 @@ impl Project {
         Ok(Project { root: root.into(), config, profile, timings, database, models, notes })
     }
 
+    /// The C files near a file that seem to define `main`.
+    pub fn main_files(&self, near: &Path) -> Vec<PathBuf> {
+        let (sources, main) = (Sources::default(), [parlens_syntax::Name::from("main")].into());
+        let folder = near.parent().unwrap_or(&self.root);
+        let siblings = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let profiled = self.profile.iter().flat_map(|profile| &profile.units).map(|unit| self.root.join(&unit.path));
+        let has_main = |path: &PathBuf| path.extension().is_some_and(|end| end == "c") && sources.defines(path, &main);
+        siblings.chain(profiled).filter(has_main).collect()
+    }
+
     /// The files whose change calls for opening the project again.
     pub fn inputs(root: &Path) -> Vec<PathBuf> {
         let own = [root.join(config::FILE), store::path(root), store::timings_path(root), root.join(flags::FLAGS_FILE)];
-        own.into_iter().chain(flags::DATABASES.iter().map(|name| root.join(name))).collect()
+        let models = config::Config::read(root).map(|config| config.models.files()).unwrap_or_default();
+        let named = flags::DATABASES.iter().map(PathBuf::from).chain(models);
+        own.into_iter().chain(named.map(|name| root.join(name))).collect()
     }
 }

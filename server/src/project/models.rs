@@ -18,6 +18,12 @@ pub struct ModelConfig {
     transactions: Option<PathBuf>,
 }
 
+impl ModelConfig {
+    pub fn files(self) -> Vec<PathBuf> {
+        self.loops.into_iter().chain(self.transactions).collect()
+    }
+}
+
 pub(super) struct Chosen {
     loops: Cow<'static, LoopModel>,
     transactions: Box<dyn Sizer + Send + Sync>,

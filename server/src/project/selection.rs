@@ -13,10 +13,11 @@ pub struct Selection {
     named: Vec<PathBuf>,
     /// The files to read as translation units.
     pub files: Vec<PathBuf>,
+    pub(super) is_document: bool,
 }
 
 const CPLUSPLUS: [&str; 9] = ["cpp", "cc", "cxx", "c++", "C", "hpp", "hh", "hxx", "cu"];
-/// So much of a file's start tells its encoding and its language.
+/// So much of a file's start tells whether it is C.
 const SAMPLE: u64 = 8 << 10;
 
 fn has_extension(path: &Path, among: &[&str]) -> bool {
@@ -53,8 +54,8 @@ pub fn ensure_c(file: &Path) -> Result<()> {
         .and_then(|file| file.take(SAMPLE).read_to_end(&mut start))
         .with_context(|| format!("cannot read {name}"))?;
     let start = SourceFile::new(file, start);
-    ensure!(!start.is_utf16(), "{name} is UTF-16, which C compilers do not read; save it as UTF-8");
-    ensure!(!start.text.iter().take(512).any(|&byte| byte == 0), "{name} is a binary file, not C source");
+    let has_nul = start.text.iter().take(512).any(|&byte| byte == 0);
+    ensure!(!has_nul, "{name} is UTF-16 or a binary file, which C compilers do not read; save source as UTF-8");
     ensure!(!has_extension(file, &CPLUSPLUS) && !start.is_cplusplus(), "{name} is C++, and parlens reads only C");
     Ok(())
 }
@@ -62,7 +63,7 @@ pub fn ensure_c(file: &Path) -> Result<()> {
 impl Selection {
     /// The current folder if `paths` is empty.
     pub fn new(paths: &[PathBuf]) -> Result<Selection> {
-        let mut selection = Selection { named: Vec::new(), files: Vec::new() };
+        let mut selection = Selection { named: Vec::new(), files: Vec::new(), is_document: false };
         for given in if paths.is_empty() { vec![".".into()] } else { paths.to_vec() } {
             let path = absolute(&given)?;
             if path.is_dir() {
@@ -88,12 +89,12 @@ impl Selection {
 
     /// One file, which need not be on disk.
     pub fn of_document(path: &Path) -> Selection {
-        Selection { named: vec![path.into()], files: vec![path.into()] }
+        Selection { named: vec![path.into()], files: vec![path.into()], is_document: true }
     }
 
     /// The files of one build, with the project's headers that they include.
     pub fn of_program(root: &Path, files: Vec<PathBuf>) -> Selection {
-        Selection { named: [root.into()].into_iter().chain(files.clone()).collect(), files }
+        Selection { named: [root.into()].into_iter().chain(files.clone()).collect(), files, is_document: false }
     }
 
     /// The path whose project is opened.

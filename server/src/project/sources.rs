@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::SystemTime;
 
@@ -31,6 +32,7 @@ pub struct Sources {
     units: Mutex<HashMap<PathBuf, (Options, Arc<Unit>)>>,
     definitions: Mutex<HashMap<PathBuf, Definitions>>,
     neighbours: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
+    units_read: AtomicUsize,
     toolchains: Mutex<HashMap<Vec<String>, Result<Toolchain, String>>>,
 }
 
@@ -97,6 +99,7 @@ impl<'a> Overlay<'a> {
         };
         let unit = kept.unwrap_or_else(|| Arc::new(parse()));
         locked(&self.sources.units).insert(path.into(), (options, unit.clone()));
+        self.sources.units_read.fetch_add(1, Ordering::Relaxed);
         Some(unit)
     }
 }
@@ -133,6 +136,11 @@ impl Sources {
     /// The C files near a file, as `list` gave them since the last [`Sources::look_again`].
     pub(super) fn neighbours(&self, path: &Path, list: impl FnOnce() -> Vec<PathBuf>) -> Arc<[PathBuf]> {
         locked(&self.neighbours).entry(path.into()).or_insert_with(|| list().into()).clone()
+    }
+
+    /// How many units have been read, for showing progress.
+    pub fn units_read(&self) -> usize {
+        self.units_read.load(Ordering::Relaxed)
     }
 
     /// Forgets which files there are, for when some may have come or gone.

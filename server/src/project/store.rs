@@ -1,14 +1,13 @@
-//! `.parlens/`, where results are kept, and the writing of files so that no failure tears one.
+//! `.parlens/`, where results are kept.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::{FormatError, Profile, Timings};
+use parlens_profile::{FormatError, LoopRecord, Profile, Timings};
 
-use super::Project;
+use super::{Project, Run, Runs, write_atomically};
 
 pub(super) const FOLDER: &str = ".parlens";
 
@@ -42,7 +41,7 @@ pub(super) fn read_timings(root: &Path) -> Result<Timings> {
 fn revise<T: Default>(
     path: &Path,
     read: impl FnOnce() -> Result<T>,
-    update: impl FnOnce(T) -> serde_json::Result<Vec<u8>>,
+    update: impl FnOnce(T) -> Result<Vec<u8>>,
 ) -> Result<Vec<String>> {
     let (folder, mut notes) = (path.parent().unwrap_or(path), Vec::new());
     parlens_runner::make_results_folder(folder)?;
@@ -63,58 +62,40 @@ fn revise<T: Default>(
     Ok(notes)
 }
 
-/// A file's new contents, safely on disk beside it. The file keeps its mode, and a link keeps pointing to it.
-pub struct Draft {
-    file: tempfile::NamedTempFile,
-    path: PathBuf,
-}
-
-impl Draft {
-    pub fn of(path: &Path, contents: &[u8]) -> std::io::Result<Draft> {
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let old = fs::metadata(&path).ok();
-        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-            return Err(std::io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
-        }
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".parlens-draft-").permissions(fs::Permissions::from_mode(0o666));
-        let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
-        file.as_file_mut().write_all(contents)?;
-        if let Some(old) = old {
-            // This fails for a user who edits another's file, as it does in an editor.
-            drop(std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid())));
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.as_file().sync_all()?;
-        Ok(Draft { file, path })
-    }
-
-    pub fn publish(self) -> std::io::Result<()> {
-        self.file.persist(&self.path).map(drop).map_err(|failure| failure.error)
-    }
-}
-
-/// Replaces a file whole or not at all.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    Draft::of(path, contents)?.publish()
-}
-
 impl Project {
-    /// Merges a run into the stored profile. Gives its path, and notes for the user.
-    pub fn store(&self, run: Profile) -> Result<(PathBuf, Vec<String>)> {
+    /// Merges what a run measured into the stored profile. Gives its path, and notes for the user.
+    pub fn store(&self, newer: Profile, run: &Run) -> Result<(PathBuf, Vec<String>)> {
         let (path, stored) = (path(&self.root), || Ok(read(&self.root)?.unwrap_or_default()));
+        let (mut void, mut keeps_conflicts) = (Vec::new(), false);
         let notes = revise(&path, stored, |mut profile: Profile| {
-            profile.merge(run);
-            profile.encode()
+            let mut runs = Runs::read(&self.root);
+            let succession = runs.add(run, &newer, &profile);
+            write_atomically(&Runs::path(&self.root), &serde_json::to_vec(&runs)?)?;
+            void = succession.void;
+            profile.forget(&void);
+            let is_gone =
+                |old: &LoopRecord| newer.loops.iter().any(|new| new.key == old.key && new.dependences.is_empty());
+            keeps_conflicts = succession.keeps_older_code
+                && profile.loops.iter().any(|old| !old.dependences.is_empty() && is_gone(old));
+            profile.merge(newer);
+            Ok(profile.encode()?)
         });
-        Ok((path, notes.with_context(|| format!("cannot store the profile in {}", self.root.join(FOLDER).display()))?))
+        let mut notes =
+            notes.with_context(|| format!("cannot store the profile in {}", self.root.join(FOLDER).display()))?;
+        if keeps_conflicts {
+            notes.push("a conflict that another input showed before the code changed still counts; `parlens profile --fresh` forgets it".into());
+        }
+        if run.fresh && timings_path(&self.root).exists() {
+            notes.extend(self.store_timings(Timings::default(), &void)?);
+        }
+        Ok((path, notes))
     }
 
     /// Stores the timings of the program that is made of `files`. Gives notes for the user.
     pub fn store_timings(&self, newer: Timings, files: &[PathBuf]) -> Result<Vec<String>> {
         let update = |mut timings: Timings| {
             timings.merge(newer, files);
-            timings.encode()
+            Ok(timings.encode()?)
         };
         revise(&timings_path(&self.root), || read_timings(&self.root), update)
             .with_context(|| format!("cannot store the timings in {}", self.root.join(FOLDER).display()))

@@ -33,6 +33,8 @@ pub struct Reading {
     pub units: Vec<PathBuf>,
     /// With the headers, those that were sought in vain included.
     pub files: HashSet<PathBuf>,
+    /// Some function that they call is defined in none of them.
+    pub lacks_functions: bool,
 }
 
 struct Reader<'a> {
@@ -58,7 +60,8 @@ impl<'a> Reader<'a> {
 
     fn member(&self, path: &Path) -> Option<Member> {
         let profiled = self.profile.and_then(|profile| self.project.profiled_unit(profile, path));
-        let flags = [self.project.flags_for_reading(profiled, path), self.flags.clone()].concat();
+        let flags =
+            [compiler::default_flags(), self.project.flags_for_reading(profiled, path), self.flags.clone()].concat();
         let built = profiled.filter(|unit| self.project.root.join(&unit.path) == path);
         let same_toolchain = |unit: &&parlens_profile::CompiledUnit| {
             compiler::toolchain_flags(&self.flags).iter().all(|flag| unit.flags.contains(flag))
@@ -102,10 +105,9 @@ impl<'a> Reader<'a> {
             );
         }
         // A header is read as part of the files that include it, if there are any.
-        let includers = paths.iter().any(|path| path.extension().is_some_and(|extension| extension == "c"));
-        let (mut sources, headers): (Vec<_>, Vec<_>) = paths
-            .into_iter()
-            .partition(|path| !includers || path.extension().is_some_and(|extension| extension == "c"));
+        let is_whole = self.project.whole_units(self.overlay.sources, &Vec::from_iter(paths.iter().cloned()));
+        let includers = paths.iter().any(|path| is_whole(path));
+        let (mut sources, headers): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| !includers || is_whole(path));
         let included: Vec<Member> = if headers.is_empty() { Vec::new() } else { self.members(&sources) };
         sources.extend(
             headers.into_iter().filter(|header| {
@@ -185,6 +187,7 @@ impl Project {
                 reading.files.extend(unit.files.iter().map(|file| file.path.clone()));
                 reading.files.extend(unit.absent.iter().cloned());
             }
+            reading.lacks_functions = !program.sought_functions().is_empty();
             parlens_analysis::analyse_again(program, request, self.models.models(), memory, patience)
         })?;
         Ok((findings, reading))
@@ -213,7 +216,8 @@ impl Project {
         analyse: impl FnOnce(&Program, &Request) -> Findings,
     ) -> Result<(Findings, Vec<String>)> {
         let reader = Reader::new(self, sources, self.profile.as_ref(), query.flags);
-        let mut members = reader.members(&reader.linked(&query.selection.files));
+        let mut members = reader.members(&reader.linked(&self.with_includers(sources, &query.selection.files)));
+        let parts = super::inclusion::included_by(&members, query.selection);
         reader.complete(&mut members);
         let mut notes = Vec::new();
         for path in &query.selection.files {
@@ -232,6 +236,10 @@ impl Project {
             );
         }
         for unit in members.iter().map(|member| &member.unit).filter(|unit| query.selection.holds(unit.path())) {
+            notes.extend(super::unread::stray_loop(unit).map(|line| {
+                let path = unit.path().strip_prefix(&self.root).unwrap_or(unit.path()).display();
+                format!("{path}:{line}: this loop is in no function that could be read; check that the file compiles")
+            }));
             for problem in unit.problems.iter().take(3) {
                 let file = unit.file(problem.span.file);
                 let path = file.path.strip_prefix(&self.root).unwrap_or(&file.path).display();
@@ -252,7 +260,7 @@ impl Project {
             root: &self.root,
             profile: self.profile.as_ref(),
             timings: &self.timings.loops,
-            wanted: &|path| query.selection.holds(path),
+            wanted: &|path| query.selection.holds(path) || parts.contains(path),
             all: query.all,
         };
         let mut findings = analyse(&Program::new(&members), &request);

@@ -90,6 +90,28 @@ impl LoopFinding {
             || (own.function == inner.function && own.tokens != inner.tokens && own.tokens.contains(inner.tokens.start))
     }
 
+    /// The OpenMP loop directive on the line above it, if it runs in parallel.
+    pub fn own_directive(&self) -> Option<String> {
+        let file = &self.location.file;
+        let above = (1..self.location.start().line).rev().map(|line| file.text[file.line_range(line)].trim_ascii());
+        let lines = above.skip_while(|line| line.is_empty()).enumerate();
+        let mut own =
+            Vec::from_iter(lines.map_while(|(at, line)| if at == 0 { Some(line) } else { line.strip_suffix(b"\\") }));
+        own.reverse();
+        let text = String::from_utf8_lossy(&own.join(&b' ')).split_whitespace().collect::<Vec<_>>().join(" ");
+        let has = |wanted: &[&str]| text.split([' ', '(', '"', '#']).any(|word| wanted.contains(&word));
+        (self.already_parallel && has(&["omp"]) && has(&["for", "loop", "taskloop"])).then_some(text)
+    }
+
+    /// Its verdict, or how it runs if OpenMP has decided that already.
+    pub fn standing(&self) -> &'static str {
+        match self.own_directive() {
+            Some(_) => "parallel",
+            None if self.already_parallel => "in parallel code",
+            None => self.verdict.name(),
+        }
+    }
+
     /// Its share of the profiled run, from 0 to 1.
     pub fn share(&self) -> f64 {
         self.measured.as_ref().map_or(0.0, LoopRecord::share)

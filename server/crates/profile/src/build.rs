@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CompiledUnit {
+    #[serde(with = "crate::name")]
     pub path: PathBuf,
     /// The folder that the compiler ran in.
+    #[serde(with = "crate::name")]
     pub folder: PathBuf,
     /// The flags that affect preprocessing.
     pub flags: Vec<String>,

@@ -6,6 +6,7 @@
 mod build;
 mod format;
 mod loops;
+pub mod name;
 mod timings;
 mod transactions;
 
@@ -27,6 +28,7 @@ pub struct Profile {
     pub units: Vec<CompiledUnit>,
     pub toolchains: BTreeMap<String, Toolchain>,
     /// Sources and headers that the build made, and that the tree itself may lack.
+    #[serde(with = "name::keys")]
     pub generated: BTreeMap<PathBuf, String>,
     pub loops: Vec<LoopRecord>,
     pub transactions: Vec<TransactionRecord>,
@@ -57,6 +59,14 @@ impl Profile {
         self.toolchains.extend(newer.toolchains);
         self.toolchains.retain(|name, _| self.units.iter().any(|unit| unit.toolchain == *name));
         self.generated.extend(newer.generated);
+    }
+
+    /// Drops what runs measured in these files.
+    pub fn forget(&mut self, files: &[PathBuf]) {
+        let files: BTreeSet<&PathBuf> = files.iter().collect();
+        self.loops.retain(|record| !files.contains(&record.key.file));
+        self.transactions.retain(|record| !files.contains(&record.key.file));
+        self.barriers.retain(|record| !files.contains(&record.key.file));
     }
 
     /// The newest run of a transaction replaces the last. A barrier stays unshared only while every run shows that.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Names a loop by its code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LoopKey {
+    #[serde(with = "crate::name")]
     pub file: PathBuf,
     pub function: String,
     /// A hash of the loop's tokens, the types it uses, and every function it can call.
@@ -30,6 +31,7 @@ pub struct Site(
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AccessPoint {
     pub site: Site,
+    #[serde(with = "crate::name")]
     pub file: PathBuf,
     pub line: u32,
 }

@@ -58,6 +58,7 @@ pub struct ProgramTiming {
 /// The STM runtime's totals for one `TM_BEGIN` line, under the names that it writes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TransactionCounts {
+    #[serde(with = "crate::name")]
     pub file: PathBuf,
     pub line: u32,
     pub commits: u64,
@@ -77,7 +78,8 @@ pub struct Timings {
 impl LoopTiming {
     /// Whether the measurement speaks against the pragma.
     pub fn is_adverse(&self) -> bool {
-        matches!(self.fate, Fate::Failed | Fate::Slower)
+        let has_lost = self.speed_up.is_some_and(|speed_up| speed_up.factor < 1.0);
+        matches!(self.fate, Fate::Failed | Fate::Slower) || (self.fate == Fate::WithinNoise && has_lost)
     }
 }
 

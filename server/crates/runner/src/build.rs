@@ -12,12 +12,13 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::Patch;
-use parlens_profile::{CompiledUnit, Profile};
+use parlens_profile::{CompiledUnit, Profile, name};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
-use crate::compile::{Compilation, Manifest};
+use crate::compile::{Compilation, Manifest, compiler_call};
 use crate::compiler::{self, Argument};
+use crate::journal::{self, Backup};
 use crate::measure::process::{Ending, Supervision};
 use crate::measure::written::Inventory;
 use crate::mirror::{self, Mirror};
@@ -90,6 +91,8 @@ pub enum Recipe<'p> {
 /// A built program. Its files go when it is dropped.
 pub struct Build<'a> {
     pub(crate) setting: &'a Setting<'a>,
+    /// What the build and its runs overwrite outside the copy.
+    pub(crate) backup: Backup,
     _scratch: TempDir,
     pub(crate) scratch: PathBuf,
     mirror: Option<Mirror>,
@@ -97,16 +100,6 @@ pub struct Build<'a> {
     isolation: Option<Isolation<'a>>,
     inventory: Mutex<Inventory>,
     pub(crate) manifests: Vec<Manifest>,
-}
-
-impl Drop for Build<'_> {
-    fn drop(&mut self) {
-        if let Err(error) = mirror::restore(&self.scratch.join("kept"), Path::new("/")) {
-            (self.setting.progress)(&format!(
-                "warning: an output outside the project was not restored, so rebuild it: {error}"
-            ));
-        }
-    }
 }
 
 fn words_of(output: &Output) -> String {
@@ -129,7 +122,7 @@ impl<'a> Build<'a> {
     pub fn isolated(setting: &'a Setting<'a>, isolation: Isolation<'a>, recipe: Recipe) -> Result<Build<'a>> {
         let mut build = Build::make(setting, Some(isolation), recipe)?;
         ensure!(
-            !build.scratch.join("kept").exists(),
+            build.backup.is_empty(),
             "the build writes outside the project {}, where its variants would overwrite each other; put a parlens.toml in a folder that holds its outputs too",
             setting.root.display()
         );
@@ -140,9 +133,11 @@ impl<'a> Build<'a> {
     fn make(setting: &'a Setting<'a>, isolation: Option<Isolation<'a>>, recipe: Recipe) -> Result<Build<'a>> {
         let instrumented = matches!(recipe, Recipe::Instrumented);
         let temporary =
-            tempfile::Builder::new().prefix("parlens-").tempdir().context("cannot make a temporary folder")?;
+            tempfile::Builder::new().prefix("build-").tempdir().context("cannot make a temporary folder")?;
         let scratch = fs::canonicalize(temporary.path())?;
-        ["units", "run", "include"].iter().try_for_each(|name| fs::create_dir(scratch.join(name)))?;
+        ["units", "run", "include", "tmp"].iter().try_for_each(|name| fs::create_dir(scratch.join(name)))?;
+        let backup = Backup::new().context("cannot make a folder for backups")?;
+        std::os::unix::fs::symlink(backup.folder(), scratch.join(mirror::BACKUP))?;
         crate::cache::Cache::attach(&scratch, setting.root)?;
         fs::write(scratch.join(LIBRARY), setting.runtimes.library)?;
         setting
@@ -152,6 +147,7 @@ impl<'a> Build<'a> {
             .try_for_each(|(name, text)| fs::write(scratch.join("include").join(name), text))?;
         let mut build = Build {
             setting,
+            backup,
             _scratch: temporary,
             scratch,
             mirror: None,
@@ -162,7 +158,11 @@ impl<'a> Build<'a> {
         };
         if isolation.is_some() || matches!(setting.target, Target::Commands { .. }) {
             build.announce("copying the project");
-            build.mirror = Some(Mirror::create(&build.scratch, setting.root, build.uses_shims())?);
+            let annexes = match setting.target {
+                Target::Commands { build, .. } => crate::annex::find(setting.root, setting.folder, build),
+                Target::Files { .. } => Vec::new(),
+            };
+            build.mirror = Some(Mirror::create(&build.scratch, setting.root, &annexes, build.uses_shims())?);
         }
         let mut added = Vec::new();
         if let (
@@ -176,7 +176,7 @@ impl<'a> Build<'a> {
         if let Recipe::Bundled { counted, .. } = recipe {
             shim::use_bundled_stm(&build.scratch, counted)?;
         }
-        if isolation.is_some() && !instrumented {
+        if !instrumented {
             shim::only_add(&build.scratch, &added)?;
         }
         match setting.target {
@@ -198,7 +198,7 @@ impl<'a> Build<'a> {
     }
 
     fn uses_shims(&self) -> bool {
-        matches!(self.setting.target, Target::Commands { .. }) && (self.instrumented || self.isolation.is_some())
+        matches!(self.setting.target, Target::Commands { .. })
     }
 
     /// Isolated builds come in numbers, and their caller says what each is for.
@@ -214,7 +214,7 @@ impl<'a> Build<'a> {
 
     /// A flag or an argument, with its paths into the project pointed at the copy.
     fn redirected(&self, word: &str) -> String {
-        let redirect = |mirror: &Mirror| String::from_utf8_lossy(&mirror.redirect(word.as_bytes())).into_owned();
+        let redirect = |mirror: &Mirror| name::text(OsString::from_vec(mirror.redirect(&name::bytes(word).into_vec())));
         self.mirror.as_ref().map_or_else(|| word.into(), redirect)
     }
 
@@ -252,7 +252,7 @@ impl<'a> Build<'a> {
     fn listed(&self, files: &[PathBuf], flags: &[String]) -> Result<()> {
         let (compiler, folder, scratch) =
             (compiler::default_compiler()?, &self.inside(self.setting.folder), &self.scratch);
-        let flags = compiler::with_response_files(flags, self.setting.folder);
+        let flags = compiler::with_response_files(&[&compiler::default_flags(), flags].concat(), self.setting.folder);
         let flags: &[String] = &flags.iter().map(|flag| self.redirected(flag)).collect::<Vec<_>>();
         // A file is named as the user named it, unless that name would not lead into the copy.
         let place = |file: &PathBuf| match &self.mirror {
@@ -262,7 +262,7 @@ impl<'a> Build<'a> {
             _ => file.clone(),
         };
         let include = ["-idirafter".into(), scratch.join("include").to_string_lossy().into_owned()];
-        let mut sources: Vec<String> = files.iter().map(|file| place(file).to_string_lossy().into_owned()).collect();
+        let mut sources: Vec<String> = files.iter().map(|file| name::text(place(file))).collect();
         let (first, linked) = shim::bundled_stm_flags(scratch, &compiler);
         let mut all = Argument::parse(&[&["-O2".into()], &first[..], flags, &include].concat());
         all.retain(|argument| {
@@ -273,7 +273,8 @@ impl<'a> Build<'a> {
         });
         let compiling: Vec<Argument> = all.iter().filter(|argument| argument.flag().is_some()).cloned().collect();
         let compile = |(index, source): (usize, &String)| {
-            self.announce(&format!("compiling {source}"));
+            let source = &PathBuf::from(name::bytes(source));
+            self.announce(&format!("compiling {}", source.display()));
             let object = scratch.join(format!("{index}.o"));
             let compilation =
                 Compilation { scratch, compiler: &compiler, folder, flags: &compiling, source, object: &object };
@@ -281,27 +282,29 @@ impl<'a> Build<'a> {
                 (true, _) => compilation.instrumented()?,
                 (false, None) => compilation.plain()?,
                 (false, Some(_)) => {
-                    let mut command = Command::new(&compiler);
+                    let mut command = compiler_call(&compiler, scratch);
                     command.current_dir(folder).env("SOURCE_DATE_EPOCH", &*BUILD_DATE);
-                    command.args(compiling.iter().flat_map(Argument::words)).args(["-c", "-x", "c", source, "-o"]);
+                    command.args(compiling.iter().flat_map(Argument::words).map(name::bytes));
+                    command.args(["-c", "-x", "c"]).arg(source).arg("-o");
                     command.arg(&object).output().with_context(|| format!("cannot run {}", compiler.display()))?
                 }
             };
             ensure!(
                 output.status.success(),
-                "{source} does not compile:\n{}\nMend it, or pass the flags that it needs with --cflags.",
+                "{} does not compile:\n{}\nMend it, or pass the flags that it needs with --cflags.",
+                source.display(),
                 words_of(&output)
             );
             Ok(object)
         };
         let objects: Vec<PathBuf> = sources.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
         let link = |more: &[&str]| {
-            let mut command = Command::new(&compiler);
+            let mut command = compiler_call(&compiler, scratch);
             command
                 .current_dir(folder)
                 .args(&linked)
                 .args(&objects)
-                .args(all.iter().flat_map(Argument::words))
+                .args(all.iter().flat_map(Argument::words).map(name::bytes))
                 .args(more);
             command.arg(scratch.join(LIBRARY)).args(SYSTEM_LIBRARIES).arg("-o").arg(self.executable()).output()
         };
@@ -328,7 +331,7 @@ impl<'a> Build<'a> {
     pub(crate) fn shell(&self, line: &str) -> Result<Command> {
         let mirror = self.mirror.as_ref().context("the project has not been copied")?;
         let folder = mirror.inside(self.setting.folder);
-        let mut command = Command::new("sh");
+        let mut command = journal::command("sh");
         command
             .arg("-c")
             .arg(OsString::from_vec(mirror.redirect(line.as_bytes())))
@@ -352,7 +355,12 @@ impl<'a> Build<'a> {
     fn by_command(&self, line: &str) -> Result<()> {
         shim::install(&self.scratch)?;
         self.announce(&format!("building with `{line}`"));
-        let output = self.shell(line)?.stdin(Stdio::null()).output().context("cannot run sh")?;
+        let output = self
+            .shell(line)?
+            .env("TMPDIR", self.scratch.join("tmp"))
+            .stdin(Stdio::null())
+            .output()
+            .context("cannot run sh")?;
         if !output.status.success() {
             let words = self.mirror.iter().fold(words_of(&output), |words, mirror| mirror.outside_text(&words));
             bail!(
@@ -369,7 +377,7 @@ impl<'a> Build<'a> {
         let mut command = match self.setting.target {
             Target::Commands { run, .. } => self.shell(run)?,
             Target::Files { arguments, .. } => {
-                let (mut command, folder) = (Command::new(self.executable()), self.inside(self.setting.folder));
+                let (mut command, folder) = (journal::command(self.executable()), self.inside(self.setting.folder));
                 command
                     .args(arguments.iter().map(|word| self.redirected(word)))
                     .current_dir(&folder)
@@ -402,7 +410,7 @@ impl<'a> Build<'a> {
             if !profile.toolchains.contains_key(&toolchain) {
                 profile.toolchains.insert(toolchain.clone(), compiler::toolchain(&manifest.compiler, &manifest.flags)?);
             }
-            for input in &manifest.inputs {
+            for input in &Vec::from_iter(manifest.inputs.iter().map(|input| PathBuf::from(name::bytes(input)))) {
                 if let Some(text) =
                     Some(input).filter(|input| !self.outside(input).exists()).and_then(|input| fs::read(input).ok())
                 {

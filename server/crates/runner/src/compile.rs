@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output};
+use std::process::{ExitStatus, Output};
 
 use anyhow::{Context, Result};
+use parlens_profile::name;
 use parlens_syntax::{SourceFile, Unit, tidy};
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +19,15 @@ use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
+    #[serde(with = "name")]
     pub source: PathBuf,
+    #[serde(with = "name")]
     pub folder: PathBuf,
+    #[serde(with = "name")]
     pub compiler: PathBuf,
     pub flags: Vec<String>,
     /// Every file that went into it.
-    pub inputs: BTreeSet<PathBuf>,
+    pub inputs: BTreeSet<String>,
     pub functions: Vec<FunctionMap>,
     /// The functions that had to be compiled as they are.
     pub skipped: Vec<String>,
@@ -35,15 +39,22 @@ pub(crate) struct Compilation<'a> {
     pub compiler: &'a Path,
     pub folder: &'a Path,
     pub flags: &'a [Argument],
-    pub source: &'a str,
+    pub source: &'a Path,
     pub object: &'a Path,
 }
 
+/// A call of a compiler or a build tool. The temporary files of one that is killed go with the scratch folder.
+pub(crate) fn compiler_call(program: &Path, scratch: &Path) -> std::process::Command {
+    let mut command = crate::journal::command(program);
+    command.env("TMPDIR", scratch.join("tmp"));
+    command
+}
+
 /// The files that the line markers of preprocessed text name.
-fn inputs(text: &[u8], folder: &Path) -> BTreeSet<PathBuf> {
+fn inputs(text: &[u8], folder: &Path) -> BTreeSet<String> {
     let name = |line: &[u8]| Some(line.strip_prefix(b"# ")?.split(|&byte| byte == b'"').nth(1)?.to_vec());
     let names: BTreeSet<Vec<u8>> = text.split(|&byte| byte == b'\n').filter_map(name).collect();
-    names.iter().map(|name| tidy(&folder.join(std::ffi::OsStr::from_bytes(name)))).collect()
+    names.iter().map(|file| name::text(tidy(&folder.join(std::ffi::OsStr::from_bytes(file))))).collect()
 }
 
 /// The instrumented functions that a compiler's errors lie in.
@@ -55,7 +66,11 @@ fn blamed(errors: &[u8]) -> BTreeSet<usize> {
 impl Compilation<'_> {
     fn run(&self, keep: impl Fn(&Argument) -> bool, more: &[&std::ffi::OsStr]) -> Result<Output> {
         let flags = self.flags.iter().filter(|argument| keep(argument)).flat_map(Argument::words);
-        let output = Command::new(self.compiler).current_dir(self.folder).args(flags).args(more).output();
+        let output = compiler_call(self.compiler, self.scratch)
+            .current_dir(self.folder)
+            .args(flags.map(name::bytes))
+            .args(more)
+            .output();
         output.with_context(|| format!("cannot run {}", self.compiler.display()))
     }
 

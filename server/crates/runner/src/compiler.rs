@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
-use parlens_profile::Toolchain;
+use parlens_profile::{Toolchain, name};
 use parlens_syntax::{Options, tidy};
 
 pub use crate::flags::{is_unmodelled, reading_flags, toolchain_flags, with_response_files};
@@ -15,6 +15,9 @@ pub(crate) const PREPROCESSOR_FLAGS: [&str; 8] =
 const OTHER_FLAGS_WITH_VALUE: &str = "-o -x -L -l -MF -MT -MQ -T -u -z -B -Xlinker -Xassembler -Xpreprocessor -Xclang \
     -mllvm --param -target -arch -isysroot --sysroot -iprefix -iwithprefix -aux-info -dumpbase -dumpdir \
     --include --imacros --define-macro --undefine-macro --include-directory --include-directory-after --std";
+
+/// The programs that stand before a compiler, to cache or distribute its work.
+const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 
 /// One argument, with the value that follows it if it takes one.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,9 +95,28 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-/// The user's own compiler: `CC`, or else the first of `cc`, `gcc` and `clang`.
+/// The words of `CC`, without a leading compiler cache, which has no use for builds that are made once.
+fn named_compiler() -> Vec<String> {
+    let line = name::text(std::env::var_os("CC").unwrap_or_default());
+    let is_one_path = Path::new(&name::bytes(&line)).is_file();
+    let words = shlex::split(&line).filter(|_| !is_one_path).unwrap_or_else(|| vec![line]);
+    let is_cache = |word: &String| LAUNCHERS.iter().any(|launcher| Path::new(word).ends_with(launcher));
+    words.into_iter().skip_while(is_cache).collect()
+}
+
+/// The flags that follow the compiler in `CC`.
+pub fn default_flags() -> Vec<String> {
+    named_compiler().into_iter().skip(1).collect()
+}
+
+/// The user's own compiler: that of `CC`, or else the first of `cc`, `gcc` and `clang`.
 pub fn default_compiler() -> Result<PathBuf> {
-    if let Some(name) = std::env::var_os("CC").filter(|name| !name.is_empty()) {
+    if let [word, rest @ ..] = &named_compiler()[..] {
+        ensure!(
+            rest.first().is_none_or(|flag| flag.starts_with(['-', '@'])),
+            "CC starts the compiler through `{word}`, which parlens does not know; put that command in a script, and name the script in CC"
+        );
+        let name = name::bytes(word);
         let found = if Path::new(&name).components().count() > 1 {
             std::path::absolute(&name).ok().filter(|file| file.is_file())
         } else {
@@ -132,7 +154,7 @@ pub(crate) fn diagnosed(error: anyhow::Error) -> anyhow::Error {
 
 /// Asks a compiler for its predefined macros and include folders.
 pub fn toolchain(compiler: &Path, flags: &[String]) -> Result<Toolchain> {
-    let mut command = Command::new(compiler);
+    let mut command = crate::journal::command(compiler);
     command
         .args(toolchain_flags(flags))
         .args(["-E", "-dM", "-v", "-x", "c", "-"])
@@ -166,7 +188,7 @@ pub fn options(flags: &[String], folder: &Path, toolchain: &Toolchain) -> Option
     let (mut includes, mut late) = (String::new(), Vec::new());
     for argument in arguments {
         let Argument::Flag(flag, Some(value)) = argument else { continue };
-        let path = tidy(&folder.join(&value));
+        let path = tidy(&folder.join(name::bytes(&value)));
         match flag.as_str() {
             "-D" => {
                 let (name, body) = value.split_once('=').unwrap_or((&value, "1"));

@@ -3,6 +3,7 @@
 //! [`Build::new`] compiles, [`Build::profile`] runs. In between, the caller reads the program's
 //! sources, so that the run watches only what the analysis leaves open.
 
+mod annex;
 mod attribute;
 mod build;
 mod cache;
@@ -12,6 +13,7 @@ pub mod compiler;
 mod exchange;
 mod flags;
 mod instrument;
+pub mod journal;
 pub mod measure;
 mod mirror;
 mod run;

@@ -9,50 +9,82 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use parlens_syntax::tidy;
 use regex::bytes::{Captures, Regex};
 
-use crate::shim;
+use crate::{journal, shim};
 
 /// A larger project is probably a home folder that happens to be a repository.
 const SIZE_LIMIT: u64 = 8 << 30;
 /// The folder, within the scratch folder, that stands for `/`.
 pub(crate) const BASE: &str = "tree";
-const BUILD_TEXT: [&str; 9] = ["mk", "make", "cmake", "ninja", "sh", "def", "txt", "inc", "rsp"];
+/// The link, within the scratch folder, to the backup of what the build overwrites outside the copy.
+pub(crate) const BACKUP: &str = "backup";
+const BUILD_TEXT: [&str; 10] = ["mk", "make", "cmake", "ninja", "sh", "def", "txt", "inc", "rsp", "status"];
+
+/// Whether a file may tell a build where things are.
+pub(crate) fn is_build_text(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    (path.extension().is_some_and(|end| BUILD_TEXT.iter().any(|known| end == *known)) || name.contains("makefile"))
+        && path.metadata().is_ok_and(|about| about.is_file() && about.len() < 8 << 20)
+}
 
 pub(crate) struct Mirror {
     scratch: PathBuf,
-    root: PathBuf,
+    /// The project's root, and the other places that are copied.
+    roots: Vec<PathBuf>,
     base: PathBuf,
-    /// Matches the project's root, or the absolute path of a compiler.
+    /// Matches one of those, or the absolute path of a compiler.
     paths: Regex,
     /// Send compilers that are named by an absolute path through a shim too.
     shims: bool,
 }
 
 impl Mirror {
-    pub fn create(scratch: &Path, root: &Path, shims: bool) -> Result<Mirror> {
+    /// `annexes` are further places to copy, or to keep the build from making.
+    pub fn create(scratch: &Path, root: &Path, annexes: &[PathBuf], shims: bool) -> Result<Mirror> {
         ensure!(
             root.parent().is_some() && !scratch.starts_with(root),
             "the project at {} holds the temporary folder; put a parlens.toml in the project's own folder",
             root.display()
         );
-        let (root_text, compiler) = (regex::escape(&root.to_string_lossy()), shim::NAME_PATTERN);
+        let annexes = annexes.iter().filter(|annex| !scratch.starts_with(annex)).cloned();
+        let roots: Vec<PathBuf> = std::iter::once(root.into()).chain(annexes).collect();
+        let spelled =
+            |path: &PathBuf| String::from_iter(path.as_os_str().as_bytes().iter().map(|byte| format!(r"\x{byte:02x}")));
+        let (root_text, compiler) = (Vec::from_iter(roots.iter().map(spelled)).join("|"), shim::NAME_PATTERN);
         let paths = Regex::new(&format!(
-            r#"(?m)(^|[^\w./+-]|-[IL])(?:({root_text})([^\w.+-]|$)|((?:/[\w.+-]+)+/{compiler})([^\w./+-]|$))"#
+            r#"(?m)(^|[^\w./+-]|-[ILBCSo])(?:((?-u:{root_text}))([^\w.+-]|$)|((?:/[\w.+-]+)+/{compiler})([^\w./+-]|$))"#
         ))?;
-        let mirror = Mirror { scratch: scratch.into(), root: root.into(), base: scratch.join(BASE), paths, shims };
-        fs::create_dir_all(mirror.inside(root))?;
-        for entry in root.ancestors().skip(1).filter_map(|ancestor| fs::read_dir(ancestor).ok()).flatten().flatten() {
-            if !root.starts_with(entry.path()) && entry.path() != scratch {
-                symlink(entry.path(), mirror.inside(&entry.path()))?;
+        let mirror = Mirror { scratch: scratch.into(), roots, base: scratch.join(BASE), paths, shims };
+        symlink("/", &mirror.base)?;
+        let mut size = 0;
+        for place in &mirror.roots {
+            mirror.clear_way(place)?;
+            if place.is_dir() {
+                fs::create_dir(mirror.inside(place))?;
+                mirror
+                    .copy(place, &mut size)
+                    .with_context(|| format!("cannot copy {} to build it", place.display()))?;
             }
         }
-        let mut size = 0;
-        mirror
-            .copy(root, &mut size)
-            .with_context(|| format!("cannot copy the project {} to build it", root.display()))?;
         Ok(mirror)
+    }
+
+    /// Replaces each link on the way to a path by a folder of links, and removes the path, so none is written through.
+    fn clear_way(&self, path: &Path) -> Result<()> {
+        let mut place = self.base.clone();
+        for (folder, name) in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev().zip(path.iter().skip(1)) {
+            if place.is_symlink() {
+                fs::remove_file(&place)?;
+                fs::create_dir(&place)?;
+                for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                    symlink(entry.path(), place.join(entry.file_name()))?;
+                }
+            }
+            fs::create_dir_all(&place)?;
+            place.push(name);
+        }
+        Ok(if place.is_symlink() || place.is_file() { fs::remove_file(place) } else { Ok(()) }?)
     }
 
     pub fn inside(&self, path: &Path) -> PathBuf {
@@ -70,15 +102,7 @@ impl Mirror {
     /// Gives a file other text in the copy. Links on the way are replaced first, so none is written through.
     pub fn replace(&self, path: &Path, text: &[u8]) -> Result<()> {
         let real = fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))?;
-        let folders: Vec<&Path> = real.ancestors().skip(1).collect();
-        for folder in folders.into_iter().rev().filter(|folder| self.inside(folder).is_symlink()) {
-            fs::remove_file(self.inside(folder))?;
-            fs::create_dir(self.inside(folder))?;
-            for entry in fs::read_dir(folder)?.flatten() {
-                symlink(entry.path(), self.inside(&entry.path()))?;
-            }
-        }
-        fs::remove_file(self.inside(&real))?;
+        self.clear_way(&real)?;
         Ok(fs::write(self.inside(&real), text)?)
     }
 
@@ -89,7 +113,7 @@ impl Mirror {
             let compiler = Path::new(std::ffi::OsStr::from_bytes(part(4)));
             let script = self.scratch.join("absolute").join(compiler.strip_prefix("/").unwrap_or(compiler));
             if !part(2).is_empty() {
-                [part(1), self.inside(&self.root).as_os_str().as_bytes(), part(3)].concat()
+                [part(1), self.base.as_os_str().as_bytes(), part(2), part(3)].concat()
             } else if self.shims && compiler.is_file() && shim::write_script(&self.scratch, &script, compiler).is_ok() {
                 [part(1), script.as_os_str().as_bytes(), part(5)].concat()
             } else {
@@ -112,7 +136,8 @@ impl Mirror {
                 symlink(&from, &to)?;
             } else if about.is_symlink() {
                 let target = fs::read_link(&from)?;
-                symlink(if target.starts_with(&self.root) { self.inside(&target) } else { target }, &to)?;
+                let is_copied = self.roots.iter().any(|root| target.starts_with(root));
+                symlink(if is_copied { self.inside(&target) } else { target }, &to)?;
             } else if about.is_dir() {
                 fs::create_dir(&to)?;
                 self.copy(&from, size)?;
@@ -123,9 +148,7 @@ impl Mirror {
                     "it is larger than {} GiB; put a parlens.toml in the folder that holds just the program",
                     SIZE_LIMIT >> 30
                 );
-                let is_build_text =
-                    BUILD_TEXT.contains(&&*extension) || name.to_string_lossy().to_lowercase().contains("makefile");
-                if is_build_text && about.len() < 8 << 20 {
+                if is_build_text(&from) {
                     fs::write(&to, self.redirect(&fs::read(&from)?))?;
                     fs::set_permissions(&to, about.permissions())?;
                 } else {
@@ -143,37 +166,10 @@ impl Mirror {
 
 /// Notes that the build is about to write `output`, and keeps what is there if it is the user's.
 pub(crate) fn protect(scratch: &Path, output: &Path) -> Result<()> {
-    let real = output.parent().and_then(|folder| fs::canonicalize(folder).ok()).zip(output.file_name());
-    let Some(real) = real
-        .map(|(folder, name)| tidy(&folder.join(name)))
-        .filter(|real| !real.starts_with(scratch) && !real.starts_with("/dev"))
-    else {
-        return Ok(());
-    };
-    let kept = scratch.join("kept").join(real.strip_prefix("/")?);
-    if kept.symlink_metadata().is_err() {
-        fs::create_dir_all(kept.parent().unwrap_or(scratch))?;
-        match real.metadata() {
-            Ok(about) => fs::copy(&real, &kept).and_then(|_| fs::File::open(&kept)?.set_modified(about.modified()?))?,
-            // A link marks a file that was not there.
-            Err(_) => symlink("absent", &kept)?,
-        }
-    }
-    Ok(())
-}
-
-/// Puts back what the build overwrote outside the copy.
-pub(crate) fn restore(kept: &Path, real: &Path) -> std::io::Result<()> {
-    for entry in fs::read_dir(kept).into_iter().flatten().flatten() {
-        let (about, real) = (entry.metadata()?, real.join(entry.file_name()));
-        if about.is_dir() {
-            restore(&entry.path(), &real)?;
-        } else if about.is_symlink() {
-            drop(fs::remove_file(real));
-        } else {
-            fs::copy(entry.path(), &real)?;
-            fs::File::open(&real)?.set_modified(about.modified()?)?;
-        }
+    let real = fs::canonicalize(output).ok().or_else(|| fs::canonicalize(output.parent()?).ok());
+    if real.is_some_and(|real| !real.starts_with(scratch)) {
+        journal::protect(&scratch.join(BACKUP), output)
+            .with_context(|| format!("cannot keep a copy of {}", output.display()))?;
     }
     Ok(())
 }

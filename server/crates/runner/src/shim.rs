@@ -4,7 +4,6 @@
 //! instruments each C file, and adds the probe to each link; or, for a build that is to be timed,
 //! it only adds flags.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -12,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use parlens_profile::name;
 
 use crate::compile::Compilation;
 use crate::compiler::Argument;
@@ -31,6 +31,8 @@ const COUNTED: &str = "counted";
 pub(crate) const NAME_PATTERN: &str =
     r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
 
+const ARCHIVER_PATTERN: &str = r"(?:[\w.]+-)*(?:ar|ranlib)(?:-[0-9]+)?";
+
 /// Writes the script that stands in for `compiler`.
 pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Result<()> {
     let own = std::env::current_exe()?;
@@ -40,9 +42,10 @@ pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Re
     Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
 }
 
-/// Writes a script for each compiler in `PATH`, and returns their folder.
+/// Writes a script for each compiler and archiver in `PATH`, and returns their folder.
 pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
-    let (folder, is_compiler) = (scratch.join("bin"), regex::Regex::new(&format!("^{NAME_PATTERN}$"))?);
+    let (folder, is_compiler) =
+        (scratch.join("bin"), regex::Regex::new(&format!("^(?:{NAME_PATTERN}|{ARCHIVER_PATTERN})$"))?);
     fs::create_dir_all(&folder)?;
     let searched: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .filter(|folder| folder.is_absolute())
@@ -86,23 +89,36 @@ pub(crate) fn bundled_stm_flags(scratch: &Path, compiler: &Path) -> (Vec<String>
     (always, linking)
 }
 
-fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<u8> {
-    let status =
-        Command::new(compiler).args(words).status().with_context(|| format!("cannot run {}", compiler.display()))?;
+fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<str>>) -> Result<u8> {
+    let status = Command::new(compiler)
+        .args(words.into_iter().map(name::bytes))
+        .status()
+        .with_context(|| format!("cannot run {}", compiler.display()))?;
     Ok(status.code().map_or(1, |code| code as u8))
 }
 
 /// Does what `compiler` would with these arguments, instrumented, and gives its exit status.
 pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
     let folder = std::env::current_dir()?;
+    let protect = |output: &str| mirror::protect(scratch, &folder.join(name::bytes(output)));
+    if compiler
+        .file_name()
+        .is_some_and(|own| own.to_string_lossy().split('-').any(|part| part == "ar" || part == "ranlib"))
+    {
+        words.iter().filter(|word| word.ends_with(".a")).try_for_each(|archive| protect(archive))?;
+        return forward(compiler, words);
+    }
     let arguments = Argument::parse(&crate::flags::with_response_files(words, &folder));
     let has =
         |flags: &[&str]| arguments.iter().any(|argument| argument.flag().is_some_and(|flag| flags.contains(&flag)));
     let inputs = || arguments.iter().filter(|argument| argument.flag().is_none());
-    if let Ok(added) = fs::read_to_string(scratch.join(ADDED_FLAGS)) {
-        for output in arguments.iter().filter_map(|argument| argument.value_of("-o")) {
-            mirror::protect(scratch, &folder.join(output))?;
+    for output in arguments.iter().filter_map(|argument| argument.value_of("-o").or(argument.value_of("-MF"))) {
+        protect(output)?;
+        if has(&["-MD", "-MMD"]) && !has(&["-MF"]) {
+            protect(&name::text(Path::new(output).with_extension("d")))?;
         }
+    }
+    if let Ok(added) = fs::read_to_string(scratch.join(ADDED_FLAGS)) {
         // Without an input the compiler is only being asked something, and a flag would make it link.
         let added = added.lines().filter(|_| inputs().next().is_some());
         let (mut first, linking) = inputs().next().map(|_| bundled_stm_flags(scratch, compiler)).unwrap_or_default();
@@ -140,13 +156,14 @@ pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
             rest.extend(argument.words().into_iter().filter(|_| argument.value_of("-x") != Some("c")));
             continue;
         };
+        let source = &PathBuf::from(name::bytes(path));
         let object = match output {
             _ if links => tempfile::Builder::new().suffix(".o").tempfile_in(scratch.join("units"))?.keep()?.1,
-            Some(output) => output.into(),
-            None => Path::new(Path::new(path).file_name().unwrap_or_default()).with_extension("o"),
+            Some(output) => name::bytes(output).into(),
+            None => Path::new(source.file_name().unwrap_or_default()).with_extension("o"),
         };
         mirror::protect(scratch, &folder.join(&object))?;
-        let done = Compilation { scratch, compiler, folder: &folder, flags: &flags, source: path, object: &object }
+        let done = Compilation { scratch, compiler, folder: &folder, flags: &flags, source, object: &object }
             .instrumented()?;
         std::io::stderr().write_all(&done.stderr)?;
         if !done.status.success() {
@@ -155,7 +172,7 @@ pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
         rest.extend(links.then(|| object.to_string_lossy().into_owned()));
     }
     if links && !has(&["-r"]) {
-        mirror::protect(scratch, &folder.join(output.unwrap_or("a.out")))?;
+        protect(output.unwrap_or("a.out"))?;
         rest.extend(
             ["-x", "none", &scratch.join(LIBRARY).to_string_lossy()]
                 .into_iter()

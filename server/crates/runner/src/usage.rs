@@ -36,7 +36,7 @@ pub fn measure(words: &[OsString]) -> Result<()> {
 
 /// Runs a command with the user's own input and output, or with none.
 pub(crate) fn run(command: &Command, result: &Path, quietly: bool) -> Result<(ExitStatus, Usage)> {
-    let mut measured = Command::new(std::env::current_exe()?);
+    let mut measured = crate::journal::command(std::env::current_exe()?);
     measured.arg(COMMAND).arg(result).arg(command.get_program()).args(command.get_args());
     measured.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     measured.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));

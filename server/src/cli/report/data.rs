@@ -2,16 +2,16 @@
 //!
 //! Every number is worked out here, so the page's script only lays them out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, speed_up};
-use parlens_profile::{AccessPoint, LoopKey, ProgramTiming, TransactionCounts};
-use parlens_syntax::SourceFile;
+use parlens_profile::{AccessPoint, LoopKey, LoopTiming, ProgramTiming, TransactionCounts, name};
+use parlens_syntax::{Files, SourceFile};
 use serde_json::{Value, json};
 
 use crate::cli::shown;
-use crate::project::Project;
+use crate::project::{Project, Runs, Selection, Sources};
 
 /// The speed-up is predicted up to this many threads, or as many as were measured.
 const THREADS: u32 = 8;
@@ -123,11 +123,49 @@ fn transaction(found: &TransactionFinding, all: &[TransactionCounts]) -> Value {
     })
 }
 
-pub(super) fn of(findings: &Findings, project: &Project, counts: &[TransactionCounts]) -> Value {
+/// What `tune` did to each transaction of these files. One whose code has changed since, as by that move, has no line.
+fn moves(findings: &Findings, project: &Project, files: &BTreeSet<String>) -> Vec<Value> {
+    let is_move = |timing: &&LoopTiming| timing.runtime.is_some() && files.contains(&name::text(&timing.key.file));
+    let describe = |timing: &LoopTiming| {
+        let is_timed =
+            |found: &&TransactionFinding| found.sizing.as_ref().is_some_and(|own| own.record.key == timing.key);
+        json!({
+            "file": shown(&project.root.join(&timing.key.file)),
+            "line": findings.transactions.iter().find(is_timed).map(|found| found.begin.start().line),
+            "function": timing.key.function,
+            "title": timing.pragma,
+            "fate": timing.fate,
+            "outcome": timing.to_string(),
+        })
+    };
+    project.timings.loops.iter().filter(is_move).map(describe).collect()
+}
+
+/// A loop whose measurements are of other code. It is reported at the outermost loop that changed.
+fn is_stale(found: &LoopFinding, stale: &[&LoopFinding]) -> bool {
+    let holds = |outer: &&LoopFinding| {
+        std::ptr::eq(*outer, found) || (outer.function == found.function && outer.encloses(found))
+    };
+    found.measured.is_none() && stale.iter().any(holds)
+}
+
+pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, counts: &[TransactionCounts]) -> Value {
     let places = findings.loops.iter().map(|found| &found.location);
     let places = places.chain(findings.transactions.iter().map(|found| &found.begin));
     let places = places.chain(findings.diagnostics.iter().map(|each| &each.location));
-    let files: BTreeMap<&Path, &SourceFile> = places.map(|place| (&*place.file.path, &*place.file)).collect();
+    let mut files: BTreeMap<&Path, &SourceFile> = places.map(|place| (&*place.file.path, &*place.file)).collect();
+    let (sources, others) =
+        (Sources::default(), selection.files.iter().filter(|path| !files.contains_key(path.as_path())));
+    let others = Vec::from_iter(others.filter_map(|path| sources.read(path)));
+    files.extend(others.iter().map(|file| (&*file.path, &**file)));
+    let names = files.keys().map(|path| name::text(path.strip_prefix(&project.root).unwrap_or(path))).collect();
+    let notes = Vec::from_iter(findings.diagnostics.iter().filter(|each| each.code == "stale-profile"));
+    let is_noted = |found: &&LoopFinding| {
+        notes.iter().any(|note| {
+            note.location.file.path == found.location.file.path && note.location.bytes == found.location.bytes
+        })
+    };
+    let stale = Vec::from_iter(findings.loops.iter().filter(is_noted));
     let source = |file: &&SourceFile| {
         let lines: Vec<String> = (1..=file.line_starts().len() as u32).map(|line| line_text(file, line)).collect();
         json!({ "name": shown(&file.path), "lines": lines })
@@ -139,14 +177,15 @@ pub(super) fn of(findings: &Findings, project: &Project, counts: &[TransactionCo
             "end_line": found.end_line,
             "function": found.function,
             "parent": parent(&findings.loops, at),
-            "verdict": if found.already_parallel { "parallel" } else { found.verdict.name() },
+            "verdict": found.standing(),
+            "stale": is_stale(found, &stale),
             "reason": found.reason,
             "pragma": found.pragma,
             "recommended": found.recommended,
             "share": found.measured.as_ref().map(|record| record.share()),
             "executions": found.measured.as_ref().map(|record| record.executions),
             "iterations": found.measured.as_ref().map(|record| record.iterations),
-            "speed_up": found.timing.as_ref().and_then(|timing| timing.speed_up),
+            "timing": found.timing.as_ref().map(|timing| json!({ "pragma": timing.pragma, "outcome": timing.to_string(), "adverse": timing.is_adverse() })),
             "dependences": dependences(found, &files, &project.root),
         })
     };
@@ -156,6 +195,8 @@ pub(super) fn of(findings: &Findings, project: &Project, counts: &[TransactionCo
     });
     json!({
         "name": project.root.file_name().unwrap_or_default().to_string_lossy(),
+        "programs": Runs::read(&project.root).commands(&names),
+        "moves": moves(findings, project, &names),
         "files": files.values().map(source).collect::<Vec<_>>(),
         "loops": findings.loops.iter().enumerate().map(of_loop).collect::<Vec<_>>(),
         "faults": faults.collect::<Vec<_>>(),

@@ -58,11 +58,11 @@ pub fn run(args: &Args) -> Result<()> {
         counts.with_context(|| format!("cannot read the STM statistics {}", path.display()))
     };
     let given = args.stm_stats.as_ref().map(read).transpose()?;
-    let (findings, project) = super::check::findings(&args.paths, &args.cflags, false)?;
+    let (findings, project, selection) = super::check::findings(&args.paths, &args.cflags, false)?;
     // Counts by line are what earlier versions stored, and a profile keyed by code takes their place.
     let is_profiled = findings.transactions.iter().any(|found| found.sizing.is_some());
     let stored = if is_profiled { &[][..] } else { &project.timings.transactions };
-    let page = page(&data::of(&findings, &project, given.as_deref().unwrap_or(stored)));
+    let page = page(&data::of(&findings, &project, &selection, given.as_deref().unwrap_or(stored)));
     if args.output.as_os_str() == "-" {
         return Ok(std::io::stdout().write_all(page.as_bytes())?);
     }

@@ -21,15 +21,23 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const faint = (...children) => html("p", { class: "faint" }, ...children);
-const prose = (text) => text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
+const inEditor = () => typeof acquireVsCodeApi === "function";
+const command = (name) => `\`parlens ${name}\``;
+// In an editor's panel, a command goes by its name there.
+const reworded = (text) => (inEditor() ? text.replace(/`parlens ([pt])(rofile|une)`/g, (_, first, rest) => first.toUpperCase() + rest) : text);
+const prose = (text) => reworded(text).split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
 const clip = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const times = (factor) => factor.toFixed(2) + "x";
 const percent = (share) => (share === null ? "" : share > 0 && share < 0.01 ? "<1%" : Math.round(share * 100) + "%");
 const place = (item) => `${item.file}:${item.line}`;
+const outcome = (move) => `${move.title}: ${move.fate === "kept" ? "kept" : "not kept"}, ${move.outcome}`;
 
 let chosen = null;
 let showCold = false;
+
+const tone = (loop) => (loop.stale ? "unknown" : loop.verdict.replace("in parallel code", "parallel"));
+const isOffered = (loop) => loop.pragma && !loop.timing?.adverse;
 
 function drawTree() {
   const children = new Map();
@@ -37,36 +45,60 @@ function drawTree() {
     if (!children.has(loop.parent)) children.set(loop.parent, []);
     children.get(loop.parent).push(loop);
   }
-  const profiled = data.loops.some((loop) => loop.share !== null);
+  const profiled = data.loops.some((loop) => loop.share !== null || loop.stale);
+  const below = (loop) => children.get(loop.id) ?? [];
+  // What a stale loop costs is not known, so it and the loops around it are never hidden.
+  const isShown = (loop) => !profiled || showCold || loop.stale || loop.share >= COLD || below(loop).some(isShown);
   const rows = [];
-  const add = (parent, depth) => {
-    for (const loop of (children.get(parent) ?? []).sort((a, b) => b.share - a.share)) {
-      if (profiled && !showCold && loop.share < COLD) continue;
+  const add = (loops, depth) => {
+    for (const loop of loops.filter(isShown).sort((a, b) => b.stale - a.stale || b.share - a.share)) {
       rows.push(
-        html("button", { class: `loop ${loop.verdict}`, "data-loop": loop.id, title: place(loop), click: () => choose(loop) },
-          html("span", { style: `padding-left: ${depth * 14}px` },
+        html("button", { class: `loop ${tone(loop)}`, "data-loop": loop.id, title: place(loop), click: () => choose(loop) },
+          html("span", { style: `padding-left: ${Math.min(depth, 8) * 14}px` },
             `${loop.function} `, html("span", { class: "faint" }, place(loop))),
           html("span", { class: "verdict" }, (loop.recommended ? "★ " : "") + loop.verdict),
           html("span", { class: "bar" }, html("span", { style: `width: ${loop.share * 100}%` })),
-          html("span", {}, percent(loop.share))));
-      add(loop.id, depth + 1);
+          html("span", {}, loop.stale ? "stale" : percent(loop.share))));
+      add(below(loop), depth + 1);
     }
   };
-  add(null, 0);
-  const hidden = data.loops.length - rows.length;
-  const reveal = () => { showCold = true; drawTree(); };
-  byId("tree").replaceChildren();
-  fill(byId("tree"), {}, [
-    rows,
-    hidden > 0 && html("p", {}, html("button", { class: "more", click: reveal }, `Show ${count(hidden, "cold loop")}`)),
-    faint(prose(profiled ? "Shares are of counted operations. ★ marks a recommended loop."
-      : "There is no profile. Run `parlens profile` or `parlens tune` to see the shares.")),
+  add(children.get(null) ?? [], 0);
+  const shown = new Set(rows.map((row) => +row.dataset.loop));
+  const hidden = data.loops.filter((loop) => !shown.has(loop.id));
+  const cold = hidden.filter((loop) => loop.share !== null).length;
+  const kinds = [cold > 0 && count(cold, "cold loop"), hidden.length > cold && count(hidden.length - cold, "unprofiled loop")];
+  const reveal = () => {
+    showCold = true;
+    drawTree();
+    document.querySelector(`[data-loop="${hidden[0].id}"]`)?.focus();
+  };
+  byId("tree").replaceChildren(...rows);
+  byId("legend").replaceChildren();
+  fill(byId("legend"), {}, [
+    hidden.length > 0 && html("p", {}, html("button", { class: "more", click: reveal }, `Show ${kinds.filter(Boolean).join(" and ")}`)),
+    faint(prose(data.loops.length === 0 ? "These files have no loop."
+      : profiled ? "Shares are of counted operations. ★ marks a recommended loop. The arrow keys move through the list."
+      : `There is no profile. Run ${command("profile")} or ${command("tune")} to see the shares.`)),
+    data.loops.some((loop) => loop.stale) && faint(prose(`A stale loop has changed since it was profiled. Run ${command("profile")} again.`)),
   ]);
   markChosen();
 }
 
+// The list is one stop for the Tab key: at the chosen loop, or else at the first.
 function markChosen() {
-  for (const row of document.querySelectorAll(".loop")) row.setAttribute("aria-pressed", +row.dataset.loop === chosen?.id);
+  const rows = [...document.querySelectorAll(".loop")];
+  const stop = rows.find((row) => +row.dataset.loop === chosen?.id) ?? rows[0];
+  for (const row of rows) fill(row, { "aria-pressed": +row.dataset.loop === chosen?.id, tabindex: row === stop ? 0 : -1 }, []);
+}
+
+function moveInTree(event) {
+  const rows = [...document.querySelectorAll(".loop")];
+  const at = rows.indexOf(document.activeElement);
+  const next = rows[{ ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: rows.length - 1 }[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+  next.click();
 }
 
 // Shows a file with a note above each loop and fault, and scrolls to `range` if there is one.
@@ -74,9 +106,13 @@ function drawSource(name, range) {
   const notes = new Map();
   const note = (line, node) => notes.set(line, [...(notes.get(line) ?? []), node]);
   for (const loop of data.loops.filter((each) => each.file === name)) {
-    const facts = [loop.verdict, loop.share && `${percent(loop.share)} of the run`,
-      loop.speed_up && `measured ${times(loop.speed_up.factor)}`, loop.recommended && loop.pragma];
-    note(loop.line, html("button", { class: `note ${loop.verdict}`, click: () => choose(loop) }, facts.filter(Boolean).join(" · ")));
+    const pragma = loop.recommended && loop.pragma;
+    const timed = loop.timing && (pragma === loop.timing.pragma || !loop.pragma ? "" : `${loop.timing.pragma}: `) + loop.timing.outcome;
+    const facts = [loop.verdict, loop.share && `${percent(loop.share)} of the run`, pragma, timed];
+    note(loop.line, html("button", { class: `note ${tone(loop)}`, tabindex: -1, click: () => choose(loop) }, prose(facts.filter(Boolean).join(" · "))));
+  }
+  for (const move of data.moves.filter((each) => each.file === name && each.line)) {
+    note(move.line, html("div", { class: `note ${move.fate === "kept" ? "proven" : "unknown"}` }, prose(outcome(move))));
   }
   for (const fault of data.faults.filter((each) => each.file === name)) {
     note(fault.line, html("div", { class: "note blocked" }, prose(`${fault.code}: ${fault.message}`)));
@@ -132,11 +168,13 @@ function choose(loop) {
   byId("chosen").replaceChildren();
   fill(byId("chosen"), {}, [
     html("h2", {}, `${place(loop)} in ${loop.function}`),
-    html("p", {}, html("span", { class: `verdict ${loop.verdict}` }, loop.verdict), ": ", prose(loop.reason)),
-    loop.pragma && html("pre", {}, loop.pragma),
+    html("p", {}, html("span", { class: `verdict ${tone(loop)}` }, loop.verdict), ": ", prose(loop.reason)),
+    isOffered(loop) && [faint(loop.recommended ? "Recommended:" : "Safe, but not recommended:"), html("pre", {}, loop.pragma)],
+    loop.timing?.adverse && html("p", { class: "verdict blocked" }, "Its pragma is not recommended."),
     loop.share !== null && faint(`${percent(loop.share)} of the run · ${count(loop.executions, "execution")} · ${count(loop.iterations, "iteration")}`),
     loop.dependences.length > 0
-      ? [graph(loop.dependences.slice(0, ARROWS)), faint(legend, more > 0 && ` ${more} more are not drawn.`)]
+      ? [html("div", { class: "wide", tabindex: 0, role: "group", "aria-label": "Dependences" }, graph(loop.dependences.slice(0, ARROWS))),
+        faint(legend, more > 0 && ` ${more} more are not drawn.`)]
       : faint(safe ? "No dependence joins two of its iterations." : "There is no pair of accesses to draw."),
   ]);
   markChosen();
@@ -182,13 +220,16 @@ function drawTransactions() {
       ? [commits.toLocaleString("en"), reads.toFixed(1), writes.toFixed(1), (abort_rate * 100).toFixed(1) + "%"]
       : ["–", "–", "–", "–"];
     const sizes = [each.size, each.target].map((size) => size?.toLocaleString("en") ?? "–");
-    return html("tr", {}, html("td", {}, html("button", { click: () => drawSource(each.file, each) }, `${each.function} ${place(each)}`)),
+    return html("tr", {}, html("td", {}, html("button", { click: () => { drawSource(each.file, each); byId("source").focus(); } }, `${each.function} ${place(each)}`)),
       [String(each.end_line - each.line + 1), ...counted, ...sizes].map((text) => html("td", {}, text)));
   };
   const titles = ["Transaction", "Lines", "Commits", "Reads", "Writes", "Aborts", "Size", "Target"];
   byId("transactions").hidden = false;
   byId("transactions").append(
-    html("table", {}, html("tr", {}, titles.map((title) => html("th", {}, title))), data.transactions.map(row)),
+    html("div", { class: "wide" },
+      html("table", {}, html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title))), data.transactions.map(row))),
+    ...data.moves.map((move) => html("p", { class: "move" },
+      prose(`${move.line ? place(move) : `In ${move.function}, before it last changed`}: ${outcome(move)}.`))),
     faint(prose(data.transactions.some((each) => each.counts)
       ? "Reads and writes are the mean distinct addresses in a commit. Aborts are a share of the attempts. Sizes are instructions. All are from the bundled runtime."
       : "Run `parlens profile`, or pass `--stm-stats`, for sizes and abort rates.")));
@@ -198,6 +239,8 @@ function start() {
   data.loops.forEach((loop, at) => (loop.id = at));
   const [best] = data.scaling.measured;
   document.title = document.querySelector("h1").textContent = `parlens report: ${data.name}`;
+  fill(byId("programs"), {}, data.programs.map((program) => faint("Profiled: ", html("code", {}, program))));
+  byId("tree").addEventListener("keydown", moveInTree);
   byId("headline").textContent = [
     best && `Measured ${times(best.factor)} on ${count(best.threads, "thread")}`,
     `${count(data.loops.length, "loop")}, ${data.loops.filter((loop) => loop.recommended).length} recommended`,

@@ -10,7 +10,8 @@ use parlens_profile::Profile;
 use parlens_runner::{Build, Setting};
 use parlens_syntax::Pragma;
 
-use crate::cli::profile::{self, Progress};
+use crate::cli::profile;
+use crate::cli::progress::Progress;
 use crate::cli::shown;
 use crate::embedded::RUNTIMES;
 use crate::project::{Project, Sources};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use parlens_model::loops::{self, Evaluation, LoopModel, Table};
 
-use crate::cli::profile::Progress;
+use crate::cli::progress::Progress;
 use crate::terminal::tell;
 
 #[derive(clap::Args)]

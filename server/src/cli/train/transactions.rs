@@ -2,14 +2,12 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use parlens_model::transactions::{BATCHES, SizeModel, Sweep, Sweeps, WORKLOAD_C, Workload, evaluate};
 use parlens_runner::{Build, Isolation, Recipe, Setting, Target};
 
-use crate::cli::profile::Progress;
+use crate::cli::progress::Progress;
 use crate::embedded::RUNTIMES;
 
 /// How often each size is timed, in turns with the others.
@@ -36,14 +34,12 @@ pub struct Args {
 }
 
 fn measure(args: &Args, progress: &Progress) -> Result<Sweeps> {
-    let (folder, interrupt) =
-        (tempfile::tempdir().context("cannot make a temporary folder")?, Arc::new(AtomicBool::new(false)));
-    signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt.clone())?;
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let root = &folder.path().canonicalize()?;
     std::fs::write(root.join("workload.c"), WORKLOAD_C)?;
     let target = &Target::Files { files: vec!["workload.c".into()], flags: Vec::new(), arguments: Vec::new() };
     let setting = Setting { target, root, folder: root, runtimes: RUNTIMES, progress: &|_| {} };
-    let isolation = Isolation { input: Path::new("/dev/null"), interrupt: &interrupt };
+    let isolation = Isolation { input: Path::new("/dev/null"), interrupt: crate::interrupt::flag() };
     let timed = Build::isolated(&setting, isolation, Recipe::Plain)?;
     let counted = Build::isolated(&setting, isolation, Recipe::Bundled { edits: None, counted: true })?;
     let cores = [std::thread::available_parallelism().map_or(1, |cores| cores.get().min(256) as u32)];
@@ -58,7 +54,6 @@ fn measure(args: &Args, progress: &Progress) -> Result<Sweeps> {
                 progress.show(&format!("sweeping workload {} of {} on {threads} threads", at + 1, args.workloads));
             }
             let printed = timed.printed(&workload.arguments(threads, ROUNDS, &BATCHES));
-            ensure!(!interrupt.load(Ordering::Relaxed), "interrupted");
             let times: Vec<f64> = printed?.lines().map(str::parse).collect::<Result<_, _>>()?;
             // The model must also know a transaction that is too large.
             for batch in [1, BATCHES[2 + at % 7]] {

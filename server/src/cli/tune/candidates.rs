@@ -130,7 +130,8 @@ impl<'f> Shortlist<'f> {
                 runtime: None,
             }));
         }
-        timings.loops.sort_by(|a, b| (&a.key, a.fate).cmp(&(&b.key, b.fate)));
+        // Unless a schedule failed or was kept, the one that is offered counts, and that was tried first.
+        timings.loops.sort_by_key(|timing| (timing.key.clone(), timing.fate.min(Fate::Outdone)));
         timings.loops.dedup_by(|a, b| a.key == b.key);
         if !selection.together.is_empty() {
             let kept = self.kept(selection).filter_map(key).collect();

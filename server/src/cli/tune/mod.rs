@@ -13,8 +13,6 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -23,13 +21,12 @@ use parlens_profile::{CompiledUnit, LoopTiming, Profile, Timings};
 use parlens_runner::measure::{Bench, Protocol, search};
 use parlens_runner::{Build, Isolation, Recipe, Setting, census};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::NamedTempFile;
 
-use super::profile::{self, Progress};
-use super::{fix, shown};
+use super::progress::Progress;
+use super::{edits, fix, profile, shown};
 use crate::embedded::RUNTIMES;
-use crate::project::{Project, Query, Selection, Sources, absolute};
+use crate::project::{Project, Query, Run, Selection, Sources, absolute};
 use crate::terminal::{inert, tell};
 use candidates::Shortlist;
 
@@ -137,7 +134,7 @@ fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Is
     let build = Build::isolated(setting, isolation, Recipe::Instrumented)?;
     let built = build.description()?;
     let is_stored = |unit: &CompiledUnit| project.profile.as_ref().is_some_and(|profile| profile.units.contains(unit));
-    if !options.reprofile && !options.program.full && built.units.iter().all(is_stored) {
+    if !options.reprofile && !options.program.full && !options.program.fresh && built.units.iter().all(is_stored) {
         let (findings, _) = analyse(setting, &built)?;
         if findings.loops.iter().all(|found| found.measured.is_some())
             && findings.transactions.iter().all(|found| found.sizing.is_some())
@@ -152,7 +149,7 @@ fn survey(options: &Options, project: &Project, setting: &Setting, isolation: Is
     if let Some(outline) = census::outline(&program, setting.root) {
         profile::add_transactions(&mut run, setting, isolation, (&outline, &build.executions(&program)?), false)?;
     }
-    let (_, stored) = project.store(run)?;
+    let (_, stored) = project.store(run, &Run::of(&project.root, setting.target, &members, options.program.fresh))?;
     let (findings, notes) = analyse(setting, &built)?;
     stored.iter().chain(&notes).for_each(|note| (setting.progress)(&format!("warning: {note}")));
     Ok(findings)
@@ -236,10 +233,9 @@ fn tune(
         return Ok(());
     }
     writeln!(out)?;
-    fix::print_diff(&patch)?;
+    edits::print_diff(&patch)?;
     writeln!(out)?;
     if options.apply {
-        ensure!(!protocol.isolation.interrupt.load(Ordering::Relaxed), "interrupted");
         for (file, _) in patch.files() {
             ensure!(
                 bench.was_built_from(&file.path, &file.text)
@@ -248,7 +244,7 @@ fn tune(
                 shown(&file.path)
             );
         }
-        fix::apply(&patch)?;
+        edits::apply(&patch)?;
     }
     let state = if options.apply { "The edits are written." } else { "Nothing is written without --apply." };
     Ok(writeln!(out, "{state}{advice}")?)
@@ -257,16 +253,13 @@ fn tune(
 pub fn run(options: &Options) -> Result<()> {
     ensure!(!options.program.stats, "--stats belongs to `parlens profile`");
     let (project, target, folder) = options.program.open()?;
-    let configured = project.config.program.outputs.iter().map(|path| project.root.join(path));
-    let outputs: Vec<PathBuf> =
-        options.output.iter().cloned().chain(configured).map(|path| absolute(&path)).collect::<Result<_>>()?;
-    let (input, interrupt, progress) = (record_input()?, Arc::new(AtomicBool::new(false)), Progress::default());
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, interrupt.clone())?;
-    }
+    let outputs =
+        [options.output.iter().map(|path| absolute(path)).collect::<Result<_>>()?, options.program.outputs(&project)?]
+            .concat();
+    let (input, progress) = (record_input()?, Progress::default());
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let protocol = Protocol {
-        isolation: Isolation { input: input.path(), interrupt: &interrupt },
+        isolation: Isolation { input: input.path(), interrupt: crate::interrupt::flag() },
         threads: options.threads.unwrap_or(cores),
         tolerance: options.tolerance,
         verify: options.verify.as_deref(),
@@ -281,7 +274,5 @@ pub fn run(options: &Options) -> Result<()> {
     };
     let outcome = tune(options, &project, &setting, &protocol, &progress);
     progress.clear();
-    // Ctrl-C also reaches a compiler, whose failure is then not the news.
-    ensure!(outcome.is_ok() || !interrupt.load(Ordering::Relaxed), "interrupted; your files are as they were");
     outcome
 }

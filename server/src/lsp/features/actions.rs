@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use parlens_analysis::{Diagnostic, Edit, Fix, Location, Patch};
+use parlens_analysis::{Diagnostic, Edit, Fix, Location, LoopFinding, Patch, Verdict};
+use serde_json::json;
 use tower_lsp::lsp_types as lsp;
 
 use super::diagnostics::diagnostic;
 use super::lenses::command;
-use crate::lsp::commands::PROFILE;
+use crate::lsp::commands::{APPLY, PROFILE, PROFILE_AFRESH};
 use crate::lsp::settings::Abilities;
 use crate::lsp::worker::Analysed;
 
@@ -102,9 +103,9 @@ pub(crate) fn code_actions(
             } else {
                 lsp::CodeActionKind::REFACTOR_REWRITE
             }),
-            diagnostics: cause.map(|cause| vec![diagnostic(analysed, cause)]),
+            diagnostics: cause.map(|cause| vec![diagnostic(analysed, cause, abilities)]),
             edit: Some(own_edit(analysed, &fix.edits, abilities)?),
-            is_preferred: Some(cause.is_some_and(|cause| cause.recommended)),
+            is_preferred: abilities.preferred_actions.then(|| cause.is_some_and(|cause| cause.recommended)),
             ..Default::default()
         })
     };
@@ -114,10 +115,25 @@ pub(crate) fn code_actions(
     actions.extend(stale.filter(|_| !abilities.untrusted).map(|cause| lsp::CodeAction {
         title: "Profile again".into(),
         kind: Some(lsp::CodeActionKind::QUICKFIX),
-        diagnostics: Some(vec![diagnostic(analysed, cause)]),
+        diagnostics: Some(vec![diagnostic(analysed, cause, abilities)]),
         command: Some(command(analysed, "Profile again", PROFILE, None)),
         ..Default::default()
     }));
+    let has_seen_conflict = |found: &&LoopFinding| {
+        found.verdict == Verdict::Blocked
+            && found.measured.as_ref().is_some_and(|record| !record.dependences.is_empty())
+    };
+    if !abilities.untrusted
+        && analysed.findings.loops.iter().filter(has_seen_conflict).any(|found| is_here(&found.location))
+    {
+        let title = "Profile afresh, forgetting the conflicts of earlier runs";
+        actions.push(lsp::CodeAction {
+            title: title.into(),
+            kind: Some(lsp::CodeActionKind::QUICKFIX),
+            command: Some(command(analysed, title, PROFILE_AFRESH, None)),
+            ..Default::default()
+        });
+    }
     if let Some(only) = &params.context.only {
         // An editor that fixes all on save must not add pragmas unless its user has named parlens there.
         if params.context.trigger_kind != Some(lsp::CodeActionTriggerKind::AUTOMATIC) || only.contains(&FIX_ALL) {
@@ -132,5 +148,14 @@ pub(crate) fn code_actions(
             |kind: &lsp::CodeActionKind| only.iter().any(|wanted| kind.as_str().starts_with(wanted.as_str()));
         actions.retain(|action| action.kind.as_ref().is_some_and(is_wanted));
     }
-    actions.into_iter().map(lsp::CodeActionOrCommand::CodeAction).collect()
+    if abilities.action_literals {
+        return actions.into_iter().map(lsp::CodeActionOrCommand::CodeAction).collect();
+    }
+    let as_command = |action: lsp::CodeAction| {
+        let target = json!({ "uri": analysed.uri, "version": analysed.version, "edit": action.edit });
+        action
+            .command
+            .or(abilities.applies_edits.then(|| lsp::Command::new(action.title, APPLY.into(), Some(vec![target]))))
+    };
+    actions.into_iter().filter_map(as_command).map(lsp::CodeActionOrCommand::Command).collect()
 }

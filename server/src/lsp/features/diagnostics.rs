@@ -8,6 +8,8 @@ use parlens_analysis::rules::RULES;
 use parlens_analysis::{Diagnostic, Severity};
 use tower_lsp::lsp_types as lsp;
 
+use crate::lsp::phrases::for_editor;
+use crate::lsp::settings::Abilities;
 use crate::lsp::worker::Analysed;
 use crate::project::write_atomically;
 
@@ -31,13 +33,9 @@ fn page(code: &str) -> Option<lsp::CodeDescription> {
     Some(lsp::CodeDescription { href: PAGES.get_or_init(write_pages).as_ref()?.get(code)?.clone() })
 }
 
-pub(super) fn diagnostic(analysed: &Analysed, diagnostic: &Diagnostic) -> lsp::Diagnostic {
+pub(super) fn diagnostic(analysed: &Analysed, diagnostic: &Diagnostic, abilities: Abilities) -> lsp::Diagnostic {
     let related = diagnostic.related.iter().filter_map(|related| {
-        let path = &related.location.file.path;
-        // The client knows its own document only by the URI that it sent.
-        let uri =
-            if *path == analysed.file.path { analysed.uri.clone() } else { lsp::Url::from_file_path(path).ok()? };
-        let location = lsp::Location::new(uri, analysed.encoding.range(&related.location));
+        let location = analysed.location(&related.location)?;
         Some(lsp::DiagnosticRelatedInformation { location, message: related.message.clone() })
     });
     lsp::Diagnostic {
@@ -49,14 +47,15 @@ pub(super) fn diagnostic(analysed: &Analysed, diagnostic: &Diagnostic) -> lsp::D
             Severity::Hint => lsp::DiagnosticSeverity::HINT,
         }),
         code: Some(lsp::NumberOrString::String(diagnostic.code.into())),
-        code_description: page(diagnostic.code),
+        code_description: abilities.code_descriptions.then(|| page(diagnostic.code)).flatten(),
         source: Some("parlens".into()),
-        message: diagnostic.message.clone(),
-        related_information: Some(related.collect()).filter(|related: &Vec<_>| !related.is_empty()),
+        message: for_editor(&diagnostic.message),
+        related_information: Some(related.collect())
+            .filter(|related: &Vec<_>| abilities.related_information && !related.is_empty()),
         ..Default::default()
     }
 }
 
-pub(crate) fn diagnostics(analysed: &Analysed) -> Vec<lsp::Diagnostic> {
-    analysed.findings.diagnostics.iter().map(|each| diagnostic(analysed, each)).collect()
+pub(crate) fn diagnostics(analysed: &Analysed, abilities: Abilities) -> Vec<lsp::Diagnostic> {
+    analysed.findings.diagnostics.iter().map(|each| diagnostic(analysed, each, abilities)).collect()
 }

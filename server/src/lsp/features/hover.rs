@@ -4,6 +4,8 @@ use parlens_analysis::{Location, LoopFinding, TransactionFinding, Verdict};
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::{counted, expected, percent, threads, times, transaction_label};
+use crate::lsp::markdown::{inert, link, plain};
+use crate::lsp::phrases::for_editor;
 use crate::lsp::worker::Analysed;
 
 fn sentence(text: &str) -> String {
@@ -13,9 +15,10 @@ fn sentence(text: &str) -> String {
 
 fn headline(found: &LoopFinding) -> &'static str {
     match found.verdict {
-        _ if found.already_parallel => "Parallel already",
+        _ if found.own_directive().is_some() => "Parallel already",
+        _ if found.already_parallel => "Runs inside parallel code",
         _ if found.recommended => "Worth running in parallel",
-        Verdict::Proven | Verdict::Observed => "Can run in parallel",
+        Verdict::Proven | Verdict::Observed => "Safe on threads, but not recommended",
         Verdict::Unknown => "Not known to be parallel",
         Verdict::Blocked => "Cannot run in parallel",
     }
@@ -71,7 +74,12 @@ pub(crate) fn loop_at(analysed: &Analysed, position: lsp::Position) -> Option<&L
 }
 
 /// `below_diagnostics` leaves out a reason that the editor shows just above.
-pub(crate) fn hover(analysed: &Analysed, position: lsp::Position, below_diagnostics: bool) -> Option<lsp::Hover> {
+pub(crate) fn hover(
+    analysed: &Analysed,
+    position: lsp::Position,
+    below_diagnostics: bool,
+    as_markdown: bool,
+) -> Option<lsp::Hover> {
     let offset = analysed.encoding.offset(&analysed.file, position);
     let of_transaction = analysed.findings.transactions.iter().find_map(|found| {
         let boundary = found.ends.iter().chain([&found.begin]).find(|boundary| holds(boundary, offset))?;
@@ -81,8 +89,24 @@ pub(crate) fn hover(analysed: &Analysed, position: lsp::Position, below_diagnost
         let mut here = analysed.findings.diagnostics.iter().filter(|each| holds(&each.location, offset));
         below_diagnostics && here.any(|each| each.message.contains(&found.reason))
     };
-    let of_loop = || loop_at(analysed, position).map(|found| (&found.location, loop_card(found, !is_said(found))));
-    let (location, value) = of_transaction.or_else(of_loop)?;
-    let contents = lsp::HoverContents::Markup(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value });
+    let found = loop_at(analysed, position).filter(|_| of_transaction.is_none());
+    let of_loop = || found.map(|found| (&found.location, loop_card(found, !is_said(found))));
+    let (location, card) = of_transaction.or_else(of_loop)?;
+    let card = for_editor(&card);
+    // A diagnostic has its own links.
+    let related = found.filter(|found| !is_said(found)).into_iter().flat_map(|found| &found.related);
+    let accesses = related.filter_map(|related| {
+        let name = related.location.file.path.file_name()?.display();
+        let (place, what) = (format!("{name}:{}", related.location.start().line), &related.message);
+        Some(match as_markdown {
+            true => format!("\n- {}: {}", link(&place, &analysed.location(&related.location)?), inert(what)),
+            false => format!("- {place}: {what}\n"),
+        })
+    });
+    let (kind, card) = match as_markdown {
+        true => (lsp::MarkupKind::Markdown, inert(&card)),
+        false => (lsp::MarkupKind::PlainText, plain(&card)),
+    };
+    let contents = lsp::HoverContents::Markup(lsp::MarkupContent { kind, value: card + &String::from_iter(accesses) });
     Some(lsp::Hover { contents, range: Some(analysed.encoding.range(location)) })
 }

@@ -4,6 +4,7 @@ use parlens_analysis::{Location, LoopFinding};
 use serde_json::{Value, json};
 
 use super::wording::{HOT, loop_label, transaction_label};
+use crate::lsp::phrases::for_editor;
 use crate::lsp::worker::Survey;
 
 pub(crate) fn overview(survey: &Survey) -> Value {
@@ -13,7 +14,7 @@ pub(crate) fn overview(survey: &Survey) -> Value {
             "range": survey.encoding.range(location),
             "function": function,
             "label": label,
-            "detail": detail,
+            "detail": for_editor(detail),
         })
     };
     let mut hot: Vec<&LoopFinding> = survey.findings.loops.iter().filter(|found| found.share() >= HOT).collect();
@@ -27,5 +28,7 @@ pub(crate) fn overview(survey: &Survey) -> Value {
     let transactions = survey.findings.transactions.iter().map(|found| {
         item(&found.begin, &found.function, transaction_label(found, survey.counts.of(found)), &found.describe())
     });
-    json!({ "loops": loops.collect::<Vec<_>>(), "transactions": transactions.collect::<Vec<_>>() })
+    let stale = survey.findings.diagnostics.iter().filter(|each| each.code == "stale-profile");
+    let stale = stale.map(|each| item(&each.location, "", "changed since it was profiled".into(), &each.message));
+    json!({ "stale": stale.collect::<Vec<_>>(), "profiled": survey.is_profiled, "loops": loops.collect::<Vec<_>>(), "transactions": transactions.collect::<Vec<_>>() })
 }

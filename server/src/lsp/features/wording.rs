@@ -30,7 +30,7 @@ pub(super) fn times(factor: f64) -> String {
 }
 
 pub(crate) fn loop_label(found: &LoopFinding) -> String {
-    let verdict = if found.already_parallel { "parallel" } else { found.verdict.name() };
+    let verdict = found.standing();
     let share = found.measured.as_ref().map(|record| match record.executions {
         0 => "not run".into(),
         _ => format!("{} of run", percent(record.share())),

@@ -63,8 +63,13 @@ pub(super) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
         } else if timing.fate == Fate::Kept {
             (finding.pragma, finding.fix) = (Some(variant.pragma.clone()), Some(variant.fix.clone()));
         }
+    } else if finding.own_directive()? != timing.pragma {
+        return None;
     }
-    finding.reason += &format!("; {timing}");
+    finding.reason += &match finding.pragma.as_ref().filter(|pragma| **pragma != timing.pragma) {
+        Some(_) => format!("; with `{}`, {timing}", timing.pragma),
+        None => format!("; {timing}"),
+    };
     finding.timing = Some(timing.clone());
     Some(())
 }

@@ -127,11 +127,11 @@ impl LoopModel {
         struct Version {
             format: u32,
         }
-        let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+        let text = &encoding_rs::UTF_8.decode(bytes).0;
         let damaged = "it is not a model that `parlens train loops` wrote";
-        let Version { format } = serde_json::from_slice(bytes).context(damaged)?;
+        let Version { format } = serde_json::from_str(text).context(damaged)?;
         ensure!(format <= FORMAT, "it has format {format}, which needs a newer parlens");
-        let mut model: LoopModel = serde_json::from_slice(bytes).context(damaged)?;
+        let mut model: LoopModel = serde_json::from_str(text).context(damaged)?;
         let position = |name: &String| {
             Features::position(name)
                 .with_context(|| format!("it uses the feature `{name}`, which needs a newer parlens"))

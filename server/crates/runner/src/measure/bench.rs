@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use parlens_analysis::Patch;
 use parlens_profile::{SpeedUp, TransactionCounts};
 
@@ -18,7 +18,6 @@ use super::process::{Ending, Supervision, ensure_going};
 use super::written::read_output;
 use crate::build::{Build, Isolation, Recipe, Setting};
 use crate::compiler::NoOpenMp;
-use crate::mirror;
 
 /// An edited program is ended after this many times the original's time, plus the grace.
 const PATIENCE: (u32, Duration) = (5, Duration::from_secs(2));
@@ -95,8 +94,9 @@ impl<'a> Bench<'a> {
     /// Builds the original, and runs it until it is known what it prints and what varies by itself.
     pub fn new(setting: &'a Setting<'a>, protocol: &'a Protocol<'a>) -> Result<Bench<'a>> {
         let original = Build::isolated(setting, protocol.isolation, Recipe::Plain)?;
-        for output in protocol.outputs.iter().filter(|output| !output.starts_with(setting.root)) {
-            mirror::protect(&original.scratch, output)?;
+        // A program may name even a file of the project by its real path.
+        for output in protocol.outputs {
+            original.backup.protect(output).with_context(|| format!("cannot keep a copy of {}", output.display()))?;
         }
         let expectation = Expectation::default();
         let mut bench =

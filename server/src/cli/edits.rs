@@ -1,0 +1,76 @@
+//! Shows a patch as a diff, or writes it, for `fix` and `tune`.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use parlens_analysis::Patch;
+use parlens_runner::journal::Backup;
+
+use super::{from_here, shown};
+use crate::project::Draft;
+use crate::terminal::inert;
+
+/// A file's name as `patch` and `git apply` read it.
+fn header_name(side: &str, path: &Path) -> String {
+    let path = from_here(path);
+    match path.to_str().filter(|name| inert(name) == *name && !name.contains(['\n', '\t'])) {
+        // `patch` ends a name at a space, unless a tab follows it.
+        Some(name) => format!("{side}/{name}{}", if name.contains(' ') { "\t" } else { "" }),
+        None => {
+            let spelled = |&byte: &u8| match byte {
+                b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+                _ => format!("\\{byte:03o}"),
+            };
+            format!("\"{side}/{}\"", String::from_iter(path.as_os_str().as_encoded_bytes().iter().map(spelled)))
+        }
+    }
+}
+
+/// Prints the patch as a unified diff: byte for byte for `patch`, and harmless on a terminal.
+pub(super) fn print_diff(patch: &Patch) -> Result<()> {
+    let (mut out, mut diff) = (std::io::stdout(), Vec::new());
+    for (file, new) in patch.files() {
+        writeln!(diff, "--- {}\n+++ {}", header_name("a", &file.path), header_name("b", &file.path))?;
+        // For `patch`, a carriage return alone ends no line.
+        let [old, new] = [&file.text, &new].map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
+        for hunk in similar::TextDiff::from_slices(&old, &new).unified_diff().iter_hunks() {
+            writeln!(diff, "{}", hunk.header())?;
+            for change in hunk.iter_changes() {
+                write!(diff, "{}", change.tag())?;
+                diff.extend(change.value());
+                if !change.value().ends_with(b"\n") {
+                    writeln!(diff, "\n\\ No newline at end of file")?;
+                }
+            }
+        }
+    }
+    if out.is_terminal() {
+        diff = inert(String::from_utf8_lossy(&diff)).into();
+    }
+    Ok(out.write_all(&diff)?)
+}
+
+/// Writes the patch to all of its files or to none, unless one is no longer as it was analysed.
+pub(super) fn apply(patch: &Patch) -> Result<()> {
+    let (files, mut drafts) = (patch.files(), Vec::new());
+    for (file, new) in &files {
+        let name = shown(&file.path);
+        ensure!(
+            std::fs::read(&file.path).is_ok_and(|now| now == file.text),
+            "{name} is generated, or changed while it was being checked; it was left as it is"
+        );
+        drafts.push(Draft::of(&file.path, new).with_context(|| format!("cannot write {name}; no file was changed"))?);
+    }
+    if files.is_empty() {
+        return Ok(());
+    }
+    crate::interrupt::edit(|| {
+        let backup = Backup::new()?;
+        for (draft, (file, _)) in drafts.into_iter().zip(&files) {
+            let replaced = draft.replace(&file.text, &backup);
+            replaced.with_context(|| format!("cannot replace {}; no file was changed", shown(&file.path)))?;
+        }
+        Ok(backup.release()?)
+    })
+}

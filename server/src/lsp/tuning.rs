@@ -1,0 +1,164 @@
+//! Tuning from the editor: runs `parlens tune`, offers the edits that it kept, and applies them to the text as it is then.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use parlens_analysis::{Findings, Location, LoopFinding, Patch};
+use parlens_profile::{Fate, LoopKey};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tower_lsp::lsp_types as lsp;
+
+use super::Backend;
+use super::features::{actions, wording};
+use super::phrases::for_editor;
+use super::program::Table;
+
+#[derive(Serialize, Deserialize)]
+struct Offer {
+    message: String,
+    /// Each file that would change, with its new text.
+    files: Vec<Preview>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Preview {
+    uri: lsp::Url,
+    text: String,
+}
+
+enum MakeOffer {}
+
+impl lsp::request::Request for MakeOffer {
+    type Params = Offer;
+    type Result = bool;
+    const METHOD: &str = "parlens/offer";
+}
+
+/// The edits that were kept for these loops and transactions. A timing stays with its code only while that is the same.
+fn kept_edits<'f>(findings: &'f Findings, keys: &[LoopKey]) -> Patch<'f> {
+    let measured = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| keys.contains(&timing.key));
+    let pragmas = findings.loops.iter().filter(measured).flat_map(|found| &found.fix);
+    let sized = findings.transactions.iter().flat_map(|found| &found.sizing);
+    let moves = sized.filter(|sizing| keys.contains(&sizing.record.key)).filter_map(|sizing| sizing.kept());
+    let mut patch = Patch::default();
+    pragmas.chain(moves.map(|one| &one.fix)).for_each(|fix| _ = patch.add(fix));
+    patch
+}
+
+/// A file's loops and transactions, each with its function and its rank there. Typing elsewhere
+/// changes their lines, but not that.
+fn ranked<'f>(findings: &'f Findings, path: &Path) -> Vec<(&'f Location, (String, usize))> {
+    let loops = findings.loops.iter().map(|found| (&found.location, &found.function));
+    let all = loops.chain(findings.transactions.iter().map(|found| (&found.begin, &found.function)));
+    let mut counts = std::collections::HashMap::new();
+    let rank = |(place, function): (&'f Location, &'f String)| {
+        (place, (function.clone(), *counts.entry(function).and_modify(|count| *count += 1).or_insert(0)))
+    };
+    all.filter(|one| one.0.file.path == path).map(rank).collect()
+}
+
+/// The lines of `parlens tune`'s output that sum it up.
+fn gist(output: &str) -> String {
+    let sums_up = |line: &&str| {
+        line.contains(" kept: ") && line.contains(". The original takes ")
+            || line.contains(" kept, together: ")
+            || line.ends_with("as in the profiled runs.")
+            || ["No edit", "No loop", "There is nothing", "So no edit", "No boundary", "Mend what"]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    output.lines().take_while(|line| !line.starts_with("--- ")).filter(sums_up).collect::<Vec<_>>().join(" ")
+}
+
+impl Backend {
+    /// The first line, from 1, of the innermost loop or transaction around a line.
+    pub(super) async fn subject_at(&self, uri: &lsp::Url, line: u32) -> Result<u32> {
+        let analysed = self.analysed(uri).await.context("that file is not open")?;
+        let loops = analysed.findings.loops.iter().map(|found| (found.location.start().line, found.end_line));
+        let transactions =
+            analysed.findings.transactions.iter().map(|found| (found.begin.start().line, found.end_line()));
+        let around = loops.chain(transactions).filter(|&(first, last)| (first..=last).contains(&line));
+        around
+            .map(|(first, _)| first)
+            .max()
+            .with_context(|| format!("there is no loop and no transaction at line {line}"))
+    }
+
+    pub(super) async fn tune(
+        &self,
+        root: &Path,
+        table: &Table,
+        uri: &lsp::Url,
+        only: Option<(PathBuf, u32)>,
+        token: Option<lsp::ProgressToken>,
+    ) -> Result<Value> {
+        let mut arguments = vec!["tune".to_string()];
+        arguments.extend(table.argument());
+        arguments.extend(only.iter().map(|(path, line)| format!("--only={}:{line}", path.display())));
+        let mut asked = Vec::new();
+        if let Some((path, line)) = &only {
+            let analysed = self.analysed(uri).await.context("that file is not open")?;
+            let here = ranked(&analysed.findings, path).into_iter().filter(|one| one.0.start().line == *line);
+            asked.extend(here.map(|one| one.1));
+        }
+        let Some(output) = self.run_job("Tuning", root, &arguments, token).await? else { return Ok(Value::Null) };
+        let survey = self.survey(root).await?;
+        let places = only.as_ref().map(|(path, _)| ranked(&survey.findings, path));
+        let is_asked = |place: &Location| {
+            places.as_ref().is_none_or(|all| all.iter().any(|one| std::ptr::eq(one.0, place) && asked.contains(&one.1)))
+        };
+        let transaction = survey.findings.transactions.iter().find(|found| only.is_some() && is_asked(&found.begin));
+        let summary =
+            match (transaction, survey.findings.loops.iter().find(|found| only.is_some() && is_asked(&found.location)))
+            {
+                (Some(_), _) if output.stdout.contains("\n+++ ") => gist(&output.stdout),
+                (Some(found), _) if found.sizing.as_ref().is_none_or(|sizing| sizing.record.commits == 0) => {
+                    "the run did not reach this transaction.".into()
+                }
+                (Some(found), _) => format!(
+                    "this transaction, as measured: {}.",
+                    wording::transaction_label(found, survey.counts.of(found))
+                ),
+                (_, Some(found)) if !output.stdout.contains("\n+++ ") => {
+                    format!("{} This loop: {}.", gist(&output.stdout), found.reason)
+                }
+                _ => gist(&output.stdout),
+            };
+        if !output.stdout.contains("\n+++ ") {
+            self.say(&summary).await;
+            return Ok(json!({ "applied": false }));
+        }
+        let is_kept = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
+        let kept = survey.findings.loops.iter().filter(|found| is_asked(&found.location)).filter(is_kept);
+        let mut keys: Vec<_> = kept.filter_map(|found| Some(found.timing.as_ref()?.key.clone())).collect();
+        let advice = if keys.is_empty() { "" } else { " Build the edited program with -fopenmp." };
+        let sized =
+            survey.findings.transactions.iter().filter(|found| is_asked(&found.begin)).flat_map(|found| &found.sizing);
+        keys.extend(sized.filter(|sizing| sizing.kept().is_some()).map(|sizing| sizing.record.key.clone()));
+        let preview = |(file, text): (&parlens_syntax::SourceFile, Vec<u8>)| {
+            Some(Preview { uri: survey.target(&file.path)?.uri, text: String::from_utf8_lossy(&text).into() })
+        };
+        let files = kept_edits(&survey.findings, &keys).files().into_iter().filter_map(preview).collect();
+        let message = for_editor(&format!("{summary}{advice}"));
+        let is_accepted = match self.abilities().previews {
+            true => self.client.send_request::<MakeOffer>(Offer { message, files }).await?,
+            false => {
+                let diff = output.stdout.lines().skip_while(|line| !line.starts_with("--- "));
+                let changes: Vec<&str> =
+                    diff.filter(|line| line.starts_with(['+', '-']) && !line.starts_with("--- ")).collect();
+                self.offer(&format!("{message}\n{}", changes.join("\n")), "Apply").await
+            }
+        };
+        if !is_accepted {
+            self.say("nothing was applied. Each edit that was kept remains a quick fix at its line.").await;
+            return Ok(json!({ "applied": false }));
+        }
+        // The user may have typed meanwhile.
+        let survey = self.survey(root).await?;
+        let patch = kept_edits(&survey.findings, &keys);
+        ensure!(!patch.is_empty(), "the tuned loops have changed, so nothing was applied; tune again");
+        let edit = actions::workspace_edit(patch.edits(), self.abilities(), &|path| survey.target(path));
+        self.apply(edit.context("a tuned file has no address")?).await
+    }
+}
