@@ -275,3 +275,17 @@ fn an_outer_loop_that_promises_nearly_as_much_is_tried_first() {
     let run = project.run(&format!("{TUNE} --budget 1")).ok();
     assert_says(&run.stderr, &[&format!("trying p.c:{line} static (1 of")]);
 }
+
+#[test]
+fn a_declared_output_is_put_back_only_if_the_program_wrote_the_real_one() {
+    for is_real in [true, false] {
+        let project = project("");
+        let path = if is_real { project.root.join("sum.txt") } else { "sum.txt".into() };
+        project.write("case.h", format!("#define REPORT fprintf(fopen({path:?}, \"w\"), \"%g\", sum)\n"));
+        project.write("sum.txt", "mine");
+        // The check stands for a user who writes the file while a candidate is tried.
+        let meddle = "'grep -q pragma p.c && printf newer > $REAL; true'";
+        project.run(&format!("REAL=$PWD/sum.txt {TUNE} --output sum.txt --verify {meddle}")).ok();
+        assert_eq!(project.read("sum.txt"), if is_real { "mine" } else { "newer" });
+    }
+}

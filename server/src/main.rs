@@ -1,6 +1,7 @@
 //! The `parlens` binary: the command line, and the language server behind `parlens lsp`.
 
 mod cli;
+mod coverage;
 mod embedded;
 mod interrupt;
 mod lsp;

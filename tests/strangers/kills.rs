@@ -33,7 +33,7 @@ const BUILD: &str = "cc -DEDITED=`grep -c pragma main.c` main.c";
 fn commands() -> [(Vec<String>, u32); 3] {
     let profile = ["profile", "--build", &format!("{BUILD} -o ../bin/app"), "--run", "$LINGER; ../bin/app"];
     let tune = ["tune", "--apply", "--threads=2", "--verify=true", "--build", BUILD, "--run", "$LINGER; ./a.out"];
-    [(&["fix", "lib"][..], 120), (&profile, 56), (&tune, 24)]
+    [(&["fix", "lib"][..], 150), (&profile, 36), (&tune, 14)]
         .map(|(words, moments)| (words.iter().map(|word| word.to_string()).collect(), moments))
 }
 

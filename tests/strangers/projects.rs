@@ -36,6 +36,9 @@ fn cc_may_have_flags_and_a_cache_before_it() {
         assert_eq!(project.verdicts("")[0], "observed");
     }
     project.run("CC='gcc -DON' parlens profile --build '$CC heat.c -lm' --run './a.out 20'").ok();
+    project.write("cache/ccache", "#!/bin/sh\nexit 1\n");
+    let disguised = "chmod +x cache/ccache; ln -s ccache cache/cc; PATH=$PWD/cache:$PATH CC=gcc";
+    project.run(&format!("{disguised} parlens profile --build 'cc -DON heat.c -lm' --run './a.out 20'")).ok();
     project.run("CC='zig cc' parlens profile heat.c").fails_with(&["`zig`", "script"]);
 }
 

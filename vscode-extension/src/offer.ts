@@ -25,11 +25,11 @@ export async function offer({ message, files }: Offer): Promise<boolean> {
     }
     const [result, ...conditions] = message.split(/(?<=\.) (?=\S)/);
     const apply = { label: "$(check) Apply", description: "the edits shown" };
-    const notes = conditions.map((label) => ({ label: "", detail: label, alwaysShow: true }));
-    const choices = [apply, { label: "$(close) Discard" }];
+    const notes = conditions.map((label) => ({ label: "$(info)", description: label, alwaysShow: true }));
+    const choices: vscode.QuickPickItem[] = [apply, { label: "$(close) Discard" }];
     for (;;) {
       const picked = await vscode.window.showQuickPick([...choices, ...notes], { title: result, ignoreFocusOut: true });
-      if (!picked || picked.label) {
+      if (!picked || choices.includes(picked)) {
         return picked === apply;
       }
     }

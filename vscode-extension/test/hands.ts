@@ -21,6 +21,14 @@ export function toast(page: Page, text: string | RegExp): Locator {
   return page.locator(".notification-toast", { hasText: text }).first();
 }
 
+/** Only three messages show at a time. */
+export async function clearToasts(page: Page): Promise<void> {
+  await page.keyboard.press("F1");
+  await page.locator(".quick-input-box input").fill(">Clear All Notifications");
+  await choice(page, "Clear All Notifications").click();
+  await page.locator(".notification-toast").first().waitFor({ state: "detached" });
+}
+
 export function choice(page: Page, text: string): Locator {
   return page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first();
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
 import { drive } from "./editor";
-import { answer, choice, lens, line, open, picture, report, retype, save, status, toast, trust } from "./hands";
+import { answer, choice, clearToasts, lens, line, open, picture, report, retype, save, status, toast, trust } from "./hands";
 
 async function failedBuild(page: Page): Promise<void> {
   await lens(page, "Profile").click();
@@ -21,19 +21,24 @@ async function wrongCommandAndCancel(page: Page): Promise<void> {
   assert.equal(await answer(page, "runs it", "./shift && sleep 600"), "./shfit");
   await toast(page, "running the program").getByRole("button", { name: "Cancel" }).click();
   await toast(page, "Profiling was cancelled").waitFor();
+  await clearToasts(page);
   await status(page, "parlens:").click();
   await choice(page, "Change How").click();
   await choice(page, "own commands").click();
   await answer(page, "builds it", "make shift");
   await answer(page, "runs it", "./shift");
+  await toast(page, "saved in parlens.toml").waitFor();
   await lens(page, "Profile").click();
+  await toast(page, "2 loops ran").waitFor();
   await line(page, "for \\(int i.*blocked · \\d+% of run").waitFor();
 }
 
 async function mendedDependence(page: Page): Promise<void> {
   await retype(page, line(page, "shift\\(N, same"), "same", "other");
   await save(page);
+  await clearToasts(page);
   await lens(page, "Profile again").click();
+  await toast(page, "2 loops ran").waitFor();
   await line(page, "for \\(int i.*observed · \\d+% of run").waitFor();
 }
 
@@ -61,6 +66,7 @@ async function linksOfAColdLoop(page: Page): Promise<void> {
 
 /** The second program of the folder is asked for, and its gain is previewed, waited on and accepted. */
 async function secondProgramGains(page: Page): Promise<void> {
+  await clearToasts(page);
   await open(page, "gain.c");
   await lens(page, "Tune").click();
   await choice(page, "Compile gain.c alone").click();

@@ -11,7 +11,8 @@ use tower_lsp::lsp_types as lsp;
 use super::features::{actions, overview, wording};
 use super::phrases::for_editor;
 use super::program::Table;
-use super::worker::{Event, Survey};
+use super::results::Survey;
+use super::worker::Event;
 use super::{Backend, convert};
 
 pub(super) const PROFILE: &str = "parlens.profile";
@@ -89,8 +90,8 @@ impl Backend {
             return Ok(Value::Null);
         };
         let survey = self.survey(root).await?;
-        let loops = &survey.findings.loops;
-        let count = |wanted: fn(&&LoopFinding) -> bool| loops.iter().filter(wanted).count() as u64;
+        let loops = || survey.findings.loops.iter().filter(|found| !survey.earlier.contains(&found.location.file.path));
+        let count = |wanted: fn(&&LoopFinding) -> bool| loops().filter(wanted).count() as u64;
         let ran = count(|found| found.measured.as_ref().is_some_and(|record| record.executions > 0));
         let worth = count(|found| found.recommended && found.measured.is_some());
         let warnings = output
@@ -150,7 +151,13 @@ impl Backend {
                 Some(table) if command == TUNE => self.tune(&root, &table, &uri, only, token).await,
                 Some(table) => self.profile(&root, &table, command == PROFILE_AFRESH, token).await,
             },
-            CONFIGURE => Ok(json!({ "saved": self.program(&root, &path, true).await?.is_some() })),
+            CONFIGURE => {
+                let is_saved = self.program(&root, &path, true).await?.is_some();
+                if is_saved {
+                    self.say("the program's commands are saved in parlens.toml.").await;
+                }
+                Ok(json!({ "saved": is_saved }))
+            }
             REPORT => self.report(&root, token).await,
             OVERVIEW => Ok(overview::overview(&self.survey(&root).await?)),
             _ => bail!("there is no command `{command}`"),

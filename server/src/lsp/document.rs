@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tower_lsp::lsp_types as lsp;
 
 use super::convert::{self, Encoding};
-use super::worker::Analysed;
+use super::results::Analysed;
 
 pub(super) struct Document {
     pub version: i32,

@@ -15,6 +15,7 @@ mod markdown;
 mod phrases;
 mod program;
 mod projects;
+mod results;
 mod settings;
 mod tuning;
 mod worker;
@@ -31,8 +32,9 @@ use tower_lsp::lsp_types as lsp;
 use tower_lsp::{Client, LanguageServer, LspService, Server};
 
 use document::Document;
+use results::Analysed;
 use settings::{Abilities, Settings};
-use worker::{Analysed, Event};
+use worker::Event;
 
 /// How long a hover waits for a loop that was put off.
 const HOVER_PATIENCE: Duration = Duration::from_secs(3);

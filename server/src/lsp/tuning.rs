@@ -151,7 +151,7 @@ impl Backend {
             }
         };
         if !is_accepted {
-            self.say("nothing was applied. Each edit that was kept remains a quick fix at its line.").await;
+            self.say("nothing was applied. The edits remain quick fixes.").await;
             return Ok(json!({ "applied": false }));
         }
         // The user may have typed meanwhile.

@@ -4,26 +4,24 @@
 //! document that an edit to another one outdates, unless a request needs it sooner.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use parlens_analysis::{Findings, Location, LoopFinding, Memory, Patience, TransactionFinding};
-use parlens_profile::TransactionCounts;
-use parlens_syntax::SourceFile;
+use parlens_analysis::{Findings, Location, Memory, Patience};
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
-use super::Shared;
-use super::convert::{self, Encoding};
 use super::features::diagnostics::diagnostics;
 use super::phrases::for_editor;
 use super::projects::{Projects, Stamps};
+use super::results::{Analysed, Counts, Snapshot, Survey};
 use super::settings::When;
-use crate::project::{Project, Reading, Selection, Sources};
+use super::{Shared, convert};
+use crate::coverage::files_of_others;
+use crate::project::{Reading, Selection, Sources};
 
 /// How often the projects' files are looked at, for file systems that report no changes.
 const POLL: Duration = Duration::from_secs(2);
@@ -53,82 +51,6 @@ enum Changed {}
 impl lsp::notification::Notification for Changed {
     type Params = ();
     const METHOD: &str = "parlens/changed";
-}
-
-/// What `parlens tune` counted of the transactions, with absolute paths.
-#[derive(Default)]
-pub(super) struct Counts(Vec<TransactionCounts>);
-
-impl Counts {
-    fn stored(project: &Project) -> Counts {
-        let placed =
-            |counts: &TransactionCounts| TransactionCounts { file: project.root.join(&counts.file), ..*counts };
-        Counts(project.timings.transactions.iter().map(placed).collect())
-    }
-
-    pub fn of(&self, found: &TransactionFinding) -> Option<&TransactionCounts> {
-        self.0.iter().find(|counts| counts.file == found.begin.file.path && counts.line == found.begin.start().line)
-    }
-}
-
-/// The findings for one version of a document.
-pub(super) struct Analysed {
-    pub uri: lsp::Url,
-    pub version: i32,
-    /// The state of all open documents that it was read with.
-    pub edition: u64,
-    pub file: Arc<SourceFile>,
-    pub encoding: Encoding,
-    pub findings: Findings,
-    pub counts: Counts,
-    /// Where the loops start that have not been judged yet, in order.
-    pub postponed: Vec<usize>,
-}
-
-impl Analysed {
-    /// The client knows its own document only by the URI that it sent.
-    pub fn location(&self, place: &Location) -> Option<lsp::Location> {
-        let path = &place.file.path;
-        let uri = if *path == self.file.path { self.uri.clone() } else { lsp::Url::from_file_path(path).ok()? };
-        Some(lsp::Location::new(uri, self.encoding.range(place)))
-    }
-
-    pub fn is_postponed(&self, found: &LoopFinding) -> bool {
-        self.postponed.binary_search(&found.location.bytes.start).is_ok()
-    }
-}
-
-/// The findings for the profiled files of a project, and its open ones.
-pub(super) struct Survey {
-    pub findings: Findings,
-    pub counts: Counts,
-    pub encoding: Encoding,
-    pub is_profiled: bool,
-    open: Vec<Snapshot>,
-}
-
-impl Survey {
-    /// How the client knows a file, with the version that was analysed if it is open.
-    pub fn target(&self, path: &Path) -> Option<lsp::OptionalVersionedTextDocumentIdentifier> {
-        Some(match self.open.iter().find(|open| open.file.path == path) {
-            Some(open) => lsp::OptionalVersionedTextDocumentIdentifier::new(open.uri.clone(), open.version),
-            None => lsp::OptionalVersionedTextDocumentIdentifier {
-                uri: lsp::Url::from_file_path(path).ok()?,
-                version: None,
-            },
-        })
-    }
-}
-
-#[derive(Clone)]
-struct Snapshot {
-    uri: lsp::Url,
-    version: i32,
-    edition: u64,
-    file: Arc<SourceFile>,
-    root: PathBuf,
-    edited: bool,
-    in_sight: Range<usize>,
 }
 
 /// What the worker keeps of a document between analyses.
@@ -281,8 +203,8 @@ impl Worker {
             let outdated = is_new || all || is_touched || (look_at_disk && tracked.stamps.are_outdated());
             (tracked.owed, news) = (tracked.owed || outdated, news || outdated);
             tracked.is_behind |= edited.iter().any(|&path| tracked.reading.files.contains(path));
-            // A saved file may now define a function that was missing.
-            tracked.is_behind |= !settled.is_empty() && tracked.reading.lacks_functions;
+            // A saved file may now define a function that was missing. That can wait for a pause.
+            tracked.is_behind |= !settled.is_empty();
             let is_awaited = asked.contains(&document.uri) && tracked.edition < document.edition;
             if document.edited || outdated || is_awaited || (idle && tracked.is_behind && self.events.is_empty()) {
                 redraw |= tracked.is_behind && !document.edited;
@@ -369,6 +291,8 @@ impl Worker {
         let matters =
             |own: &&Snapshot| own.root == root && self.tracked.get(&own.uri).is_none_or(|own| own.has_transactions);
         let is_profiled = profile.is_some();
+        let earlier =
+            profile.and_then(|own| Some(files_of_others(own, root, &own.units.last()?.program))).unwrap_or_default();
         let files = profiled.chain(open.iter().filter(matters).map(|own| own.file.path.clone()));
         let files: Vec<PathBuf> = files.collect();
         // A document that is read with all of these files has judged their loops already.
@@ -377,7 +301,14 @@ impl Worker {
         let mut memory = std::mem::take(self.survey_memory(root, lender.as_ref()));
         let (findings, _, counts) = self.analyse(root, Selection::of_program(root, files), &mut memory, &|_| false);
         *self.survey_memory(root, lender.as_ref()) = memory;
-        Survey { findings, counts, encoding: self.state.lock().abilities.encoding, is_profiled, open: open.to_vec() }
+        Survey {
+            findings,
+            counts,
+            encoding: self.state.lock().abilities.encoding,
+            is_profiled,
+            earlier,
+            open: open.to_vec(),
+        }
     }
 
     fn update(&mut self, document: &Snapshot, tracked: &mut Tracked, patience: Patience) {

@@ -33,8 +33,6 @@ pub struct Reading {
     pub units: Vec<PathBuf>,
     /// With the headers, those that were sought in vain included.
     pub files: HashSet<PathBuf>,
-    /// Some function that they call is defined in none of them.
-    pub lacks_functions: bool,
 }
 
 struct Reader<'a> {
@@ -187,7 +185,6 @@ impl Project {
                 reading.files.extend(unit.files.iter().map(|file| file.path.clone()));
                 reading.files.extend(unit.absent.iter().cloned());
             }
-            reading.lacks_functions = !program.sought_functions().is_empty();
             parlens_analysis::analyse_again(program, request, self.models.models(), memory, patience)
         })?;
         Ok((findings, reading))

@@ -95,13 +95,16 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
+pub(crate) fn is_launcher(program: &Path) -> bool {
+    LAUNCHERS.iter().any(|launcher| program.ends_with(launcher))
+}
+
 /// The words of `CC`, without a leading compiler cache, which has no use for builds that are made once.
 fn named_compiler() -> Vec<String> {
     let line = name::text(std::env::var_os("CC").unwrap_or_default());
     let is_one_path = Path::new(&name::bytes(&line)).is_file();
     let words = shlex::split(&line).filter(|_| !is_one_path).unwrap_or_else(|| vec![line]);
-    let is_cache = |word: &String| LAUNCHERS.iter().any(|launcher| Path::new(word).ends_with(launcher));
-    words.into_iter().skip_while(is_cache).collect()
+    words.into_iter().skip_while(|word| is_launcher(word.as_ref())).collect()
 }
 
 /// The flags that follow the compiler in `CC`.

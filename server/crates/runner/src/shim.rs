@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use parlens_profile::name;
 
 use crate::compile::Compilation;
-use crate::compiler::Argument;
+use crate::compiler::{Argument, is_launcher};
 use crate::mirror;
 
 /// The hidden command that the scripts call, with the scratch folder, the compiler and its arguments.
@@ -52,7 +52,9 @@ pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
         .collect();
     for entry in searched.iter().filter_map(|searched| fs::read_dir(searched).ok()).flatten().flatten() {
         let script = folder.join(entry.file_name());
-        if is_compiler.is_match(&entry.file_name().to_string_lossy()) && !script.exists() {
+        // A cache that goes by a compiler's name would call the script back, without end.
+        let is_cache = || fs::canonicalize(entry.path()).is_ok_and(|real| is_launcher(&real));
+        if is_compiler.is_match(&entry.file_name().to_string_lossy()) && !script.exists() && !is_cache() {
             write_script(scratch, &script, &entry.path())?;
         }
     }

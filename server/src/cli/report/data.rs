@@ -11,6 +11,7 @@ use parlens_syntax::{Files, SourceFile};
 use serde_json::{Value, json};
 
 use crate::cli::shown;
+use crate::coverage::{files_of_others, is_uncounted};
 use crate::project::{Project, Runs, Selection, Sources};
 
 /// The speed-up is predicted up to this many threads, or as many as were measured.
@@ -83,7 +84,15 @@ fn scaling(findings: &Findings, project: &Project) -> Value {
         (Some(program), timing) => timing.as_ref().is_some_and(|timing| program.kept.contains(&timing.key)),
         (None, _) => found.recommended && found.prospect.is_some(),
     };
-    let chosen: Vec<&LoopFinding> = findings.loops.iter().filter(counts).collect();
+    let mut chosen: Vec<&LoopFinding> = findings.loops.iter().filter(counts).collect();
+    // The savings of different programs do not add up.
+    if let Some(profile) = project.profile.as_ref().filter(|_| tuned.is_none()) {
+        let is_chosen = |path: &Path| chosen.iter().any(|found| found.location.file.path == project.root.join(path));
+        let latest = profile.units.iter().rfind(|unit| is_chosen(&unit.path));
+        let others = latest.map(|unit| files_of_others(profile, &project.root, &unit.program)).unwrap_or_default();
+        chosen.retain(|found| !others.contains(&found.location.file.path));
+    }
+    let files = BTreeSet::from_iter(chosen.iter().map(|found| shown(&found.location.file.path)));
     let points = tuned.map_or(&[][..], |program| &program.points);
     let predict = |threads: u32| {
         // A loop whose pragma is written has no prospect, and is taken to divide evenly.
@@ -94,7 +103,7 @@ fn scaling(findings: &Findings, project: &Project) -> Value {
     };
     let most = points.iter().map(|point| point.threads).fold(THREADS, u32::max);
     let predicted: Vec<f64> = (1..=most).filter(|_| !chosen.is_empty()).map(predict).collect();
-    json!({ "loops": chosen.len(), "predicted": predicted, "measured": points })
+    json!({ "loops": chosen.len(), "files": files, "predicted": predicted, "measured": points })
 }
 
 fn transaction(found: &TransactionFinding, all: &[TransactionCounts]) -> Value {
@@ -182,7 +191,7 @@ pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, 
             "reason": found.reason,
             "pragma": found.pragma,
             "recommended": found.recommended,
-            "share": found.measured.as_ref().map(|record| record.share()),
+            "share": found.measured.as_ref().filter(|_| !is_uncounted(findings, found)).map(|record| record.share()),
             "executions": found.measured.as_ref().map(|record| record.executions),
             "iterations": found.measured.as_ref().map(|record| record.iterations),
             "timing": found.timing.as_ref().map(|timing| json!({ "pragma": timing.pragma, "outcome": timing.to_string(), "adverse": timing.is_adverse() })),

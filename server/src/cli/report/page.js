@@ -66,7 +66,7 @@ function drawTree() {
   const shown = new Set(rows.map((row) => +row.dataset.loop));
   const hidden = data.loops.filter((loop) => !shown.has(loop.id));
   const cold = hidden.filter((loop) => loop.share !== null).length;
-  const kinds = [cold > 0 && count(cold, "cold loop"), hidden.length > cold && count(hidden.length - cold, "unprofiled loop")];
+  const kinds = [cold > 0 && count(cold, "cold loop"), hidden.length > cold && count(hidden.length - cold, "unmeasured loop")];
   const reveal = () => {
     showCold = true;
     drawTree();
@@ -182,7 +182,7 @@ function choose(loop) {
 }
 
 function drawScaling() {
-  const { predicted, measured, loops } = data.scaling;
+  const { predicted, measured, loops, files } = data.scaling;
   if (predicted.length === 0) return byId("scaling").append(faint("No profiled loop is recommended, so there is nothing to predict."));
   const [width, height, left, bottom] = [480, 250, 38, 36];
   const highest = Math.max(...predicted, ...measured.map((point) => Math.min(point.high, point.factor * 1.5)));
@@ -208,7 +208,7 @@ function drawScaling() {
   }
   byId("scaling").append(
     svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Speed-up by thread count" }, parts),
-    faint(prose(`The dashed line is predicted for ${count(loops, "loop")}. ` + (measured.length > 0
+    faint(prose(`The dashed line is predicted for ${count(loops, "loop")} of ${clip(files.join(", "), 80)}. ` + (measured.length > 0
       ? "The points are measured, with 95% confidence intervals." : "Run `parlens tune` to measure it."))));
 }
 
@@ -242,7 +242,7 @@ function start() {
   fill(byId("programs"), {}, data.programs.map((program) => faint("Profiled: ", html("code", {}, program))));
   byId("tree").addEventListener("keydown", moveInTree);
   byId("headline").textContent = [
-    best && `Measured ${times(best.factor)} on ${count(best.threads, "thread")}`,
+    best && `Measured ${times(best.factor)} on ${count(best.threads, "thread")} with the edits to ${clip(data.scaling.files.join(", "), 60)}`,
     `${count(data.loops.length, "loop")}, ${data.loops.filter((loop) => loop.recommended).length} recommended`,
     data.transactions.length > 0 && count(data.transactions.length, "transaction"),
   ].filter(Boolean).join(" · ");

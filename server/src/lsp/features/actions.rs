@@ -9,8 +9,8 @@ use tower_lsp::lsp_types as lsp;
 use super::diagnostics::diagnostic;
 use super::lenses::command;
 use crate::lsp::commands::{APPLY, PROFILE, PROFILE_AFRESH};
+use crate::lsp::results::Analysed;
 use crate::lsp::settings::Abilities;
-use crate::lsp::worker::Analysed;
 
 pub(crate) const FIX_ALL: lsp::CodeActionKind = lsp::CodeActionKind::new("source.fixAll.parlens");
 

@@ -9,8 +9,8 @@ use parlens_analysis::{Diagnostic, Severity};
 use tower_lsp::lsp_types as lsp;
 
 use crate::lsp::phrases::for_editor;
+use crate::lsp::results::Analysed;
 use crate::lsp::settings::Abilities;
-use crate::lsp::worker::Analysed;
 use crate::project::write_atomically;
 
 /// Writes the manual's pages to the user's cache, where an editor can open them without a network.

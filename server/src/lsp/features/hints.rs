@@ -4,8 +4,8 @@ use parlens_analysis::{Location, LoopFinding};
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::{HOT, loop_label, transaction_label};
+use crate::lsp::results::Analysed;
 use crate::lsp::settings::Hints;
-use crate::lsp::worker::Analysed;
 
 pub(crate) fn hints(analysed: &Analysed, range: lsp::Range, which: Hints) -> Vec<lsp::InlayHint> {
     let hint = |location: &Location, label: &dyn Fn() -> String| {

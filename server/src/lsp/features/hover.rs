@@ -1,12 +1,13 @@
 //! The card that a loop's header, or a transaction's boundary, shows on hover.
 
-use parlens_analysis::{Location, LoopFinding, TransactionFinding, Verdict};
+use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, Verdict};
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::{counted, expected, percent, threads, times, transaction_label};
+use crate::coverage::is_uncounted;
 use crate::lsp::markdown::{inert, link, plain};
 use crate::lsp::phrases::for_editor;
-use crate::lsp::worker::Analysed;
+use crate::lsp::results::Analysed;
 
 fn sentence(text: &str) -> String {
     let mut characters = text.chars();
@@ -25,9 +26,10 @@ fn headline(found: &LoopFinding) -> &'static str {
 }
 
 /// What is known of a loop's cost and gain, a line each.
-fn figures(found: &LoopFinding) -> Vec<String> {
+fn figures(findings: &Findings, found: &LoopFinding) -> Vec<String> {
     let mut lines = vec![match &found.measured {
-        None => "Not profiled".into(),
+        None => "No profile of this code".into(),
+        Some(_) if is_uncounted(findings, found) => "Loops are not counted in a function with a transaction".into(),
         Some(record) if record.executions == 0 => "The profiled runs did not reach it".into(),
         Some(record) => format!(
             "{} of the run: {} in {}",
@@ -49,10 +51,10 @@ fn figures(found: &LoopFinding) -> Vec<String> {
     lines
 }
 
-fn loop_card(found: &LoopFinding, with_reason: bool) -> String {
+fn loop_card(findings: &Findings, found: &LoopFinding, with_reason: bool) -> String {
     let heading = format!("{} (**{}**)", headline(found), found.verdict.name());
     let pragma = found.pragma.as_ref().map(|pragma| format!("```c\n{pragma}\n```"));
-    let figures: Vec<String> = figures(found).iter().map(|line| format!("- {line}")).collect();
+    let figures: Vec<String> = figures(findings, found).iter().map(|line| format!("- {line}")).collect();
     let parts = [Some(heading), with_reason.then(|| sentence(&found.reason)), pragma, Some(figures.join("\n"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
@@ -90,7 +92,7 @@ pub(crate) fn hover(
         below_diagnostics && here.any(|each| each.message.contains(&found.reason))
     };
     let found = loop_at(analysed, position).filter(|_| of_transaction.is_none());
-    let of_loop = || found.map(|found| (&found.location, loop_card(found, !is_said(found))));
+    let of_loop = || found.map(|found| (&found.location, loop_card(&analysed.findings, found, !is_said(found))));
     let (location, card) = of_transaction.or_else(of_loop)?;
     let card = for_editor(&card);
     // A diagnostic has its own links.

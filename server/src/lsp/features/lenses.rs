@@ -5,7 +5,7 @@ use tower_lsp::lsp_types as lsp;
 
 use super::wording::expected;
 use crate::lsp::commands::{PROFILE, TUNE};
-use crate::lsp::worker::Analysed;
+use crate::lsp::results::Analysed;
 
 /// A command for this document, or for what is at one of its lines.
 pub(super) fn command(analysed: &Analysed, title: &str, name: &str, line: Option<u32>) -> lsp::Command {

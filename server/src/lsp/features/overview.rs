@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::wording::{HOT, loop_label, transaction_label};
 use crate::lsp::phrases::for_editor;
-use crate::lsp::worker::Survey;
+use crate::lsp::results::Survey;
 
 pub(crate) fn overview(survey: &Survey) -> Value {
     let item = |location: &Location, function: &str, label: String, detail: &str| {

@@ -41,9 +41,9 @@ impl Backup {
         protect(&self.folder, path)
     }
 
-    /// Lets one file stay as it is now, by its real path.
-    pub fn forget(&self, real: &Path) -> io::Result<()> {
-        fs::remove_file(below(&self.folder.join(TREE), real)?)
+    /// Lets one file stay as it is now.
+    pub fn forget(&self, path: &Path) -> io::Result<()> {
+        real_file(path).map_or(Ok(()), |real| fs::remove_file(below(&self.folder.join(TREE), &real)?))
     }
 
     /// Lets the files stay as they are now: all of them, or if the process dies here, none.
@@ -74,12 +74,14 @@ fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     copy.sync_all()
 }
 
-pub(crate) fn protect(backup: &Path, path: &Path) -> io::Result<()> {
+/// Where a file is or would be, with all links resolved. `None` for what is no ordinary file, such as a device.
+fn real_file(path: &Path) -> Option<PathBuf> {
     let in_real_folder = || Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
-    let Some(real) = fs::canonicalize(path).ok().or_else(in_real_folder) else { return Ok(()) };
-    if real.exists() && !real.is_file() {
-        return Ok(());
-    }
+    fs::canonicalize(path).ok().or_else(in_real_folder).filter(|real| real.is_file() || !real.exists())
+}
+
+pub(crate) fn protect(backup: &Path, path: &Path) -> io::Result<()> {
+    let Some(real) = real_file(path) else { return Ok(()) };
     let copy = below(&backup.join(TREE), &real)?;
     match copy.symlink_metadata() {
         Ok(_) => Ok(()),

@@ -102,7 +102,14 @@ impl<'a> Bench<'a> {
         let mut bench =
             Bench { setting, protocol, control: None, original, expectation, moves: false, usual: Duration::MAX };
         (setting.progress)("timing the original");
+        let written = |path: &PathBuf| path.metadata().and_then(|about| about.modified()).ok();
+        let in_project = protocol.outputs.iter().filter(|output| output.starts_with(setting.root));
+        let in_project: Vec<_> = in_project.map(|output| (output, written(output))).collect();
         bench.usual = bench.run_original(None)?;
+        // The runs write these in the copy, so any later change to the real ones is the user's.
+        for (output, _) in in_project.into_iter().filter(|(output, before)| written(output) == *before) {
+            _ = bench.original.backup.forget(output);
+        }
         if protocol.verify.is_none() {
             // Many short pauses reach each phase that the program may time.
             let slices = (bench.usual.as_millis() / 2).clamp(2, 40) as u32;
