@@ -218,12 +218,14 @@ fn a_cmake_build_folder_outside_the_project_stays_as_it_is() {
 }
 
 #[test]
-fn an_archive_outside_the_project_is_put_back() {
+fn an_archive_and_an_installed_binary_outside_the_project_are_put_back() {
     let project = program();
     let build =
         "cc -MMD -c copy.c -o ../lib/copy.o && ar rcs ../lib/libcopy.a ../lib/copy.o && cc main.c ../lib/libcopy.a";
     project.run(&format!("mkdir ../lib && {build} && sleep 0.02")).ok();
     assert_profiles(&project, build, "./a.out");
+    project.run("cp a.out ../lib/app").ok();
+    assert_profiles(&project, "cc *.c && install -m 755 a.out ../lib/app && cp a.out ../lib", "../lib/app");
 }
 
 #[test]

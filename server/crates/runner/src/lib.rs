@@ -18,6 +18,7 @@ pub mod measure;
 mod mirror;
 mod run;
 pub mod shim;
+mod tools;
 pub mod usage;
 
 pub use build::{Build, Isolation, Recipe, Runtimes, Setting, Target};

@@ -15,7 +15,7 @@ use parlens_profile::name;
 
 use crate::compile::Compilation;
 use crate::compiler::{Argument, is_launcher};
-use crate::mirror;
+use crate::{mirror, tools};
 
 /// The hidden command that the scripts call, with the scratch folder, the compiler and its arguments.
 pub const COMMAND: &str = "__compile";
@@ -31,8 +31,6 @@ const COUNTED: &str = "counted";
 pub(crate) const NAME_PATTERN: &str =
     r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
 
-const ARCHIVER_PATTERN: &str = r"(?:[\w.]+-)*(?:ar|ranlib)(?:-[0-9]+)?";
-
 /// Writes the script that stands in for `compiler`.
 pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Result<()> {
     let own = std::env::current_exe()?;
@@ -42,10 +40,10 @@ pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Re
     Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
 }
 
-/// Writes a script for each compiler and archiver in `PATH`, and returns their folder.
+/// Writes a script for each compiler in `PATH` and each of the other [`tools`], and returns their folder.
 pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
     let (folder, is_compiler) =
-        (scratch.join("bin"), regex::Regex::new(&format!("^(?:{NAME_PATTERN}|{ARCHIVER_PATTERN})$"))?);
+        (scratch.join("bin"), regex::Regex::new(&format!("^(?:{NAME_PATTERN}|{})$", tools::NAME_PATTERN))?);
     fs::create_dir_all(&folder)?;
     let searched: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .filter(|folder| folder.is_absolute())
@@ -103,11 +101,8 @@ fn forward(compiler: &Path, words: impl IntoIterator<Item = impl AsRef<str>>) ->
 pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
     let folder = std::env::current_dir()?;
     let protect = |output: &str| mirror::protect(scratch, &folder.join(name::bytes(output)));
-    if compiler
-        .file_name()
-        .is_some_and(|own| own.to_string_lossy().split('-').any(|part| part == "ar" || part == "ranlib"))
-    {
-        words.iter().filter(|word| word.ends_with(".a")).try_for_each(|archive| protect(archive))?;
+    if let Some(outputs) = tools::outputs(compiler, words, &folder) {
+        outputs.iter().try_for_each(|output| mirror::protect(scratch, output))?;
         return forward(compiler, words);
     }
     let arguments = Argument::parse(&crate::flags::with_response_files(words, &folder));

@@ -45,7 +45,7 @@ function drawTree() {
     if (!children.has(loop.parent)) children.set(loop.parent, []);
     children.get(loop.parent).push(loop);
   }
-  const profiled = data.loops.some((loop) => loop.share !== null || loop.stale);
+  const profiled = data.programs.length > 0 || data.loops.some((loop) => loop.share !== null || loop.stale);
   const below = (loop) => children.get(loop.id) ?? [];
   // What a stale loop costs is not known, so it and the loops around it are never hidden.
   const isShown = (loop) => !profiled || showCold || loop.stale || loop.share >= COLD || below(loop).some(isShown);

@@ -23,7 +23,7 @@ pub(crate) fn read_output(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A run command such as `make run` may compile, and what it compiles is no result.
-fn is_machine_code(path: &Path) -> bool {
+pub(crate) fn is_machine_code(path: &Path) -> bool {
     let mut start = [0; 4];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && [b"\x7fELF", b"!<ar"].contains(&&start)
 }
