@@ -61,6 +61,13 @@ int main(void) {
 static int a[N];
 static void fill(size_t n) { for (unsigned i = 0; i < n; i += 2) a[i] = i; } // expect: unknown clang 19 miscounts
 int main(void) { fill(N); show(a[90]); }
+//// unsigned_step_with_a_wider_bound
+static int a[N];
+static void fill(long n) { for (int i = 2; i < n; i += 5u) a[i] = i; } // expect: unknown clang 19 miscounts
+int main(void) { fill(N); show(a[92]); }
+//// short_index_that_wraps_past_an_unsigned_bound
+int count(size_t to) { int n = 0; for (short i = 32765; i < to; i++) n++; return n; } // expect: unknown may wrap around
+int main(int argc, char **argv) { show(count(40000 * argc)); }
 //// negative_step_that_an_unsigned_bound_ends
 static int a[N];
 void fill(int from, size_t n, int step) { for (int i = from; i < n; i += step) a[i] = 1; } // expect: unknown may wrap around

@@ -99,13 +99,17 @@ impl Classifier<'_, '_> {
                 ));
             }
         }
-        if ty.kind == Type::int(4, false).kind && compared.size(&[]) == Some(8) && step.sure != (1, 1) {
+        // clang computes `start - step + 1` in this type, and widens it only afterwards.
+        let stepped = header.step.amount.map_or(ty.promoted(), |amount| ty.common(&amount.ty));
+        if stepped.kind == Type::int(4, false).kind && compared.size(&[]) == Some(8) && step.sure != (1, 1) {
             return Err((
                 "is narrower than its bound, which clang 19 miscounts for a step other than 1",
                 "give both one type",
             ));
         }
-        if ((wraps || is_mixed) && step.sure.0 < 0) || (is_narrow && may_start_negative) {
+        // A narrow index that wraps to a negative value passes any unsigned bound, and so ends the loop.
+        let may_turn_negative = may_start_negative || (is_mixed && !is_within(end.sure, range));
+        if ((wraps || is_mixed) && step.sure.0 < 0) || (is_narrow && may_turn_negative) {
             return Err((
                 "may wrap around, which OpenMP does not follow",
                 "give the index and its bound the type `long`",
