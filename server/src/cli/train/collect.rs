@@ -1,5 +1,6 @@
 //! `parlens train collect` profiles an OpenMP program without its directives, and labels its loops by them.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use parlens_analysis::{Member, Program, Request};
 use parlens_model::loops::{Table, collect};
 use parlens_profile::Profile;
 use parlens_runner::{Build, Setting};
-use parlens_syntax::Pragma;
+use parlens_syntax::{Pragma, SourceFile};
 
 use crate::cli::profile;
 use crate::cli::progress::Progress;
@@ -35,9 +36,31 @@ pub struct Args {
     program: profile::Args,
 }
 
+/// The files of a program with blanks in place of the OpenMP pragmas that are written out in them.
+fn blanked(annotated: &[Member]) -> Sources {
+    let mut texts: HashMap<PathBuf, Vec<u8>> = HashMap::new();
+    for unit in annotated.iter().map(|member| &member.unit) {
+        for pragma in unit.pragmas.iter().filter(|pragma| pragma.is_openmp()) {
+            let (file, span) = (unit.file(pragma.span.file), pragma.span);
+            let start =
+                if pragma.is_directive { file.line_range(file.line(span.start)).start } else { span.start as usize };
+            if pragma.is_directive || unit.source(span).starts_with(b"_Pragma") {
+                let text = texts.entry(file.path.clone()).or_insert_with(|| file.text.clone());
+                text[start..span.end as usize]
+                    .iter_mut()
+                    .filter(|byte| !byte.is_ascii_whitespace())
+                    .for_each(|byte| *byte = b' ');
+            }
+        }
+    }
+    let mut sources = Sources::default();
+    sources.buffers.extend(texts.into_iter().map(|(path, text)| (path.clone(), SourceFile::new(path, text))));
+    sources
+}
+
 /// The program as if nobody had made it parallel.
-fn without_directives(project: &Project, description: &Profile) -> Result<Vec<Member>> {
-    let mut members = project.read_profiled(&Sources::default(), description);
+fn without_directives(project: &Project, description: &Profile, annotated: &[Member]) -> Result<Vec<Member>> {
+    let mut members = project.read_profiled(&blanked(annotated), description);
     for member in &mut members {
         let unit = Arc::get_mut(&mut member.unit).context("a file was read twice")?;
         unit.pragmas.retain(|pragma| !pragma.is_openmp());
@@ -63,7 +86,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         annotated.iter().any(|member| member.unit.pragmas.iter().any(Pragma::is_openmp)),
         "the program has no OpenMP directive to learn from; if they are behind `#ifdef _OPENMP`, pass --cflags -fopenmp"
     );
-    let members = without_directives(&project, &description)?;
+    let members = without_directives(&project, &description, &annotated)?;
     let plain = Program::new(&members);
     let (loops, _) = build.profile(&plain, args.program.depth()).inspect_err(|_| progress.clear())?;
     let profile = Profile { loops, ..description };
