@@ -2,16 +2,17 @@
 //! their answers in comments. Each fixed program is built against the bundled runtime and run on
 //! four threads, once as it is and once with every transaction aborted once.
 
+mod project;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
+use project::PARLENS;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-const PARLENS: &str = env!("CARGO_BIN_EXE_parlens");
 
 /// A project whose program is `case.c`.
 struct Case {
@@ -333,9 +334,7 @@ fn keeps_its_meaning(name: &str) {
     case.marked("// becomes: ").iter().for_each(|(_, part)| assert!(code.contains(part), "{part} in {text}"));
     // A fault that is left in may show under an abort.
     let aborts = if case.marked("// keep:").is_empty() { "1" } else { "0" };
-    let compilers =
-        ["gcc", "clang", "clang-19"].into_iter().filter(|name| Command::new(name).arg("-v").output().is_ok());
-    for compiler in compilers.take(2) {
+    for compiler in ["gcc", &project::clang()] {
         for (define, expected) in &expected {
             assert_eq!(printed(compiler, define, aborts), *expected, "{compiler} {define}\n{text}");
         }
