@@ -348,6 +348,18 @@ fn barriers_suit_the_runtime_and_the_text_around_them() {
 }
 
 #[test]
+fn a_runtime_that_the_flags_do_not_show_is_not_taken_for_the_bundled_one() {
+    let case = Case::new(
+        "#include <stm.h>\n#define TM_BEGIN() STM_BEGIN_WR()\n#define TM_END() STM_END()
+#define TM_SHARED_READ(v) STM_READ(v)\n#define TM_SHARED_WRITE(v, x) STM_WRITE(v, x)\nint count;\nlong total;
+void f(void) {\n    TM_BEGIN(); count += 1; TM_END();\n    TM_BEGIN(); total += 1; TM_END();\n}\n",
+    );
+    let plain = case.diagnostics().into_iter().filter(|one| one["code"] == "tx-plain-access");
+    let fixed: Value = plain.map(|one| json!([one["line"], one["fixes"][0].is_object()])).collect();
+    assert_eq!(fixed, json!([[9, false], [10, true]]));
+}
+
+#[test]
 fn repeated_updates_are_undone_unless_they_count_attempts() {
     keeps_its_meaning("updates");
     keeps_its_meaning("updates_kept");

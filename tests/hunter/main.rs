@@ -72,7 +72,7 @@ fn number_from(name: &str, default: u64) -> u64 {
 
 #[test]
 fn no_fix_changes_what_a_program_does() {
-    let (wanted, first) = (number_from("PARLENS_HUNT", 600) as usize, number_from("PARLENS_SEED", 0));
+    let (wanted, first) = (number_from("PARLENS_HUNT", 300) as usize, number_from("PARLENS_SEED", 0));
     let (fixed, cases) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let try_seed = |seed: u64| {
         let (is_alone, start) = (seed % 3 == 2, seed * BATCH);

@@ -60,7 +60,8 @@ async fn next_body(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> {
             length = value.trim().parse().ok();
         } else if let Some(length) = length.filter(|_| line.trim().is_empty()) {
             let mut body = Vec::new();
-            return input.take(length).read_to_end(&mut body).await.ok().map(|_| body);
+            // Tokio's `stdin` keeps a buffer as large as its largest read.
+            return tokio::io::copy_buf(&mut input.take(length), &mut body).await.ok().map(|_| body);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! worker thread analyses snapshots ([`worker`]); requests wait for a result that is of the
 //! current text of every open document.
 
+mod allocator;
 mod commands;
 mod convert;
 mod document;
@@ -316,6 +317,7 @@ impl LanguageServer for Backend {
 
 /// Serves one client until it leaves.
 pub fn serve() -> anyhow::Result<u8> {
+    allocator::return_large_blocks();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (state, channel) = (Shared::default(), crossbeam_channel::unbounded());
     let (service, socket) =

@@ -94,7 +94,11 @@ impl<'a> Overlay<'a> {
                 false => Arc::into_inner(unit)?.revised(main.clone(), &options).map(Arc::new),
             });
         let parse = || match Unit::parse(main, &options, self) {
-            unit if self.sources.buffers.contains_key(path) => unit,
+            // Most edits need no header to be read again.
+            unit if self.sources.buffers.contains_key(path) => {
+                unit.files.iter().for_each(|file| file.forget_tokens());
+                unit
+            }
             unit => unit.compacted(),
         };
         let unit = kept.unwrap_or_else(|| Arc::new(parse()));

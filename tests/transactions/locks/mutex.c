@@ -31,7 +31,7 @@ static struct node *pop(void) {
 
 static void *work(void *number) {
     long rounds = 0;
-    for (int i = 0; i < ROUNDS; i++) {
+    for (size_t i = 0; i < ROUNDS; i++) {
         push(i);
         struct node *old = pop();
         long value = old->value;

@@ -3,7 +3,7 @@
 //! Text is never decoded here, so a span is a byte range whatever the file's encoding.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::lex::{self, Token};
 
@@ -58,7 +58,7 @@ pub struct SourceFile {
     pub path: PathBuf,
     pub text: Vec<u8>,
     line_starts: OnceLock<Vec<u32>>,
-    tokens: OnceLock<Arc<[Token]>>,
+    tokens: Mutex<Option<Arc<[Token]>>>,
 }
 
 impl std::fmt::Debug for SourceFile {
@@ -73,13 +73,19 @@ impl SourceFile {
             path: path.into(),
             text: text.into(),
             line_starts: OnceLock::new(),
-            tokens: OnceLock::new(),
+            tokens: Mutex::new(None),
         })
     }
 
     /// The file's tokens before preprocessing, directives included.
     pub fn tokens(&self) -> Arc<[Token]> {
-        self.tokens.get_or_init(|| lex::lex(&self.text).into()).clone()
+        let mut kept = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.get_or_insert_with(|| lex::lex(&self.text).into()).clone()
+    }
+
+    /// Frees the tokens until they are asked for again.
+    pub fn forget_tokens(&self) {
+        self.tokens.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     pub fn is_utf16(&self) -> bool {

@@ -55,6 +55,7 @@ pub struct Unit {
     /// The places at which a header was sought that was found nowhere.
     pub absent: Vec<PathBuf>,
     pub dialect: Dialect,
+    is_system: Vec<bool>,
     pub(crate) revisable: Revisable,
 }
 
@@ -70,8 +71,18 @@ impl Unit {
     }
 
     fn lower(preprocessed: Preprocessed) -> Unit {
-        let Preprocessed { files, mut tokens, pragmas, problems, openmp_only, absent, macros, skipped, rigid } =
-            preprocessed;
+        let Preprocessed {
+            files,
+            is_system,
+            mut tokens,
+            pragmas,
+            problems,
+            openmp_only,
+            absent,
+            macros,
+            skipped,
+            rigid,
+        } = preprocessed;
         tokens.shrink_to_fit();
         let dialect = Dialect::of(&tokens, &pragmas);
         let lowered = crate::lower::lower(&tokens, &pragmas, &dialect);
@@ -89,6 +100,7 @@ impl Unit {
             system_functions,
             absent,
             dialect,
+            is_system,
             revisable,
         }
     }
@@ -104,6 +116,11 @@ impl Unit {
 
     pub fn file(&self, id: FileId) -> &Arc<SourceFile> {
         &self.files[id.0 as usize]
+    }
+
+    /// The files that are, or are not, system headers. A [compacted](Unit::compacted) unit lacks most of their tokens.
+    pub fn files_where_system(&self, is_system: bool) -> impl Iterator<Item = &Arc<SourceFile>> {
+        self.files.iter().zip(&self.is_system).filter(move |file| *file.1 == is_system).map(|file| file.0)
     }
 
     pub fn variable(&self, id: VariableId) -> &Variable {

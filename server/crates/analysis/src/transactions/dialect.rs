@@ -42,7 +42,7 @@ fn conduct(unit: &Unit, name: &str, is_wrapped: bool, forwards: u32) -> Conduct 
         for (_, body) in variants::definitions(file).into_iter().filter(|definition| definition.0 == name) {
             if is_ours && name.starts_with("STM_") {
                 // The bundled header also stands in for one that the flags do not show.
-                let stands_in = unit.tokens.iter().any(|token| token.system && token.is("parlens_stm_begin"));
+                let stands_in = unit.files_where_system(true).any(|header| header.path == file.path);
                 *(if is_wrapped && stands_in { &mut found.words } else { &mut found.bundled }) = true;
                 continue;
             }

@@ -32,7 +32,7 @@ impl Transactions<'_, '_> {
             (is_type
                 || unit.functions.iter().any(|function| function.name == name)
                 || unit.variables.iter().any(is_global))
-                && !unit.tokens.iter().any(|token| token.system && token.text == name)
+                && !unit.files_where_system(true).any(|file| file.tokens().iter().any(|token| token.text == name))
         };
         let words = if is_included { EXPANDED } else { WORDS };
         let replaced = self.macro_among(body.id.unit, words.split_whitespace());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parlens_syntax::ir::VariableId;
 use parlens_syntax::{Intrinsic, Name, SourceFile, Token, TokenKind, TokenRange, Unit};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Body, Transactions, text};
 use crate::program::{Symbol, UnitId};
@@ -112,23 +112,13 @@ pub(super) struct Variants {
 
 impl Variants {
     fn of(unit: &Unit) -> Variants {
-        let (mut system, mut compiled) = (FxHashSet::<&Path>::default(), FxHashMap::<&Path, Vec<u32>>::default());
+        let mut compiled = FxHashMap::<&Path, Vec<u32>>::default();
         for run in unit.tokens.chunk_by(|a, b| a.expansion.file == b.expansion.file) {
-            let path = &unit.file(run[0].expansion.file).path;
-            if run.iter().all(|token| token.system) {
-                system.extend(path.parent().filter(|folder| !unit.path().starts_with(folder)));
-            } else {
-                let starts = run.iter().flat_map(|token| [token.span.start, token.expansion.start]);
-                compiled.entry(path).or_default().extend(starts);
-            }
+            let starts = run.iter().flat_map(|token| [token.span.start, token.expansion.start]);
+            compiled.entry(&unit.file(run[0].expansion.file).path).or_default().extend(starts);
         }
         let mut found = Variants { left_out: Vec::new(), macros: FxHashMap::default(), all: Vec::new() };
-        for file in &unit.files {
-            let is_known = found.left_out.iter().any(|known| known.0.path == file.path);
-            if is_known || system.iter().any(|folder| file.path.starts_with(folder)) || super::dialect::is_bundled(file)
-            {
-                continue;
-            }
+        for file in unit.files_where_system(false).filter(|file| !super::dialect::is_bundled(file)) {
             let mut starts = compiled.remove(file.path.as_path()).unwrap_or_default();
             starts.sort_unstable();
             found.left_out.push((file.clone(), left_out(file, &starts)));

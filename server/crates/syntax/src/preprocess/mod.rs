@@ -68,6 +68,8 @@ pub struct Problem {
 #[derive(Default)]
 pub(crate) struct Preprocessed {
     pub files: Vec<Arc<SourceFile>>,
+    /// Whether each file is a system header.
+    pub is_system: Vec<bool>,
     pub tokens: Vec<Token>,
     pub pragmas: Vec<Pragma>,
     pub problems: Vec<Problem>,
@@ -244,6 +246,7 @@ impl<'a> Preprocessor<'a> {
     fn enter(&mut self, file: Arc<SourceFile>, system: bool, next_folder: usize) {
         let id = *self.ids.entry(file.path.clone()).or_insert_with(|| {
             self.out.files.push(file.clone());
+            self.out.is_system.push(system);
             FileId(self.out.files.len() as u32 - 1)
         });
         self.out.rigid |= id == FileId::default() && !self.open.is_empty();
