@@ -25,5 +25,6 @@ const PHRASES: [(&str, &str); 17] = [
 ];
 
 pub(super) fn for_editor(text: &str) -> String {
-    PHRASES.iter().fold(text.into(), |text: String, (terminal, editor)| text.replace(terminal, editor))
+    let present = PHRASES.iter().filter(|phrase| text.contains(phrase.0));
+    present.fold(text.into(), |text: String, (terminal, editor)| text.replace(terminal, editor))
 }

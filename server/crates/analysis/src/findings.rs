@@ -82,12 +82,19 @@ struct Scope {
     callees: FunctionSet,
 }
 
+impl Scope {
+    fn encloses(&self, inner: &Scope) -> bool {
+        self.callees.contains(&inner.function)
+            || (self.function == inner.function
+                && self.tokens != inner.tokens
+                && self.tokens.contains(inner.tokens.start))
+    }
+}
+
 impl LoopFinding {
     /// Whether `other` can run during an iteration of this loop.
     pub fn encloses(&self, other: &LoopFinding) -> bool {
-        let (own, inner) = (&self.scope, &other.scope);
-        own.callees.contains(&inner.function)
-            || (own.function == inner.function && own.tokens != inner.tokens && own.tokens.contains(inner.tokens.start))
+        self.scope.encloses(&other.scope)
     }
 
     /// The OpenMP loop directive on the line above it, if it runs in parallel.

@@ -119,7 +119,8 @@ pub(crate) fn is_built_in(name: &str) -> bool {
 }
 
 fn listed(list: &str, name: &str) -> bool {
-    list.split(' ').any(|entry| entry == name)
+    // The first search is far quicker, and settles most.
+    list.contains(name) && list.split(' ').any(|entry| entry == name)
 }
 
 fn listed_in_any_precision(list: &str, name: &str) -> bool {

@@ -145,10 +145,15 @@ impl Unit {
 
     /// The first word of `text` that a macro would replace, if the text were written before this token.
     pub fn macro_in(&self, text: &str, token: u32) -> Option<ustr::Ustr> {
-        let words = crate::lex::lex(text.as_bytes());
-        let is_called = |at: usize| words.get(at + 1).is_some_and(|next| next.is("("));
-        let mut named = words.iter().enumerate().map(|(at, word)| (word.text, is_called(at)));
-        named.find(|&(name, is_called)| self.revisable.macros.replace(name, is_called, token)).map(|found| found.0)
+        let is_between = |character: char| character.is_ascii() && !crate::lex::is_word_byte(character as u8);
+        let mut rest = text;
+        text.split_inclusive(is_between).find_map(|piece| {
+            let word = piece.trim_end_matches(is_between);
+            let is_called = rest[word.len()..].trim_start().starts_with('(');
+            rest = &rest[piece.len()..];
+            let name = Some(word).filter(|word| !word.is_empty()).and_then(ustr::Ustr::from_existing)?;
+            self.revisable.macros.replace(name, is_called, token).then_some(name)
+        })
     }
 
     /// Whether a macro has one and the same definition at two tokens.

@@ -2,11 +2,13 @@
 //! score, and the best on each path through a nest is chosen.
 
 use parlens_profile::{Fate, LoopTiming};
+use parlens_syntax::TokenRange;
+use rustc_hash::FxHashMap;
 
-use super::Subject;
+use super::{Scope, Subject};
 use crate::features::{self, Score, Scorer};
 use crate::loops::recommend::{self, Work};
-use crate::program::Program;
+use crate::program::{FunctionId, FunctionSet, Program};
 use crate::prospect::Prospect;
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
@@ -92,6 +94,38 @@ pub(super) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<
     }
 }
 
+/// The scopes of some loops, kept so that not each has to be compared with every other.
+#[derive(Default)]
+struct Scopes<'s> {
+    /// With a copy of their tokens, which is quick to look through.
+    by_function: FxHashMap<FunctionId, Vec<(TokenRange, &'s Scope)>>,
+    calling: Vec<&'s Scope>,
+    called: FunctionSet,
+}
+
+impl<'s> Scopes<'s> {
+    fn add(&mut self, scope: &'s Scope) {
+        self.by_function.entry(scope.function).or_default().push((scope.tokens, scope));
+        self.calling.extend(scope.callees.iter().next().map(|_| scope));
+        self.called.add_all(&scope.callees);
+    }
+
+    fn beside(&self, own: &Scope) -> impl Iterator<Item = &(TokenRange, &'s Scope)> {
+        self.by_function.get(&own.function).into_iter().flatten()
+    }
+
+    fn around(&self, own: &Scope) -> impl Iterator<Item = &'s Scope> {
+        let near = self.beside(own).filter(|other| other.0.contains(own.tokens.start)).map(|other| other.1);
+        let far = if self.called.contains(&own.function) { &self.calling[..] } else { &[] };
+        near.chain(far.iter().copied()).filter(|outer| outer.encloses(own))
+    }
+
+    fn has_one_within(&self, own: &Scope) -> bool {
+        self.beside(own).any(|other| own.tokens.contains(other.0.start) && own.encloses(other.1))
+            || own.callees.iter().any(|callee| self.by_function.contains_key(&callee))
+    }
+}
+
 pub(super) fn choose(subjects: &mut [Subject]) {
     let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
     let mut candidates: Vec<usize> = (0..subjects.len())
@@ -101,17 +135,17 @@ pub(super) fn choose(subjects: &mut [Subject]) {
     // A timed gain outranks a score, and that outranks any guess.
     let rank = |at: usize| (kept(at), subjects[at].finding.score, subjects[at].gain);
     candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
-    let mut chosen: Vec<usize> = Vec::new();
+    let mut gaining = Scopes::default();
+    subjects.iter().filter(|own| own.gain.is_some()).for_each(|own| gaining.add(&own.finding.scope));
+    let (mut chosen, mut taken) = (Vec::new(), Scopes::default());
     for at in candidates {
-        let own = &subjects[at];
+        let own = &subjects[at].finding.scope;
         // A guess says nothing about which level of a nest is best, so the outer one goes first.
-        let outranked = own.profiled.record().is_none()
-            && subjects.iter().any(|outer| outer.gain.is_some() && outer.encloses(own) && !own.encloses(outer));
-        if !outranked
-            && !own.encloses(own)
-            && chosen.iter().all(|&other| !own.encloses(&subjects[other]) && !subjects[other].encloses(own))
-        {
+        let outranked =
+            subjects[at].profiled.record().is_none() && gaining.around(own).any(|outer| !own.encloses(outer));
+        if !outranked && !own.encloses(own) && taken.around(own).next().is_none() && !taken.has_one_within(own) {
             chosen.push(at);
+            taken.add(own);
         }
     }
     chosen.into_iter().for_each(|at| subjects[at].finding.recommended = true);

@@ -52,10 +52,10 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             .any_expr(&|expr| callee(expr) == Some(Callee::Library(Effect::Hidden(HiddenState::Threads))))
     };
     let matters = |subject: &Subject| {
-        let inside: f64 = parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum();
+        let inside = || parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum::<f64>();
         subject.share() >= if is_promising(subject) { WARM } else { HOT }
             && !waits(subject)
-            && inside < subject.share() / 2.0
+            && inside() < subject.share() / 2.0
             && !parallel.iter().any(|outer| outer.encloses(subject))
     };
     let repeats = |subject: &Subject| {

@@ -121,6 +121,13 @@ impl<'a> Transactions<'_, 'a> {
 
     pub(super) fn locks(&self) -> Vec<Lock<'a>> {
         let (mut mutexes, mut others) = (BTreeMap::<Symbol, Lock>::new(), BTreeMap::<String, Lock>::new());
+        // A word that was never interned is in no file.
+        if ["pthread_mutex_lock", "critical"]
+            .into_iter()
+            .all(|word| parlens_syntax::Name::from_existing(word).is_none())
+        {
+            return Vec::new();
+        }
         for id in self.program.functions() {
             let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
             Node::Stmt(&function.body).each_expr(&mut |call| {
