@@ -211,3 +211,16 @@ fn no_rewrite_leaves_code_behind_or_captures_a_name() {
         Project::new(&[("a.c", &source)]).run("parlens fix a.c:4").fails_with(&["has no fix"]);
     }
 }
+
+#[test]
+fn a_file_that_is_not_built_into_the_program_hides_no_state() {
+    let main = "void start(void);\nstatic int a[1000];
+void fill(void) { for (int i = 0; i < 1000; i++) a[i] = i; }\nint main(void) { start(); fill(); return a[0]; }\n";
+    let port = "#include <errno.h>\nint ask(void);\nint failed;
+void start(void) { errno = 0; ask(); failed = errno; }\nvoid other(void) { errno = 0; ask(); failed = errno; }\n";
+    let project = Project::new(&[("a.c", main), ("ours.c", "void start(void) {}\n"), ("port.c", port)]);
+    project.run("parlens profile a.c ours.c").ok();
+    assert_eq!(project.verdicts(""), ["proven"]);
+    project.write("ours.c", "void other(void);\nvoid start(void) { other(); }\n");
+    assert_unknown(&project, "", "`errno`, which is read afterwards (port.c:");
+}

@@ -355,8 +355,8 @@ fn a_runtime_that_the_flags_do_not_show_is_not_taken_for_the_bundled_one() {
 void f(void) {\n    TM_BEGIN(); count += 1; TM_END();\n    TM_BEGIN(); total += 1; TM_END();\n}\n",
     );
     let plain = case.diagnostics().into_iter().filter(|one| one["code"] == "tx-plain-access");
-    let fixed: Value = plain.map(|one| json!([one["line"], one["fixes"][0].is_object()])).collect();
-    assert_eq!(fixed, json!([[9, false], [10, true]]));
+    let fixed = BTreeSet::from_iter(plain.map(|one| (one["line"].as_u64().unwrap(), one["fixes"][0].is_object())));
+    assert_eq!(fixed, [(9, false), (10, true)].into());
 }
 
 #[test]

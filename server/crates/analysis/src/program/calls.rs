@@ -109,6 +109,17 @@ impl<'a> Program<'a> {
         open.iter().map(|open| open.0).filter(|site| site.1.direct_call().is_none())
     }
 
+    /// Whether another unit may call one of this unit's functions.
+    pub(super) fn is_called_into(&self, unit: UnitId) -> bool {
+        let is_called = |id: FunctionId| {
+            let names_it = |site: CallSite| site.1.direct_call().is_some_and(|call| call.0 == self.function(id).name);
+            self.calls().taken.contains(&id)
+                || self.calls_of(id).iter().any(|site| site.0.unit != unit)
+                || self.calls().open.iter().any(|open| open.1 == Opening::Externals && names_it(open.0))
+        };
+        *self.called_into.borrow_mut().entry(unit).or_insert_with(|| self.functions_of(unit).any(is_called))
+    }
+
     fn least_opening(&self, id: FunctionId) -> Option<Opening> {
         let function = self.function(id);
         let is_external = !function.is_static && function.name != "main";

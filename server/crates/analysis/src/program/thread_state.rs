@@ -70,10 +70,12 @@ fn nodes_at(graph: &FlowGraph, token: u32) -> Vec<NodeId> {
 }
 
 impl<'a> Program<'a> {
-    /// Whether two units may be parts of one executable.
+    /// Whether `a` may be a part of the executable that `b` is in.
     pub(super) fn may_link(&self, a: UnitId, b: UnitId) -> bool {
         match (&self.members[a.0].linked_as, &self.members[b.0].linked_as) {
             (Some(own), Some(other)) => own == other,
+            // A file that the build did not compile can only have come in as a library.
+            (None, Some(_)) if !self.is_called_into(a) => false,
             _ => a == b || !(self.has_main(a) && self.has_main(b)),
         }
     }

@@ -110,6 +110,8 @@ impl<'a> Store<'a> {
 struct Search<'p, 'a> {
     program: &'p Program<'a>,
     known: FxHashMap<Symbol, Values>,
+    /// How often it has used values that depend on where the search began.
+    doubts: usize,
 }
 
 impl<'a> Program<'a> {
@@ -143,7 +145,7 @@ impl<'a> Program<'a> {
     /// The values of a scalar, or the constants that are stored in the parts of any other variable.
     pub(crate) fn values_of_variable(&self, unit: UnitId, id: VariableId) -> Values {
         self.note(Question::Values(Symbol::Internal(unit, id)));
-        let search = || Search { program: self, known: FxHashMap::default() }.variable(unit, id);
+        let search = || Search { program: self, known: FxHashMap::default(), doubts: 0 }.variable(unit, id);
         *self.values.borrow_mut().entry((unit, id)).or_insert_with(search)
     }
 
@@ -224,6 +226,12 @@ impl<'a> Search<'_, 'a> {
         let (program, symbol) = (self.program, self.program.symbol(unit, id));
         let variable = program.unit(unit).variable(id);
         let (ty, any) = (&variable.ty, Values::any(&variable.ty));
+        if let Some(&settled) = program.settled_values.borrow().get(&symbol) {
+            return settled;
+        }
+        let doubts = self.doubts;
+        // Each unit has its own view of an external variable's first value.
+        self.doubts += usize::from(self.known.contains_key(&symbol) || matches!(symbol, Symbol::External(_)));
         if let Some(&known) = self.known.get(&symbol) {
             return known;
         }
@@ -268,6 +276,7 @@ impl<'a> Search<'_, 'a> {
         }
         values.sure = (if falls { any.sure.0 } else { values.sure.0 }, if rises { any.sure.1 } else { values.sure.1 });
         self.known.insert(symbol, values);
+        program.settled_values.borrow_mut().extend((self.doubts == doubts).then_some((symbol, values)));
         values
     }
 }

@@ -196,13 +196,14 @@ impl<'a> Lowering<'a> {
 
     /// The variables that unreadable tokens name. Anything may happen to them there.
     fn variables_named(&mut self, range: TokenRange) -> Vec<VariableId> {
-        let mut named = Vec::new();
-        for token in self.slice(range) {
+        // Each word is looked up once, as there may be thousands of scopes.
+        let (mut named, mut seen, mut addressed) = (Vec::new(), UstrSet::default(), UstrSet::default());
+        for token in self.slice(range).iter().filter(|token| seen.insert(token.text)) {
             if let Some(&Meaning::Variable(id)) = self.meaning(token.text) {
                 named.push(id);
             }
         }
-        for pair in self.slice(range).windows(2).filter(|pair| pair[0].is("&")) {
+        for pair in self.slice(range).windows(2).filter(|pair| pair[0].is("&") && addressed.insert(pair[1].text)) {
             if let Some(&Meaning::Variable(id)) = self.meaning(pair[1].text) {
                 self.take_address(id);
             }
