@@ -224,3 +224,12 @@ void start(void) { errno = 0; ask(); failed = errno; }\nvoid other(void) { errno
     project.write("ours.c", "void other(void);\nvoid start(void) { other(); }\n");
     assert_unknown(&project, "", "`errno`, which is read afterwards (port.c:");
 }
+
+#[test]
+fn no_pragma_goes_between_collapsed_loops() {
+    let nest = "static double m[4][5000];\nvoid f(void) {
+for (int i = 0; i < 4; i++)\nfor (int j = 0; j < 5000; j++) m[i][j] = i + j;\n}\n";
+    let project = Project::new(&[("a.c", nest)]);
+    assert!(project.run("parlens fix a.c:4 a.c:3 && gcc -fopenmp -c a.c").ok().stderr.contains("left out"));
+    assert_eq!(project.read("a.c"), nest.replace("for (int i", "#pragma omp parallel for collapse(2)\nfor (int i"));
+}

@@ -171,3 +171,10 @@ int main(void) {
     for (int i = 0; i < 64; i++) fill(m[i]);
     show(m[7][7]);
 }
+//// sum_that_clang_cannot_reduce
+int main(void) {
+    __float128 sum = 0;
+#pragma omp parallel for
+    for (int i = 0; i < N; i++) sum += i; // expect: race threads race on `sum`
+    show((double)sum);
+}

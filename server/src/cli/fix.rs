@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use parlens_analysis::{Findings, Fix, Location, Patch};
+use parlens_analysis::{Findings, Fix, Location, LoopFinding, Patch};
 use parlens_profile::name;
 
 use super::edits::{apply, print_diff};
@@ -70,6 +70,18 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
     }
 }
 
+/// Whether a fix would put a pragma between loops that another of `chosen` collapses.
+fn splits_a_nest(findings: &Findings, fix: &Fix, chosen: &[&Fix]) -> bool {
+    let last = |fix: &Fix| fix.edits.last().map(|edit| (edit.location.file.path.clone(), edit.location.bytes.start));
+    let is_of = |found: &LoopFinding, fix: &Fix| found.fix.as_ref().is_some_and(|own| last(own) == last(fix));
+    let collapsing = chosen.iter().filter(|other| other.title.contains(" collapse("));
+    let mut outer = collapsing.filter_map(|other| findings.loops.iter().find(|found| is_of(found, other)));
+    outer.any(|outer| {
+        let mut inner = findings.loops.iter().filter(|inner| inner.function == outer.function && outer.encloses(inner));
+        inner.any(|inner| is_of(inner, fix))
+    })
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let code = args.code.as_deref().map(rule_named).transpose()?.map(|rule| rule.code);
     let targets: Vec<_> = args.targets.iter().map(|target| split_line(target)).collect();
@@ -95,7 +107,13 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let mut patch = Patch::default();
     for (fix, first) in fixes.iter().filter_map(|fix| Some((fix, &fix.edits.first()?.location))) {
-        let done = if patch.add(fix) { "" } else { " (left for a second run, because it overlaps another fix)" };
+        let done = if splits_a_nest(&findings, fix, &fixes) {
+            " (left out, because the pragma of the loop around it covers it)"
+        } else if patch.add(fix) {
+            ""
+        } else {
+            " (left for a second run, because it overlaps another fix)"
+        };
         tell(format_args!("{}:{}: {}{done}", shown(&first.file.path), first.start().line, fix.title));
     }
     if patch.is_empty() {

@@ -163,6 +163,7 @@ impl Classifier<'_, '_> {
         let name = self.name(accesses[0]);
         self.declaration(operator, &name, accesses, starts_finite).unwrap_or_else(|obstacle| {
             self.out.obstacles.push(obstacle);
+            self.out.irreducible.push(accesses[0].object);
             None
         })
     }

@@ -111,6 +111,8 @@ pub(crate) struct Sharing<'t, 'a> {
     pub lazy: Vec<(Name, u32)>,
     pub accumulators: Vec<Accumulator<'t, 'a>>,
     pub obstacles: Vec<Obstacle>,
+    /// The objects among `shares` whose reduction a compiler would get wrong.
+    pub irreducible: Vec<Object>,
     /// The worst of the conflicts among `obstacles`.
     pub hindrance: Hindrance,
     pub questions: Vec<Question<'t, 'a>>,

@@ -178,6 +178,7 @@ impl<'a> Audit<'_, 'a> {
         for (object, accesses) in by_object(self.trace) {
             let shared: Vec<&Access> = accesses.iter().copied().filter(|access| self.is_shared(access)).collect();
             let needed = sharing.shares.iter().find(|share| share.object == object && (share.bytes == 0 || !doubted));
+            let needed = needed.filter(|_| !sharing.irreducible.contains(&object));
             if let Some(pair) = Conflicts::among(&self.trace.atoms, &shared, &unprotected).telling() {
                 let name = needed.map_or_else(|| variable_of(program, pair.earlier), |share| share.name.to_string());
                 let conflict = pair.describe(program, &self.trace.atoms, &name, home);
