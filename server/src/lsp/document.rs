@@ -26,7 +26,13 @@ impl Document {
         Document { version, file: SourceFile::new(path, text), in_sight: 0..0, result: watch::Sender::new(None) }
     }
 
-    pub fn change(&mut self, version: i32, changes: Vec<lsp::TextDocumentContentChangeEvent>, encoding: Encoding) {
+    /// Applies the changes, and gives the analysis that they outdate.
+    pub fn change(
+        &mut self,
+        version: i32,
+        changes: Vec<lsp::TextDocumentContentChangeEvent>,
+        encoding: Encoding,
+    ) -> Option<Arc<Analysed>> {
         for change in changes {
             let old = &self.file;
             let (start, end) = change.range.map_or((0, old.text.len()), |range| {
@@ -38,7 +44,7 @@ impl Document {
             );
         }
         self.version = version;
-        self.result.send_replace(None);
+        self.result.send_replace(None)
     }
 }
 

@@ -224,10 +224,11 @@ impl LanguageServer for Backend {
     async fn did_change(&self, params: lsp::DidChangeTextDocumentParams) {
         let mut state = self.state.lock();
         let encoding = state.abilities.encoding;
-        if let Some(document) = state.edited().get_mut(&params.text_document.uri) {
-            document.change(params.text_document.version, params.content_changes, encoding);
-        }
+        let document = state.edited().get_mut(&params.text_document.uri);
+        let outdated = document.map(|own| own.change(params.text_document.version, params.content_changes, encoding));
         self.changed(Event::Edited);
+        // Freeing thousands of findings takes a while, and the worker need not wait for that.
+        drop((state, outdated));
     }
 
     async fn did_save(&self, params: lsp::DidSaveTextDocumentParams) {

@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::{Diagnostic, Fix, Location, Related};
 use crate::features::{self, Features, Scorer};
 use crate::identity::{self, LoopRef, Naming};
-use crate::loops::pragma::Parallelisation;
 use crate::loops::verdict::{Judgement, Profiled, Verdict, judge};
 use crate::memory::{Memory, Patience};
 use crate::openmp::{self, Directive};
@@ -222,8 +221,8 @@ fn subject<'a, 'r>(
             ["ivdep", "unroll", "nounroll", "novector", "loop", "acc", "unroll_and_jam", "for", "simd", "parallel"];
         words.iter().take(2).any(|word| binding.contains(&word.text.as_str()))
     };
-    let captured =
-        judgement.parallel.as_ref().and_then(|parallel| parallel.captured_word(unit, keyword, &parallel.pragma()));
+    let planned = judgement.parallel.as_ref().map(|parallel| (parallel, parallel.pragma()));
+    let captured = planned.as_ref().and_then(|(parallel, pragma)| parallel.captured_word(unit, keyword, pragma));
     let captured = captured.map(|word| format!("the macro `{word}` would replace that word of the pragma"));
     let withheld = if already_parallel {
         let own = Directive::before(unit, keyword).any(|directive| directive.is_parallel());
@@ -239,8 +238,8 @@ fn subject<'a, 'r>(
     } else if captured.is_some() {
         captured.as_deref()
     } else {
-        let has_place = |parallel: &Parallelisation| parallel.fix(unit, keyword, &parallel.pragma()).is_some();
-        (!judgement.parallel.iter().all(has_place)).then_some("there is no place for the lines that must go with it")
+        let lacks_place = planned.is_some_and(|(parallel, pragma)| parallel.fix(unit, keyword, &pragma).is_none());
+        lacks_place.then_some("there is no place for the lines that must go with it")
     };
     if let Some(why) = withheld {
         judgement.rewrite = None;

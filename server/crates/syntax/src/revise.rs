@@ -329,6 +329,7 @@ impl Unit {
             functions: self.functions,
             records: self.records,
             system_functions: self.system_functions,
+            named_functions: self.named_functions,
             history: self.revisable.history,
         };
         let (mut variables, mut records, mut far_reaching) = (Step::default(), Step::default(), false);
@@ -349,7 +350,8 @@ impl Unit {
             renumbering.lines_found.difference(&renumbering.lines_asserted).filter_map(holder).collect();
         function.into_iter().for_each(|index| lowered.resume(index));
         (self.variables, self.functions, self.records) = (lowered.variables, lowered.functions, lowered.records);
-        (self.system_functions, self.revisable.history) = (lowered.system_functions, lowered.history);
+        (self.system_functions, self.named_functions) = (lowered.system_functions, lowered.named_functions);
+        self.revisable.history = lowered.history;
 
         let revisions = &mut self.revisable.revisions;
         revisions.drain(..revisions.len().saturating_sub(REMEMBERED - 1));

@@ -52,6 +52,8 @@ pub struct Unit {
     pub records: Vec<Record>,
     /// The functions that system headers declare and this unit names.
     pub system_functions: UstrSet,
+    /// The functions that its expressions name, or named before a revision.
+    pub named_functions: UstrSet,
     /// The places at which a header was sought that was found nowhere.
     pub absent: Vec<PathBuf>,
     pub dialect: Dialect,
@@ -86,7 +88,8 @@ impl Unit {
         tokens.shrink_to_fit();
         let dialect = Dialect::of(&tokens, &pragmas);
         let lowered = crate::lower::lower(&tokens, &pragmas, &dialect);
-        let crate::lower::Lowered { variables, functions, records, system_functions, history } = lowered;
+        let crate::lower::Lowered { variables, functions, records, system_functions, named_functions, history } =
+            lowered;
         let revisable = Revisable::new(macros, skipped, history, rigid);
         Unit {
             files,
@@ -98,6 +101,7 @@ impl Unit {
             functions,
             records,
             system_functions,
+            named_functions,
             absent,
             dialect,
             is_system,

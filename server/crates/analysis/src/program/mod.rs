@@ -284,6 +284,11 @@ impl<'a> Program<'a> {
         self.unit(id.unit).problems.is_empty() && !Node::Stmt(&self.function(id).body).any_expr(&unresolved)
     }
 
+    /// Whether some unit may name a function of this kind. It is quicker than a walk over them all.
+    pub(crate) fn may_name(&self, wanted: impl Fn(&str) -> bool) -> bool {
+        self.members.iter().flat_map(|member| &member.unit.named_functions).any(|name| wanted(name))
+    }
+
     /// The functions that are named in some unit and defined in none.
     pub fn missing_functions(&self) -> Vec<Name> {
         self.functions_that_are(&|callee| callee == Callee::Missing)
@@ -298,15 +303,9 @@ impl<'a> Program<'a> {
 
     fn functions_that_are(&self, wanted: &dyn Fn(Callee) -> bool) -> Vec<Name> {
         let mut found = FxHashSet::default();
-        for id in self.functions() {
-            Node::Stmt(&self.function(id).body).each_expr(&mut |expr| {
-                if let ExprKind::Function(name) = expr.kind
-                    && wanted(self.callee(id.unit, name))
-                    && !library::is_built_in(&name)
-                {
-                    found.insert(name);
-                }
-            });
+        for unit in self.units() {
+            let named = self.unit(unit).named_functions.iter().copied();
+            found.extend(named.filter(|&name| wanted(self.callee(unit, name)) && !library::is_built_in(&name)));
         }
         found.into_iter().collect()
     }

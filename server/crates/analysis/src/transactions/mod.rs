@@ -194,6 +194,9 @@ impl<'p, 'a> Transactions<'p, 'a> {
             lends_unseen: OnceCell::new(),
             variants: RefCell::default(),
         };
+        if !program.may_name(|name| Intrinsic::named(name).is_some()) {
+            return found;
+        }
         let having = |wanted: &dyn Fn(FunctionId, &'a Expr) -> bool| {
             let mut functions = program.functions();
             functions.retain(|&id| Node::Stmt(&program.function(id).body).any_expr(&|expr| wanted(id, expr)));

@@ -121,11 +121,9 @@ impl<'a> Transactions<'_, 'a> {
 
     pub(super) fn locks(&self) -> Vec<Lock<'a>> {
         let (mut mutexes, mut others) = (BTreeMap::<Symbol, Lock>::new(), BTreeMap::<String, Lock>::new());
-        // A word that was never interned is in no file.
-        if ["pthread_mutex_lock", "critical"]
-            .into_iter()
-            .all(|word| parlens_syntax::Name::from_existing(word).is_none())
-        {
+        let has_pragmas =
+            self.program.units().any(|unit| self.program.unit(unit).pragmas.iter().any(|one| one.is_openmp()));
+        if !has_pragmas && !self.program.may_name(|name| name == "pthread_mutex_lock") {
             return Vec::new();
         }
         for id in self.program.functions() {

@@ -102,6 +102,11 @@ impl Lowering<'_> {
         lowered.unwrap_or_else(|| self.malformed(node.tokens()))
     }
 
+    fn function_named(&mut self, name: ustr::Ustr, ty: Type) -> Typed {
+        self.out.named_functions.insert(name);
+        (ExprKind::Function(name), ty)
+    }
+
     fn operand(&mut self, node: Syntax, field: &str) -> Option<Box<Expr>> {
         Some(Box::new(self.expression(node.field(field)?)))
     }
@@ -157,7 +162,7 @@ impl Lowering<'_> {
             _ if words::is_special_form(text) => self.special_form(text, self.inside(tokens.start + 1))?,
             _ => match self.meaning(first.text) {
                 Some(&Meaning::Variable(id)) => (ExprKind::Variable(id), self.out.variables[id.0 as usize].ty.clone()),
-                Some(Meaning::Function(ty)) => (ExprKind::Function(first.text), ty.clone()),
+                Some(Meaning::Function(ty)) => self.function_named(first.text, ty.clone()),
                 Some(&Meaning::Constant(Some(value))) => {
                     (ExprKind::Int(value), if Type::INT.wrap(value) == value { Type::INT } else { Type::int(8, true) })
                 }
@@ -168,7 +173,7 @@ impl Lowering<'_> {
                     string(character, Length::Unspecified)
                 }
                 None if self.word(tokens.end) == "(" => {
-                    (ExprKind::Function(first.text), TypeKind::Function(built_in_result(text).into()).into())
+                    self.function_named(first.text, TypeKind::Function(built_in_result(text).into()).into())
                 }
                 None => unknown(format!("`{text}` is not declared"), Vec::new()),
             },

@@ -28,6 +28,7 @@ pub(crate) struct Lowered {
     pub functions: Vec<Function>,
     pub records: Vec<Record>,
     pub system_functions: UstrSet,
+    pub named_functions: UstrSet,
     pub history: History,
 }
 
