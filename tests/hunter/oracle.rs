@@ -170,7 +170,8 @@ impl<'s> Trial<'s> {
 
     fn race_free(&self) -> Result<(), String> {
         let clang = clang();
-        self.build(&clang, "-fopenmp -fsanitize=thread")?;
+        // The optimiser hoists guarded loads out of a loop, which ThreadSanitizer then takes for races.
+        self.build(&clang, "-fopenmp -fsanitize=thread -O0")?;
         // Archer teaches ThreadSanitizer how OpenMP synchronises. It lies beside clang's OpenMP library.
         self.run(&format!(
             "OMP_TOOL_LIBRARIES=$({clang} -print-resource-dir)/../../libarcher.so OMP_NUM_THREADS=3 \
