@@ -150,10 +150,10 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn values(&self, unit: UnitId, expr: &Expr) -> Values {
-        self.evaluate(unit, expr, &mut |id| self.values_of_variable(unit, id))
+        self.evaluate(expr, &mut |id| self.values_of_variable(unit, id))
     }
 
-    fn evaluate(&self, unit: UnitId, expr: &Expr, variable: &mut dyn FnMut(VariableId) -> Values) -> Values {
+    fn evaluate(&self, expr: &Expr, variable: &mut dyn FnMut(VariableId) -> Values) -> Values {
         let (any, ty) = (Values::any(&expr.ty), &expr.ty);
         // A signed result that does not fit is undefined, and so does not occur.
         let shifts = matches!(expr.kind, ExprKind::Binary(BinaryOp::ShiftLeft, ..));
@@ -164,7 +164,7 @@ impl<'a> Program<'a> {
                 Values { sure: cut(values.sure), shown: cut(values.shown) }
             }
         };
-        let mut of = |part: &Expr| self.evaluate(unit, part, variable);
+        let mut of = |part: &Expr| self.evaluate(part, variable);
         match &expr.kind {
             _ if !ty.is_integer() => any,
             &ExprKind::Int(value) => Values::only(value),
@@ -197,7 +197,7 @@ impl<'a> Search<'_, 'a> {
                 parts.iter().fold(Values::only(0), |all, part| all.or(self.expression(unit, part)))
             }
             _ if !expr.ty.is_arithmetic() => expr.root().map_or(Values::only(0), |id| self.variable(unit, id)),
-            _ => self.program.evaluate(unit, expr, &mut |id| self.variable(unit, id)),
+            _ => self.program.evaluate(expr, &mut |id| self.variable(unit, id)),
         }
     }
 

@@ -98,10 +98,11 @@ impl Journal {
 
 /// Opens this process's journal. From then on its temporary files go into a folder that the journal knows.
 pub fn begin() -> io::Result<()> {
-    let opened =
-        shelves().iter().fold(Err(io::ErrorKind::NotFound.into()), |earlier: io::Result<Journal>, shelf| {
-            earlier.or_else(|_| Journal::open(shelf))
-        })?;
+    let mut opened = Err(io::ErrorKind::NotFound.into());
+    for shelf in shelves().iter() {
+        opened = opened.or_else(|_| Journal::open(shelf));
+    }
+    let opened = opened?;
     let journal = CURRENT.get_or_init(|| opened);
     let temporary = std::path::absolute(std::env::temp_dir())?.join(format!("parlens-{}", journal.name().display()));
     symlink(&temporary, journal.folder.join(TEMPORARY))?;

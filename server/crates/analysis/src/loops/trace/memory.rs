@@ -39,6 +39,7 @@ impl From<Address> for Region {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a place lives only on the stack")]
 pub(super) enum Place {
     Slot(Slot),
     Memory(Region),
