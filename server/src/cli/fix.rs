@@ -1,9 +1,10 @@
 //! `parlens fix` applies fixes: the recommended ones of a file, or the one at a line.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use parlens_analysis::{Findings, Fix, Location, LoopFinding, Patch};
+use parlens_analysis::{Findings, Fix, Location, Patch};
 use parlens_profile::name;
 
 use super::edits::{apply, print_diff};
@@ -70,16 +71,20 @@ fn at_line<'f>(findings: &'f Findings, path: &Path, line: u32, code: Option<&str
     }
 }
 
-/// Whether a fix would put a pragma between loops that another of `chosen` collapses.
-fn splits_a_nest(findings: &Findings, fix: &Fix, chosen: &[&Fix]) -> bool {
-    let last = |fix: &Fix| fix.edits.last().map(|edit| (edit.location.file.path.clone(), edit.location.bytes.start));
-    let is_of = |found: &LoopFinding, fix: &Fix| found.fix.as_ref().is_some_and(|own| last(own) == last(fix));
-    let collapsing = chosen.iter().filter(|other| other.title.contains(" collapse("));
-    let mut outer = collapsing.filter_map(|other| findings.loops.iter().find(|found| is_of(found, other)));
-    outer.any(|outer| {
-        let mut inner = findings.loops.iter().filter(|inner| inner.function == outer.function && outer.encloses(inner));
-        inner.any(|inner| is_of(inner, fix))
-    })
+/// Where a fix's last edit starts. That tells the fixes of loops apart.
+fn place(fix: &Fix) -> Option<(&Path, usize)> {
+    fix.edits.last().map(|edit| (&*edit.location.file.path, edit.location.bytes.start))
+}
+
+/// The places of the fixes that would put a pragma between loops that one of `chosen` collapses.
+fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&'f Fix]) -> HashSet<Option<(&'f Path, usize)>> {
+    let fixed = || findings.loops.iter().filter_map(|found| Some((found, place(found.fix.as_ref()?))));
+    let collapsing = chosen.iter().filter(|fix| fix.title.contains(" collapse("));
+    let outer = collapsing.filter_map(|fix| fixed().find(|own| own.1 == place(fix)));
+    let inner = outer.flat_map(|(outer, _)| {
+        fixed().filter(move |(inner, _)| inner.function == outer.function && outer.encloses(inner))
+    });
+    inner.map(|own| own.1).collect()
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -105,9 +110,9 @@ pub fn run(args: &Args) -> Result<()> {
             fixes.extend(diagnostic.fixes.first());
         }
     }
-    let mut patch = Patch::default();
+    let (mut patch, covered) = (Patch::default(), within_collapsed(&findings, &fixes));
     for (fix, first) in fixes.iter().filter_map(|fix| Some((fix, &fix.edits.first()?.location))) {
-        let done = if splits_a_nest(&findings, fix, &fixes) {
+        let done = if covered.contains(&place(fix)) {
             " (left out, because the pragma of the loop around it covers it)"
         } else if patch.add(fix) {
             ""

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tower_lsp::jsonrpc::{Error, Id, Request, Response};
@@ -36,8 +37,8 @@ fn readable(body: &[u8]) -> Value {
     let is_response =
         message.get("method").is_none() && ["result", "error"].iter().any(|key| message.get(key).is_some());
     let fault = match is_response {
-        true => serde_json::from_value::<Response>(message.clone()).err(),
-        false if message["method"].is_string() => serde_json::from_value::<Request>(message.clone()).err(),
+        true => Response::deserialize(&message).err(),
+        false if message["method"].is_string() => Request::deserialize(&message).err(),
         false => Some(serde::de::Error::missing_field("method")),
     };
     let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
