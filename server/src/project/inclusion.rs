@@ -12,15 +12,13 @@ use rayon::prelude::*;
 use regex::bytes::Regex;
 
 use super::selection::c_files;
+use super::units::SEARCH_LIMIT;
 use super::{Project, Selection, Sources};
-
-/// How many nearby files are searched for an includer.
-const SEARCH_LIMIT: usize = 400;
 
 static INCLUDE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?-u)#[ \t]*include[ \t]*["<]([^">\n]+\.c)[">]"#).ok());
 
-fn is_c(path: &Path) -> bool {
+pub(super) fn is_c(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "c")
 }
 

@@ -87,7 +87,7 @@ impl Project {
         let folder = near.parent().unwrap_or(&self.root);
         let siblings = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let profiled = self.profile.iter().flat_map(|profile| &profile.units).map(|unit| self.root.join(&unit.path));
-        let has_main = |path: &PathBuf| path.extension().is_some_and(|end| end == "c") && sources.defines(path, &main);
+        let has_main = |path: &PathBuf| inclusion::is_c(path) && sources.defines(path, &main);
         siblings.chain(profiled).filter(has_main).collect()
     }
 

@@ -11,12 +11,13 @@ use parlens_syntax::{Files, Name};
 use rayon::prelude::*;
 
 use super::flags::{FLAGS_FILE, anchored};
+use super::inclusion::is_c;
 use super::selection::c_files;
 use super::sources::{BUNDLED, Overlay, SIZE_LIMIT};
 use super::{Project, Selection, Sources};
 
-/// How many of the project's other files are searched for missing functions, nearest first.
-const SEARCH_LIMIT: usize = 400;
+/// How many of the project's other files are searched for missing functions or an includer, nearest first.
+pub(super) const SEARCH_LIMIT: usize = 400;
 /// How many notes on unreadable code are spelled out.
 const NOTES: usize = 5;
 
@@ -88,9 +89,9 @@ impl<'a> Reader<'a> {
             let programs: HashSet<&str> = selected
                 .iter()
                 .filter_map(|path| {
-                    self.project.profiled_unit(profile, path).filter(|unit| {
-                        root.join(&unit.path) == *path || path.extension().is_none_or(|extension| extension != "c")
-                    })
+                    self.project
+                        .profiled_unit(profile, path)
+                        .filter(|unit| root.join(&unit.path) == *path || !is_c(path))
                 })
                 .map(|unit| unit.program.as_str())
                 .collect();
@@ -134,9 +135,7 @@ impl<'a> Reader<'a> {
                 let mut seen = HashSet::new();
                 let listed = self.project.database.files.keys().cloned().chain(near.flat_map(c_files));
                 listed
-                    .filter(|path| {
-                        path.extension().is_some_and(|extension| extension == "c") && seen.insert(path.clone())
-                    })
+                    .filter(|path| is_c(path) && seen.insert(path.clone()))
                     .take(SEARCH_LIMIT + self.project.database.files.len())
                     .collect()
             };
@@ -192,7 +191,7 @@ impl Project {
 
     /// For a header, the nearest C file that includes it, since it may need what that file declares.
     fn includer(&self, sources: &Sources, header: &Path) -> Option<PathBuf> {
-        let name = header.file_name().filter(|_| header.extension().is_none_or(|extension| extension != "c"))?;
+        let name = header.file_name().filter(|_| !is_c(header))?;
         let names_it = |line: &[u8]| {
             let mut words = line.split(|byte| b"\"<>/".contains(byte));
             line.trim_ascii_start().starts_with(b"#") && words.any(|word| word == name.as_encoded_bytes())
