@@ -6,25 +6,33 @@
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use parlens_driver::{Cancellation, Event};
+use parlens_profile::Sentence;
 use parlens_runner::journal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::channel::{self, Message};
 use crate::terminal::tell;
+use crate::wording;
 
 /// The hidden command, which takes the journal and what to tell the user.
 pub const COMMAND: &str = "__undo";
 
-static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-/// Whether the user's files have been changed as asked. It is held while they are.
-static EDITED: Mutex<bool> = Mutex::new(false);
+static ASKED: LazyLock<Cancellation> = LazyLock::new(Cancellation::default);
 
 /// Set once the user has asked to stop.
-pub fn flag() -> &'static AtomicBool {
+pub fn cancellation() -> &'static Cancellation {
     &ASKED
+}
+
+fn note(text: impl Into<Sentence>) {
+    let event = Event::Note(text.into());
+    if !channel::send(|| Message::Event(event.clone())) {
+        tell(wording::line(&event));
+    }
 }
 
 /// The signals that stop a command. One that was started by `nohup` outlives its terminal.
@@ -37,17 +45,17 @@ fn signals() -> Vec<i32> {
 
 /// The body of [`COMMAND`]. A second Ctrl-C does not cut it short.
 pub fn undo(journal: &Path, state: &str) {
-    signals().into_iter().for_each(|signal| _ = signal_hook::flag::register(signal, ASKED.clone()));
+    signals().into_iter().for_each(|signal| _ = signal_hook::flag::register(signal, ASKED.flag().clone()));
     if std::io::stderr().is_terminal() {
         // A spinner may have been left there.
         _ = write!(std::io::stderr(), "\r\x1b[2K");
     }
-    journal::undo(journal, false).iter().for_each(|deed| tell(format_args!("note: {deed}")));
+    journal::undo(journal, false).into_iter().for_each(note);
     tell(format_args!("error: interrupted; {state}"));
 }
 
 fn leave() -> ! {
-    let edited = EDITED.lock().unwrap_or_else(PoisonError::into_inner);
+    let edited = ASKED.hold_edits();
     let state = if *edited { "the edits were written before that" } else { "your files are as they were" };
     if let Some(journal) = journal::current() {
         _ = std::process::Command::new("/proc/self/exe").arg0("parlens").arg(COMMAND).arg(journal).arg(state).exec();
@@ -56,39 +64,32 @@ fn leave() -> ! {
     std::process::exit(2)
 }
 
-/// Changes the user's files. An interrupt waits for its end.
-pub fn edit(change: impl FnOnce() -> Result<()>) -> Result<()> {
-    let mut edited = EDITED.lock().unwrap_or_else(PoisonError::into_inner);
-    anyhow::ensure!(!ASKED.load(Ordering::Relaxed), "interrupted");
-    change().inspect(|()| *edited = true)
-}
-
 /// Undoes what killed commands have left, and says so.
 pub fn recover() {
     if let Some(deeds) = journal::recover() {
-        tell("note: an earlier command was killed, and what it left is cleared away");
-        deeds.iter().for_each(|deed| tell(format_args!("note: {deed}")));
+        note("an earlier command was killed, and what it left is cleared away");
+        deeds.into_iter().for_each(note);
     }
 }
 
 /// Runs a command that builds, runs or writes something.
 pub fn journalled(command: impl FnOnce() -> Result<()>) -> Result<()> {
     // The flag is set within the signal's handler, so before the death of a child can be taken for a failure.
-    signals().into_iter().try_for_each(|signal| signal_hook::flag::register(signal, ASKED.clone()).map(drop))?;
+    signals().into_iter().try_for_each(|signal| signal_hook::flag::register(signal, ASKED.flag().clone()).map(drop))?;
     let mut signals = signal_hook::iterator::Signals::new(signals())?;
     journal::begin().context("cannot record what this command changes; set XDG_STATE_HOME to a folder of yours")?;
     std::thread::Builder::new().spawn(move || {
-        if ASKED.load(Ordering::Relaxed) || signals.forever().next().is_some() {
+        if ASKED.is_cancelled() || signals.forever().next().is_some() {
             leave();
         }
     })?;
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
-    if ASKED.load(Ordering::Relaxed) {
+    if ASKED.is_cancelled() {
         leave();
     }
     // The command has ended, so a signal from now on has nothing to stop.
-    std::mem::forget(EDITED.lock());
+    std::mem::forget(ASKED.hold_edits());
     let deeds = journal::current().map(|journal| journal::undo(journal, false));
-    deeds.iter().flatten().for_each(|deed| tell(format_args!("note: {deed}")));
+    deeds.into_iter().flatten().for_each(note);
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,15 +1,16 @@
 //! The `parlens` binary: the command line, and the language server behind `parlens lsp`.
 
+mod channel;
 mod cli;
-mod coverage;
 mod embedded;
 mod interrupt;
 mod lsp;
-mod project;
 mod terminal;
+mod wording;
 
 use std::process::ExitCode;
 
+use parlens_profile::Sentence;
 use parlens_runner::usage;
 use parlens_syntax::STACK_BYTES;
 
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(Ok(Ok(status))) => return ExitCode::from(status),
         Ok(Ok(Err(error))) if cli::is_closed_pipe(&error) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) if channel::send(|| channel::Message::Failed(Sentence::of(&*error))) => {}
         Ok(Ok(Err(error))) => terminal::tell(format_args!("error: {error:#}")),
         Ok(Err(_panic)) => {}
         Err(error) => eprintln!("error: cannot start a thread: {error}"),

@@ -33,7 +33,7 @@ fn crate_roots(folder: &Path) -> Vec<PathBuf> {
 fn no_crate_has_a_circle() {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
     let (roots, mut found) = (crate_roots(&workspace), String::new());
-    assert!(roots.len() >= 8, "crates were overlooked: {roots:?}");
+    assert!(roots.len() >= 9, "crates were overlooked: {roots:?}");
     for root in roots {
         let name = root.parent().unwrap().strip_prefix(&workspace).unwrap();
         let circles = imports::circles(&modules::of(&root, &|path| fs::read_to_string(path).ok()));

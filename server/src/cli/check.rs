@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use parlens_analysis::{Findings, Severity};
+use parlens_analysis::Severity;
+use parlens_driver::check::{self, Checked};
 
-use crate::project::{Project, Query, Selection, Sources};
-use crate::terminal::tell;
+use super::cflags::split_flags;
+use super::progress::{Patience, watched};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -37,24 +38,13 @@ pub struct Args {
 }
 
 /// Analyses the files that the paths select, and prints any notes on the way.
-pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<(Findings, Project, Selection)> {
-    let selection = Selection::new(paths)?;
-    let project = Project::open(selection.anchor())?;
-    let query = Query { selection: &selection, flags: &super::split_flags(cflags)?, all };
-    let (sources, total) = (Sources::default(), selection.files.len());
-    let state = || match sources.units_read() {
-        read if read < total => format!("reading the files: {read} of {total}"),
-        _ => "judging the loops".into(),
-    };
-    let (findings, notes) = super::progress::watched(true, state, || project.analyse(&sources, &query))?;
-    for note in project.notes.iter().chain(&notes) {
-        tell(format_args!("note: {note}"));
-    }
-    Ok((findings, project, selection))
+pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<Checked> {
+    let flags = split_flags(cflags)?;
+    watched(Patience::Endless, |job| check::run(paths, &flags, all, job))
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let (mut findings, project, _) = findings(&args.paths, &args.cflags, args.all)?;
+    let Checked { mut findings, project, .. } = findings(&args.paths, &args.cflags, args.all)?;
     // What a run measured comes before any guess.
     findings.diagnostics.sort_by_key(|diagnostic| (Reverse(diagnostic.severity), diagnostic.share == 0.0));
     let text = match args.format {

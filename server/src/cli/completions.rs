@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]
@@ -17,8 +16,8 @@ const EXAMPLES: &str = "Examples:
   parlens completions zsh > ~/.zfunc/_parlens
   parlens completions fish > ~/.config/fish/completions/parlens.fish";
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args, mut all: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::Command::command(), "parlens", &mut script);
+    clap_complete::generate(args.shell, &mut all, "parlens", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
 }

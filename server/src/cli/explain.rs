@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let text = match &args.code {
-        Some(code) => crate::project::rule_named(code)?.page(),
+        Some(code) => parlens_driver::rule_named(code)?.page(),
         None => RULES.iter().map(|rule| format!("{}\n", rule.code)).collect(),
     };
     Ok(std::io::stdout().write_all(text.as_bytes())?)

@@ -1,10 +1,9 @@
 //! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
 
 use parlens_analysis::{Diagnostic, FEATURES, Findings, Location, LoopFinding, TransactionFinding};
+use parlens_driver::shown;
 use parlens_profile::{LoopRecord, SIZE_INPUTS, TransactionRecord};
 use serde_json::{Value, json};
-
-use super::shown;
 
 fn placed(location: &Location, mut fields: Value) -> Value {
     let (start, end) = (location.start(), location.end());

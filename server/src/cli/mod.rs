@@ -1,8 +1,9 @@
 //! The commands, one file each, and their output formats.
 
+mod cflags;
 mod check;
 mod completions;
-mod edits;
+mod diff;
 mod explain;
 mod fix;
 mod json;
@@ -15,12 +16,11 @@ mod text;
 mod train;
 mod tune;
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use parlens_profile::name;
 
+use crate::channel;
 use crate::interrupt::journalled;
 
 /// Finds the loops of a C program that can run in parallel, and the OpenMP pragma for each
@@ -61,7 +61,12 @@ pub fn run() -> Result<u8> {
     {
         return parlens_runner::shim::run(scratch.as_ref(), compiler.as_ref(), rest);
     }
-    let command = Command::parse();
+    let has_server = words.get(1).is_some_and(|word| word == channel::COMMAND);
+    if has_server {
+        channel::connect().context("cannot reach the language server")?;
+    }
+    let own = std::env::args_os().enumerate().filter(|word| !has_server || word.0 != 1);
+    let command = Command::parse_from(own.map(|word| word.1));
     if !matches!(command, Command::Lsp { .. } | Command::Completions(_)) {
         crate::interrupt::recover();
     }
@@ -74,7 +79,7 @@ pub fn run() -> Result<u8> {
         Command::Explain(args) => explain::run(&args),
         Command::Train(args) => journalled(|| train::run(&args)),
         Command::Runtime(args) => journalled(|| runtime::run(&args)),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::run(&args, Command::command()),
         Command::Lsp { .. } => return crate::lsp::serve(),
     }
     .map(|()| 0)
@@ -83,20 +88,4 @@ pub fn run() -> Result<u8> {
 /// Whether the reader of our output has gone, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-}
-
-/// The words of every `--cflags`.
-fn split_flags(given: &[String]) -> Result<Vec<String>> {
-    let split =
-        |flags: &String| crate::project::split_words(flags).with_context(|| format!("cannot read --cflags {flags}"));
-    Ok(given.iter().map(split).collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// A path as the user would type it from the current folder.
-fn from_here(path: &Path) -> &Path {
-    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path)
-}
-
-fn shown(path: &Path) -> String {
-    from_here(path).display().to_string()
 }

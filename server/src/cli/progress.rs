@@ -1,67 +1,130 @@
-//! Shows what a command is doing: as a spinner on a terminal, and as lines elsewhere.
+//! Shows the events of a job: as a spinner on a terminal, as lines elsewhere, or as data to the language server.
 
-use std::sync::Mutex;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use parlens_driver::{Event, EventKind, Job};
+use parlens_runner::Step;
 
+use crate::channel::{self, Message};
+use crate::embedded::RUNTIMES;
+use crate::interrupt::cancellation;
 use crate::terminal::{inert, tell};
+use crate::wording::line;
 
 const TICK: Duration = Duration::from_millis(120);
 /// How long work of unknown length goes on before it gets a spinner, and before it gets its first line.
 const QUIET: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
 
-fn spinner() -> ProgressBar {
+fn bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
     ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }
 
-/// The step that is under way.
-#[derive(Default)]
-pub(super) struct Progress(Mutex<Option<ProgressBar>>);
+/// A step that is under way until this is dropped.
+pub(super) struct Spinner(ProgressBar);
 
-impl Progress {
-    pub fn show(&self, step: &str) {
-        self.clear();
-        let bar = spinner();
-        // The program's own output follows, and must not be drawn over.
-        if bar.is_hidden() || step.starts_with("running") || step.starts_with("warning") {
-            tell(format_args!("parlens: {step}"));
-        } else if let Ok(mut current) = self.0.lock() {
-            current.insert(bar.with_message(inert(step))).enable_steady_tick(TICK);
+impl Spinner {
+    pub fn start(step: &str) -> Spinner {
+        let bar = bar().with_message(inert(step));
+        if bar.is_hidden() {
+            tell(format_args!("parlens: {step}"))
+        } else {
+            bar.enable_steady_tick(TICK)
         }
+        Spinner(bar)
     }
+}
 
-    pub fn clear(&self) {
-        if let Some(bar) = self.0.lock().ok().and_then(|mut current| current.take()) {
-            bar.finish_and_clear();
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// What is said while the user's program runs long.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Patience {
+    /// That it is still running.
+    WithProgram,
+    /// Nothing.
+    Endless,
+}
+
+/// Work of unknown length, which is shown only once it has lasted.
+struct Wait {
+    state: String,
+    start: Instant,
+    next_line: Duration,
+    /// Only if it has the terminal to itself.
+    spinner: Option<Spinner>,
+}
+
+impl Wait {
+    /// Lines come at ever longer intervals.
+    fn tick(&mut self) {
+        match &self.spinner {
+            Some(Spinner(bar)) if self.start.elapsed() >= QUIET.0 => {
+                bar.set_message(self.state.clone());
+                bar.tick();
+            }
+            None if self.start.elapsed() >= self.next_line => {
+                let state = format!("{} ({} s)", self.state, self.next_line.as_secs());
+                if !channel::send(|| Message::Waiting(state.clone())) {
+                    tell(format_args!("parlens: {state}"));
+                }
+                self.next_line += self.next_line.min(Duration::from_secs(60));
+            }
+            _ => {}
         }
     }
 }
 
-/// Does `work`, and if that takes long, keeps telling its `state`. Lines come at ever longer intervals.
-///
-/// `may_draw` allows a spinner, which needs the terminal to itself.
-pub(super) fn watched<T>(may_draw: bool, state: impl Fn() -> String + Send, work: impl FnOnce() -> T) -> T {
-    let (working, done) = channel::<()>();
+/// What the last event has left on show.
+#[derive(Default)]
+struct Screen {
+    step: Option<Spinner>,
+    wait: Option<Wait>,
+}
+
+impl Screen {
+    fn wait(&mut self, state: String, may_draw: bool) {
+        let spinner = || Some(bar()).filter(|bar| may_draw && !bar.is_hidden()).map(Spinner);
+        let new = || Wait { state: String::new(), start: Instant::now(), next_line: QUIET.1, spinner: spinner() };
+        self.wait.get_or_insert_with(new).state = state;
+    }
+
+    fn show(&mut self, event: Event, patience: Patience) {
+        if event.kind() == EventKind::Count {
+            return self.wait(event.sentence().to_string(), true);
+        }
+        *self = Screen::default();
+        match event.kind() {
+            _ if channel::send(|| Message::Event(event.clone())) => {}
+            EventKind::Step => self.step = Some(Spinner::start(&event.sentence().to_string())),
+            _ => tell(line(&event)),
+        }
+        if event == Event::Runner(Step::Running) && patience == Patience::WithProgram {
+            self.wait("the program is still running".into(), false);
+        }
+    }
+}
+
+/// Does a job of the driver's, and shows its events. Ctrl-C cancels it.
+pub(super) fn watched<T>(patience: Patience, work: impl FnOnce(Job) -> T) -> T {
+    let screen = Mutex::new(Screen::default());
+    let screen = &|| screen.lock().unwrap_or_else(PoisonError::into_inner);
+    let tick = |done: Receiver<()>| {
+        while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            screen().wait.iter_mut().for_each(Wait::tick);
+        }
+    };
     std::thread::scope(|scope| {
+        let (_working, done) = channel();
         // No thread can start while an interrupt replaces the process, and the work does not need this one.
-        _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-            let (bar, start, mut next_line) = (spinner(), Instant::now(), QUIET.1);
-            let draws = may_draw && !bar.is_hidden();
-            while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                if draws && start.elapsed() >= QUIET.0 {
-                    bar.set_message(state());
-                    bar.tick();
-                } else if !draws && start.elapsed() >= next_line {
-                    tell(format_args!("parlens: {} ({} s)", state(), next_line.as_secs()));
-                    next_line += next_line.min(Duration::from_secs(60));
-                }
-            }
-            bar.finish_and_clear();
-        });
-        let _working = working;
-        work()
+        _ = std::thread::Builder::new().spawn_scoped(scope, move || tick(done));
+        work(Job::new(RUNTIMES, cancellation(), &|event| screen().show(event, patience)))
     })
 }

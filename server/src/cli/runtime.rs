@@ -50,5 +50,5 @@ fn replace(dir: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     if fs::read(&path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
-    crate::project::write_atomically(&std::path::absolute(path)?, contents)
+    parlens_driver::write_atomically(&std::path::absolute(path)?, contents)
 }

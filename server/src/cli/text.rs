@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use parlens_analysis::{Diagnostic, Findings, Location, Severity, Verdict};
+use parlens_driver::shown;
 
-use super::shown;
 use crate::terminal::inert;
 
 /// The text of the lines around `locations`, its first line's number, and where each lies in it.

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use tower_lsp::lsp_types as lsp;
 
 use super::features::{actions, overview, wording};
-use super::phrases::for_editor;
 use super::program::Table;
 use super::results::Survey;
 use super::worker::Event;
@@ -38,7 +37,7 @@ pub(super) struct Target {
 
 impl Backend {
     pub(super) async fn say(&self, message: impl std::fmt::Display) {
-        self.client.show_message(lsp::MessageType::INFO, for_editor(&format!("parlens: {message}"))).await;
+        self.client.show_message(lsp::MessageType::INFO, format!("parlens: {message}")).await;
     }
 
     /// Whether the user picks the one action of a message.
@@ -94,12 +93,7 @@ impl Backend {
         let count = |wanted: fn(&&LoopFinding) -> bool| loops().filter(wanted).count() as u64;
         let ran = count(|found| found.measured.as_ref().is_some_and(|record| record.executions > 0));
         let worth = count(|found| found.recommended && found.measured.is_some());
-        let warnings = output
-            .stderr
-            .lines()
-            .filter_map(|line| line.strip_prefix("parlens: warning: ").or(line.strip_prefix("note: ")))
-            .take(3);
-        let warnings: String = warnings.map(|warning| format!(" Note: {warning}.")).collect();
+        let warnings: String = output.warnings.iter().take(3).map(|warning| format!(" Note: {warning}.")).collect();
         self.say(format!("{} ran, with {worth} worth running in parallel.{warnings}", wording::counted(ran, "loop")))
             .await;
         Ok(json!({ "loops": ran, "recommended": worth }))

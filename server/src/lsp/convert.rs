@@ -16,7 +16,7 @@ pub(super) enum Encoding {
 }
 
 pub(super) fn path(uri: &lsp::Url) -> Option<PathBuf> {
-    crate::project::absolute(&uri.to_file_path().ok()?).ok()
+    parlens_driver::absolute(&uri.to_file_path().ok()?).ok()
 }
 
 /// A line's text. The first holds a byte-order mark if the client sent one, since it counts that.

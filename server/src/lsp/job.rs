@@ -1,20 +1,25 @@
 //! Runs one of the binary's own commands as a child, with progress, and ends it when cancelled.
 //!
 //! The child has its own process group and its own pipes, so that nothing the user's program
-//! prints can reach the protocol's stream.
+//! prints can reach the protocol's stream. Its events and its outcome come as data, through [`channel`].
 
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use parlens_driver::EventKind;
+use parlens_driver::tune::Report;
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::ChildStdout;
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
-use super::phrases::for_editor;
 use super::{Backend, Shared};
+use crate::channel::{self, Message};
+use crate::wording::{self, editor};
 
 /// How much of the end of each of the child's streams is kept.
 const KEPT_BYTES: usize = 256 << 10;
@@ -60,31 +65,63 @@ impl Progress {
     }
 }
 
-/// Reads a stream to its end into `kept`, and reports the steps that parlens announces in it.
-async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, progress: Option<&Progress>) {
+/// Reads a stream to its end into `kept`.
+async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     let (Some(mut stream), mut chunk) = (stream, vec![0; 16 << 10]) else { return };
     while let Ok(length @ 1..) = stream.read(&mut chunk).await {
-        let line_start = kept.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         kept.extend(&chunk[..length]);
-        let lines = kept[line_start..].split_inclusive(|&byte| byte == b'\n');
-        let steps = lines.filter_map(|line| line.strip_prefix(b"parlens: ")?.strip_suffix(b"\n"));
-        let steps: Vec<String> = steps.map(|step| for_editor(&String::from_utf8_lossy(step))).collect();
-        for (progress, step) in steps.into_iter().filter_map(|step| Some((progress?, step))) {
-            let report = lsp::WorkDoneProgressReport { message: Some(step), cancellable: Some(true), percentage: None };
-            progress.send(lsp::WorkDoneProgress::Report(report)).await;
-        }
-        if let Some(excess @ 1..) = kept.len().checked_sub(KEPT_BYTES) {
-            // parlens's own error keeps its start, however long the build's log in it is.
-            let error = kept.windows(8).position(|part| part == b"\nerror: ").filter(|&at| at < excess);
-            let start = error.map_or(0, |at| at + KEPT_BYTES / 2);
-            kept.drain(start..start + excess);
-        }
+        kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
     }
 }
 
+/// What the child has sent.
+#[derive(Default)]
 pub(super) struct Output {
-    pub stdout: String,
-    pub stderr: String,
+    /// Its warnings and notes.
+    pub warnings: Vec<String>,
+    pub tuned: Option<Box<Report>>,
+    error: Option<String>,
+    log: String,
+}
+
+impl Output {
+    /// Reads the child's messages to their end, and reports its steps as they come.
+    async fn follow(&mut self, messages: impl AsyncRead + Unpin, progress: &Progress) {
+        let mut lines = BufReader::new(messages).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            let Some(step) = serde_json::from_str(&line).ok().and_then(|message| self.take(message)) else { continue };
+            let report = lsp::WorkDoneProgressReport { message: Some(step), cancellable: Some(true), percentage: None };
+            progress.send(lsp::WorkDoneProgress::Report(report)).await;
+        }
+    }
+
+    /// Keeps a message, and gives what it says of the progress.
+    fn take(&mut self, message: Message) -> Option<String> {
+        match message {
+            Message::Event(event) => {
+                self.log += &(editor::said(&wording::line(&event)) + "\n");
+                let text = editor::said(&event.sentence());
+                match event.kind() {
+                    EventKind::Warning | EventKind::Note => self.warnings.push(text.clone()),
+                    _ => return Some(text),
+                }
+                return (event.kind() == EventKind::Warning).then(|| format!("warning: {text}"));
+            }
+            Message::Waiting(state) => return Some(state),
+            Message::Tuned(report) => self.tuned = Some(report),
+            Message::Failed(error) => self.error = Some(editor::said(&error)),
+        }
+        None
+    }
+}
+
+/// The start and the end of a text that is too long for the log.
+fn abridged(text: &str) -> String {
+    let (bytes, half) = (text.as_bytes(), KEPT_BYTES / 2);
+    match bytes.len() > KEPT_BYTES {
+        true => [&bytes[..half], &bytes[bytes.len() - half..]].map(String::from_utf8_lossy).join("\n...\n"),
+        false => text.into(),
+    }
 }
 
 /// Follows the child to its end. `None` if it was cancelled.
@@ -94,14 +131,20 @@ async fn supervise(
     progress: &Progress,
     cancelled: impl Future<Output = ()>,
 ) -> Result<Option<Output>> {
-    let mut child = command.spawn().context("cannot start a second process of parlens; restart the server")?;
+    let (messages, sender) = std::io::pipe()?;
+    let messages = ChildStdout::from_std(OwnedFd::from(messages).into())?;
+    let mut child =
+        command.stdin(sender).spawn().context("cannot start a second process of parlens; restart the server")?;
+    // It holds the pipe's writing end open.
+    drop(command);
+    let mut output = Output::default();
     let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     state.lock().running.iter_mut().for_each(|running| running.group = group);
     let signal = |signal| group.into_iter().for_each(|group| _ = kill_process_group(group, signal));
     let (mut stdout, mut stderr, pipes) = (Vec::new(), Vec::new(), (child.stdout.take(), child.stderr.take()));
     let status = {
         let mut reading = std::pin::pin!(futures::future::maybe_done(async {
-            tokio::join!(drain(pipes.0, &mut stdout, None), drain(pipes.1, &mut stderr, Some(progress)))
+            tokio::join!(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr), output.follow(messages, progress))
         }));
         let ending = async {
             tokio::select! {
@@ -121,10 +164,14 @@ async fn supervise(
         status
     };
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    progress.client.log_message(lsp::MessageType::INFO, format!("{stderr}{stdout}")).await;
+    let error = String::from_iter(output.error.iter().map(|error| format!("error: {}\n", abridged(error))));
+    progress.client.log_message(lsp::MessageType::INFO, format!("{}{stderr}{stdout}{error}", output.log)).await;
     match status.transpose()? {
-        Some(status) if !status.success() => Err(Failure::of(&stderr, status).into()),
-        status => Ok(status.map(|_| Output { stdout, stderr })),
+        Some(status) if !status.success() => Err(match &output.error {
+            Some(error) => Failure::of(error, &stderr).into(),
+            None => Failure::of(&format!("the command ended with {status}"), &stderr).into(),
+        }),
+        status => Ok(status.map(|_| output)),
     }
 }
 
@@ -133,20 +180,16 @@ async fn supervise(
 pub(super) struct Failure(String);
 
 impl Failure {
-    fn of(stderr: &str, status: std::process::ExitStatus) -> Failure {
-        let Some((printed, own)) =
-            stderr.split_once("\nerror: ").or(stderr.strip_prefix("error: ").map(|own| ("", own)))
-        else {
-            return Failure(format!("the command ended with {status}"));
-        };
+    /// `printed` is what the program wrote to its standard error.
+    fn of(own: &str, printed: &str) -> Failure {
         let lines: Vec<&str> = own.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         let is_cause =
             |line: &&str| ["error:", "undefined reference", "not found"].iter().any(|mark| line.contains(mark));
         let mut causes: Vec<&str> = lines.iter().skip(1).copied().filter(is_cause).take(SHOWN_LINES).collect();
         if causes.is_empty() {
             // The last words of the build, or else of the program.
-            let last_run = printed.lines().rev().take_while(|line| !line.starts_with("parlens: "));
-            causes = lines.iter().skip(1).rev().copied().take(SHOWN_LINES + 1).chain(last_run.take(1)).collect();
+            causes =
+                lines.iter().skip(1).rev().copied().take(SHOWN_LINES + 1).chain(printed.lines().next_back()).collect();
             causes.reverse();
         }
         let shown =
@@ -182,8 +225,8 @@ impl Backend {
         token: Option<lsp::ProgressToken>,
     ) -> Result<Option<Output>> {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.args(arguments).current_dir(root).process_group(0);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.arg(channel::COMMAND).args(arguments).current_dir(root).process_group(0);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let token = if token.is_some() { token } else { self.new_token().await };
         let ((cancel, cancelled), (_awaited, abandoned)) = (oneshot::channel(), oneshot::channel::<()>());
         match &mut self.state.lock().running {

@@ -13,7 +13,6 @@ mod guard;
 mod intake;
 mod job;
 mod markdown;
-mod phrases;
 mod program;
 mod projects;
 mod results;
@@ -67,7 +66,7 @@ impl State {
     fn root_of(&self, path: &Path) -> PathBuf {
         let around = self.folders.iter().filter(|folder| path.starts_with(folder));
         let folder = around.max_by_key(|folder| folder.as_os_str().len()).map(PathBuf::as_path);
-        crate::project::marked_root(path).or(folder).or(path.parent()).unwrap_or(path).into()
+        parlens_driver::marked_root(path).or(folder).or(path.parent()).unwrap_or(path).into()
     }
 }
 
@@ -310,7 +309,7 @@ impl LanguageServer for Backend {
         let code = ErrorCode::ServerError(REQUEST_FAILED);
         outcome.map(Some).map_err(|error| Error {
             code,
-            message: phrases::for_editor(&format!("{error:#}")).into(),
+            message: crate::wording::editor::error(&error).into(),
             data: error.is::<job::Failure>().then(|| serde_json::json!({ "programFailed": true })),
         })
     }

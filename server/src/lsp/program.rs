@@ -4,11 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use parlens_driver::{ProgramConfig, Project, write_atomically};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types as lsp;
 
 use super::Backend;
-use crate::project::{ProgramConfig, Project, write_atomically};
+use crate::embedded::RUNTIMES;
 
 #[derive(Serialize, Deserialize)]
 struct Question {
@@ -146,7 +147,7 @@ impl Backend {
     ///
     /// With `again` the user is asked even if there is an answer.
     pub(super) async fn program(&self, root: &Path, document: &Path, again: bool) -> Result<Option<Table>> {
-        let project = Project::at(root)?;
+        let project = Project::at(root, RUNTIMES)?;
         let own = document.strip_prefix(root).ok().filter(|path| path.extension().is_some_and(|end| end == "c"));
         let table = own.map_or(Table(None), |file| table_of(&project, file));
         let current = project.config.program(table.0.as_deref()).ok().and_then(Answer::of);

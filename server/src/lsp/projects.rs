@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use notify::Watcher;
+use parlens_driver::Project;
 
-use crate::project::Project;
+use crate::embedded::RUNTIMES;
+use crate::wording::editor;
 
 /// The time and size of some files, by which a change on disk is seen.
 #[derive(Default, PartialEq)]
@@ -60,9 +62,9 @@ impl Projects {
         let known = self.open.entry(root.into()).or_default();
         known.0 = now;
         // While the settings are broken, the earlier ones stay in force.
-        Some(match Project::at(root) {
-            Ok(project) => known.1.insert(project).notes.clone(),
-            Err(error) => vec![format!("{error:#}")],
+        Some(match Project::at(root, RUNTIMES) {
+            Ok(project) => known.1.insert(project).notes.iter().map(editor::said).collect(),
+            Err(error) => vec![editor::error(&error)],
         })
     }
 }

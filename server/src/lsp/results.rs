@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding};
+use parlens_driver::Project;
 use parlens_profile::TransactionCounts;
 use parlens_syntax::SourceFile;
 use tower_lsp::lsp_types as lsp;
 
 use super::convert::Encoding;
-use crate::project::Project;
 
 /// What `parlens tune` counted of the transactions, with absolute paths.
 #[derive(Default)]

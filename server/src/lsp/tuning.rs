@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use parlens_analysis::{Findings, Location, LoopFinding, Patch};
-use parlens_profile::{Fate, LoopKey};
+use parlens_profile::LoopKey;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
 use tower_lsp::lsp_types as lsp;
 
 use super::Backend;
 use super::features::{actions, wording};
-use super::phrases::for_editor;
 use super::program::Table;
+use crate::wording::editor;
+use crate::wording::tuning::Summary;
 
 #[derive(Serialize, Deserialize)]
 struct Offer {
@@ -58,17 +60,18 @@ fn ranked<'f>(findings: &'f Findings, path: &Path) -> Vec<(&'f Location, (String
     all.filter(|one| one.0.file.path == path).map(rank).collect()
 }
 
-/// The lines of `parlens tune`'s output that sum it up.
-fn gist(output: &str) -> String {
-    let sums_up = |line: &&str| {
-        line.contains(" kept: ") && line.contains(". The original takes ")
-            || line.contains(" kept, together: ")
-            || line.ends_with("as in the profiled runs.")
-            || ["No edit", "No loop", "There is nothing", "So no edit", "No boundary", "Mend what"]
-                .iter()
-                .any(|start| line.starts_with(start))
-    };
-    output.lines().take_while(|line| !line.starts_with("--- ")).filter(sums_up).collect::<Vec<_>>().join(" ")
+/// The lines that a patch removes and adds, below the name of each file.
+fn changes(patch: &Patch, root: &Path) -> String {
+    let mut text = String::new();
+    for (file, new) in patch.files() {
+        text += &format!("\n+++ b/{}", file.path.strip_prefix(root).unwrap_or(&file.path).display());
+        let [old, new] = [&file.text, &new].map(|text| String::from_utf8_lossy(text));
+        let diff = TextDiff::from_lines(&*old, &*new);
+        for change in diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal) {
+            text += &format!("\n{}{}", change.tag(), change.value().trim_end_matches(['\r', '\n']));
+        }
+    }
+    text
 }
 
 impl Backend {
@@ -103,7 +106,9 @@ impl Backend {
             asked.extend(here.map(|one| one.1));
         }
         let Some(output) = self.run_job("Tuning", root, &arguments, token).await? else { return Ok(Value::Null) };
-        let survey = self.survey(root).await?;
+        let report = output.tuned.context("tuning ended without a result; the log has the details")?;
+        let gist = Vec::from_iter(Summary::of(&report, root).gist.iter().map(editor::said)).join(" ");
+        let (keys, survey) = (report.kept(), self.survey(root).await?);
         let places = only.as_ref().map(|(path, _)| ranked(&survey.findings, path));
         let is_asked = |place: &Location| {
             places.as_ref().is_none_or(|all| all.iter().any(|one| std::ptr::eq(one.0, place) && asked.contains(&one.1)))
@@ -112,7 +117,7 @@ impl Backend {
         let summary =
             match (transaction, survey.findings.loops.iter().find(|found| only.is_some() && is_asked(&found.location)))
             {
-                (Some(_), _) if output.stdout.contains("\n+++ ") => gist(&output.stdout),
+                (Some(_), _) if !keys.is_empty() => gist,
                 (Some(found), _) if found.sizing.as_ref().is_none_or(|sizing| sizing.record.commits == 0) => {
                     "the run did not reach this transaction.".into()
                 }
@@ -120,35 +125,25 @@ impl Backend {
                     "this transaction, as measured: {}.",
                     wording::transaction_label(found, survey.counts.of(found))
                 ),
-                (_, Some(found)) if !output.stdout.contains("\n+++ ") => {
-                    format!("{} This loop: {}.", gist(&output.stdout), found.reason)
+                (_, Some(found)) if keys.is_empty() => {
+                    format!("{gist} This loop: {}.", editor::finding(&found.reason))
                 }
-                _ => gist(&output.stdout),
+                _ => gist,
             };
-        if !output.stdout.contains("\n+++ ") {
+        if keys.is_empty() {
             self.say(&summary).await;
             return Ok(json!({ "applied": false }));
         }
-        let is_kept = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
-        let kept = survey.findings.loops.iter().filter(|found| is_asked(&found.location)).filter(is_kept);
-        let mut keys: Vec<_> = kept.filter_map(|found| Some(found.timing.as_ref()?.key.clone())).collect();
-        let advice = if keys.is_empty() { "" } else { " Build the edited program with -fopenmp." };
-        let sized =
-            survey.findings.transactions.iter().filter(|found| is_asked(&found.begin)).flat_map(|found| &found.sizing);
-        keys.extend(sized.filter(|sizing| sizing.kept().is_some()).map(|sizing| sizing.record.key.clone()));
+        let advice = if report.needs_openmp() { " Build the edited program with -fopenmp." } else { "" };
         let preview = |(file, text): (&parlens_syntax::SourceFile, Vec<u8>)| {
             Some(Preview { uri: survey.target(&file.path)?.uri, text: String::from_utf8_lossy(&text).into() })
         };
-        let files = kept_edits(&survey.findings, &keys).files().into_iter().filter_map(preview).collect();
-        let message = for_editor(&format!("{summary}{advice}"));
+        let patch = kept_edits(&survey.findings, &keys);
+        let files = patch.files().into_iter().filter_map(preview).collect();
+        let message = format!("{summary}{advice}");
         let is_accepted = match self.abilities().previews {
             true => self.client.send_request::<MakeOffer>(Offer { message, files }).await?,
-            false => {
-                let diff = output.stdout.lines().skip_while(|line| !line.starts_with("--- "));
-                let changes: Vec<&str> =
-                    diff.filter(|line| line.starts_with(['+', '-']) && !line.starts_with("--- ")).collect();
-                self.offer(&format!("{message}\n{}", changes.join("\n")), "Apply").await
-            }
+            false => self.offer(&(message + &changes(&patch, root)), "Apply").await,
         };
         if !is_accepted {
             self.say("nothing was applied. The edits remain quick fixes.").await;

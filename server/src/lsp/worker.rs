@@ -11,17 +11,16 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use parlens_analysis::{Findings, Location, Memory, Patience};
+use parlens_driver::{Reading, Selection, Sources, files_of_others};
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
 use super::features::diagnostics::diagnostics;
-use super::phrases::for_editor;
 use super::projects::{Projects, Stamps};
 use super::results::{Analysed, Counts, Snapshot, Survey};
 use super::settings::When;
 use super::{Shared, convert};
-use crate::coverage::files_of_others;
-use crate::project::{Reading, Selection, Sources};
+use crate::wording::editor;
 
 /// How often the projects' files are looked at, for file systems that report no changes.
 const POLL: Duration = Duration::from_secs(2);
@@ -127,8 +126,7 @@ impl Worker {
     }
 
     fn tell(&self, message: &str) {
-        self.runtime
-            .block_on(self.client.show_message(lsp::MessageType::WARNING, for_editor(&format!("parlens: {message}"))));
+        self.runtime.block_on(self.client.show_message(lsp::MessageType::WARNING, format!("parlens: {message}")));
     }
 
     fn snapshots(&mut self) -> Vec<Snapshot> {
@@ -267,7 +265,7 @@ impl Worker {
             project.analyse_again(&self.sources, selection, memory, patience)
         })) {
             Ok(Ok((findings, reading))) => return (findings, reading, Counts::stored(project)),
-            Ok(Err(error)) => format!("{error:#}"),
+            Ok(Err(error)) => editor::error(&error),
             Err(_) => format!("a fault of its own kept it from reading {name}; its log has the details"),
         };
         *memory = Memory::default();

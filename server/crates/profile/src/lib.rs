@@ -3,6 +3,7 @@
 //! A record is tied to a fingerprint of the loop and its callees, never to a line, so edits
 //! elsewhere leave it valid. This crate does no I/O.
 
+mod advice;
 mod build;
 mod format;
 mod loops;
@@ -10,6 +11,7 @@ pub mod name;
 mod timings;
 mod transactions;
 
+pub use advice::{Advice, Sentence};
 pub use build::{CompiledUnit, Toolchain};
 pub use format::{FORMAT, FormatError};
 pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, GraphMeasures, LoopKey, LoopRecord, Site};

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::Patch;
-use parlens_profile::{CompiledUnit, Profile, name};
+use parlens_profile::{Advice, CompiledUnit, Profile, Sentence, name};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -22,6 +22,7 @@ use crate::journal::{self, Backup};
 use crate::measure::process::{Ending, Supervision};
 use crate::measure::written::Inventory;
 use crate::mirror::{self, Mirror};
+use crate::order::{Order, Step, Target};
 use crate::shim::{self, LIBRARY, SYSTEM_LIBRARIES};
 use crate::usage::Usage;
 
@@ -30,39 +31,6 @@ static BUILD_DATE: LazyLock<String> = LazyLock::new(|| {
     let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
     std::env::var("SOURCE_DATE_EPOCH").unwrap_or_else(|_| now())
 });
-
-/// How to build and run the program.
-#[derive(Clone, Debug)]
-pub enum Target {
-    Files {
-        files: Vec<PathBuf>,
-        flags: Vec<String>,
-        arguments: Vec<String>,
-    },
-    /// Shell commands.
-    Commands {
-        build: String,
-        run: String,
-    },
-}
-
-/// The runtimes that the binary carries.
-#[derive(Clone, Copy)]
-pub struct Runtimes {
-    pub library: &'static [u8],
-    /// Each header's name and text.
-    pub headers: &'static [(&'static str, &'static str)],
-}
-
-pub struct Setting<'a> {
-    pub target: &'a Target,
-    pub root: &'a Path,
-    /// Where the commands run, and what relative paths start from.
-    pub folder: &'a Path,
-    pub runtimes: Runtimes,
-    /// Told what is being done.
-    pub progress: &'a (dyn Fn(&str) + Sync),
-}
 
 /// What a program needs to run many times in a copy of the project, away from the terminal.
 #[derive(Clone, Copy)]
@@ -90,7 +58,7 @@ pub enum Recipe<'p> {
 
 /// A built program. Its files go when it is dropped.
 pub struct Build<'a> {
-    pub(crate) setting: &'a Setting<'a>,
+    pub(crate) order: Order<'a>,
     /// What the build and its runs overwrite outside the copy.
     pub(crate) backup: Backup,
     _scratch: TempDir,
@@ -114,23 +82,23 @@ fn through_links(file: &Path) -> PathBuf {
 
 impl<'a> Build<'a> {
     /// Builds the program with the probe, or just as it is.
-    pub fn new(setting: &'a Setting<'a>, instrumented: bool) -> Result<Build<'a>> {
-        Build::make(setting, None, if instrumented { Recipe::Instrumented } else { Recipe::Plain })
+    pub fn of(order: Order<'a>, instrumented: bool) -> Result<Build<'a>> {
+        Build::make(order, None, if instrumented { Recipe::Instrumented } else { Recipe::Plain })
     }
 
     /// Builds a program that also runs in a copy of the project, so that what it writes stays there.
-    pub fn isolated(setting: &'a Setting<'a>, isolation: Isolation<'a>, recipe: Recipe) -> Result<Build<'a>> {
-        let mut build = Build::make(setting, Some(isolation), recipe)?;
+    pub fn in_copy(order: Order<'a>, isolation: Isolation<'a>, recipe: Recipe) -> Result<Build<'a>> {
+        let mut build = Build::make(order, Some(isolation), recipe)?;
         ensure!(
             build.backup.is_empty(),
             "the build writes outside the project {}, where its variants would overwrite each other; put a parlens.toml in a folder that holds its outputs too",
-            setting.root.display()
+            order.root.display()
         );
         build.inventory = Inventory::of(&build.scratch.join(mirror::BASE)).into();
         Ok(build)
     }
 
-    fn make(setting: &'a Setting<'a>, isolation: Option<Isolation<'a>>, recipe: Recipe) -> Result<Build<'a>> {
+    fn make(order: Order<'a>, isolation: Option<Isolation<'a>>, recipe: Recipe) -> Result<Build<'a>> {
         let instrumented = matches!(recipe, Recipe::Instrumented);
         let temporary =
             tempfile::Builder::new().prefix("build-").tempdir().context("cannot make a temporary folder")?;
@@ -138,15 +106,15 @@ impl<'a> Build<'a> {
         ["units", "run", "include", "tmp"].iter().try_for_each(|name| fs::create_dir(scratch.join(name)))?;
         let backup = Backup::new().context("cannot make a folder for backups")?;
         std::os::unix::fs::symlink(backup.folder(), scratch.join(mirror::BACKUP))?;
-        crate::cache::Cache::attach(&scratch, setting.root)?;
-        fs::write(scratch.join(LIBRARY), setting.runtimes.library)?;
-        setting
+        crate::cache::Cache::attach(&scratch, order.root)?;
+        fs::write(scratch.join(LIBRARY), order.runtimes.library)?;
+        order
             .runtimes
             .headers
             .iter()
             .try_for_each(|(name, text)| fs::write(scratch.join("include").join(name), text))?;
         let mut build = Build {
-            setting,
+            order,
             backup,
             _scratch: temporary,
             scratch,
@@ -156,13 +124,13 @@ impl<'a> Build<'a> {
             inventory: Mutex::default(),
             manifests: Vec::new(),
         };
-        if isolation.is_some() || matches!(setting.target, Target::Commands { .. }) {
-            build.announce("copying the project");
-            let annexes = match setting.target {
-                Target::Commands { build, .. } => crate::annex::find(setting.root, setting.folder, build),
+        if isolation.is_some() || matches!(order.target, Target::Commands { .. }) {
+            build.announce(Step::Copying);
+            let annexes = match order.target {
+                Target::Commands { build, .. } => crate::annex::find(order.root, order.folder, build),
                 Target::Files { .. } => Vec::new(),
             };
-            build.mirror = Some(Mirror::create(&build.scratch, setting.root, &annexes, build.uses_shims())?);
+            build.mirror = Some(Mirror::create(&build.scratch, order.root, &annexes, build.uses_shims())?);
         }
         let mut added = Vec::new();
         if let (
@@ -179,7 +147,7 @@ impl<'a> Build<'a> {
         if !instrumented {
             shim::only_add(&build.scratch, &added)?;
         }
-        match setting.target {
+        match order.target {
             Target::Files { files, flags, .. } => build.listed(files, &[&flags[..], &added].concat()),
             Target::Commands { build: command, .. } => build.by_command(command),
         }
@@ -198,13 +166,13 @@ impl<'a> Build<'a> {
     }
 
     fn uses_shims(&self) -> bool {
-        matches!(self.setting.target, Target::Commands { .. })
+        matches!(self.order.target, Target::Commands { .. })
     }
 
     /// Isolated builds come in numbers, and their caller says what each is for.
-    fn announce(&self, step: &str) {
+    fn announce(&self, step: Step) {
         if self.isolation.is_none() {
-            (self.setting.progress)(step);
+            self.order.listener.hear(step);
         }
     }
 
@@ -240,7 +208,10 @@ impl<'a> Build<'a> {
         let supervision = Supervision { interrupt, limit: Duration::MAX, stutter: None, logs: [log, log] };
         Some(self.command().and_then(|mut command| supervision.run(&mut command)).and_then(|(ending, wall)| {
             let succeeded = matches!(ending, Ending::Exited(status) if status.success());
-            ensure!(succeeded, "the program failed under the profiler; `parlens profile` shows what it prints");
+            ensure!(
+                succeeded,
+                Sentence::from("the program failed under the profiler; ") + Advice::Profile + " shows what it prints"
+            );
             Ok(Usage { cpu: Duration::ZERO, wall, peak_bytes: 0 })
         }))
     }
@@ -251,13 +222,13 @@ impl<'a> Build<'a> {
 
     fn listed(&self, files: &[PathBuf], flags: &[String]) -> Result<()> {
         let (compiler, folder, scratch) =
-            (compiler::default_compiler()?, &self.inside(self.setting.folder), &self.scratch);
-        let flags = compiler::with_response_files(&[&compiler::default_flags(), flags].concat(), self.setting.folder);
+            (compiler::default_compiler()?, &self.inside(self.order.folder), &self.scratch);
+        let flags = compiler::with_response_files(&[&compiler::default_flags(), flags].concat(), self.order.folder);
         let flags: &[String] = &flags.iter().map(|flag| self.redirected(flag)).collect::<Vec<_>>();
         // A file is named as the user named it, unless that name would not lead into the copy.
         let place = |file: &PathBuf| match &self.mirror {
-            Some(mirror) if file.is_absolute() || !self.setting.folder.starts_with(self.setting.root) => {
-                mirror.inside(&parlens_syntax::tidy(&self.setting.folder.join(file)))
+            Some(mirror) if file.is_absolute() || !self.order.folder.starts_with(self.order.root) => {
+                mirror.inside(&parlens_syntax::tidy(&self.order.folder.join(file)))
             }
             _ => file.clone(),
         };
@@ -274,7 +245,7 @@ impl<'a> Build<'a> {
         let compiling: Vec<Argument> = all.iter().filter(|argument| argument.flag().is_some()).cloned().collect();
         let compile = |(index, source): (usize, &String)| {
             let source = &PathBuf::from(name::bytes(source));
-            self.announce(&format!("compiling {}", source.display()));
+            self.announce(Step::Compiling(source.clone()));
             let object = scratch.join(format!("{index}.o"));
             let compilation =
                 Compilation { scratch, compiler: &compiler, folder, flags: &compiling, source, object: &object };
@@ -291,9 +262,10 @@ impl<'a> Build<'a> {
             };
             ensure!(
                 output.status.success(),
-                "{} does not compile:\n{}\nMend it, or pass the flags that it needs with --cflags.",
-                source.display(),
-                words_of(&output)
+                Sentence::from(format!("{} does not compile:\n{}\n", source.display(), words_of(&output)))
+                    + "Mend it, or pass the flags that it needs "
+                    + Advice::WithFlags
+                    + "."
             );
             Ok(object)
         };
@@ -314,14 +286,16 @@ impl<'a> Build<'a> {
         }
         ensure!(
             output.status.success(),
-            "the program does not link:\n{}\nList all of its C files, and pass its libraries with --cflags.",
-            words_of(&output)
+            Sentence::from(format!("the program does not link:\n{}\n", words_of(&output)))
+                + "List all of its C files, and pass its libraries "
+                + Advice::WithFlags
+                + "."
         );
         Ok(())
     }
 
     fn executable(&self) -> PathBuf {
-        let name = match self.setting.target {
+        let name = match self.order.target {
             Target::Files { files, .. } => files.first().and_then(|file| file.file_stem()),
             Target::Commands { .. } => None,
         };
@@ -330,7 +304,7 @@ impl<'a> Build<'a> {
 
     pub(crate) fn shell(&self, line: &str) -> Result<Command> {
         let mirror = self.mirror.as_ref().context("the project has not been copied")?;
-        let folder = mirror.inside(self.setting.folder);
+        let folder = mirror.inside(self.order.folder);
         let mut command = journal::command("sh");
         command
             .arg("-c")
@@ -354,7 +328,7 @@ impl<'a> Build<'a> {
 
     fn by_command(&self, line: &str) -> Result<()> {
         shim::install(&self.scratch)?;
-        self.announce(&format!("building with `{line}`"));
+        self.announce(Step::Building(line.into()));
         let output = self
             .shell(line)?
             .env("TMPDIR", self.scratch.join("tmp"))
@@ -366,7 +340,7 @@ impl<'a> Build<'a> {
             bail!(
                 "the build failed ({}):\n{words}\nCheck that `{line}` works by itself in {}.",
                 output.status,
-                self.setting.folder.display()
+                self.order.folder.display()
             );
         }
         Ok(())
@@ -374,10 +348,10 @@ impl<'a> Build<'a> {
 
     /// The command that runs the program.
     pub(crate) fn command(&self) -> Result<Command> {
-        let mut command = match self.setting.target {
+        let mut command = match self.order.target {
             Target::Commands { run, .. } => self.shell(run)?,
             Target::Files { arguments, .. } => {
-                let (mut command, folder) = (journal::command(self.executable()), self.inside(self.setting.folder));
+                let (mut command, folder) = (journal::command(self.executable()), self.inside(self.order.folder));
                 command
                     .args(arguments.iter().map(|word| self.redirected(word)))
                     .current_dir(&folder)
@@ -401,7 +375,7 @@ impl<'a> Build<'a> {
 
     /// How each file was compiled, as a profile without loops.
     pub fn description(&self) -> Result<Profile> {
-        let relative = |path: &Path| path.strip_prefix(self.setting.root).unwrap_or(path).to_path_buf();
+        let relative = |path: &Path| path.strip_prefix(self.order.root).unwrap_or(path).to_path_buf();
         let mut profile = Profile::default();
         let mut units = BTreeMap::new();
         for manifest in &self.manifests {

@@ -13,9 +13,12 @@ use parlens_analysis::{Location, Outline, Program};
 use parlens_profile::{LoopKey, SizeInputs, TransactionRecord, UnsharedBarriers};
 use serde::Deserialize;
 
-use crate::build::{Build, Isolation, Recipe, Setting};
+use crate::build::{Build, Isolation, Recipe};
 use crate::exchange::Parts;
 use crate::measure::process::{Ending, Supervision};
+use crate::order::{Order, Step};
+#[allow(deprecated)]
+pub use crate::released::take;
 
 /// The usual length of a basic block in compiled C.
 const INSTRUCTIONS_PER_BLOCK: f64 = 5.0;
@@ -80,7 +83,7 @@ impl Build<'_> {
     /// The executions in the run of [`Build::profile`]. The compiler expands the macros of a transaction and the
     /// analysis does not, so such a function has no loop records. Its loops are matched by their order here.
     pub fn executions(&self, program: &Program) -> Result<Executions> {
-        let (naming, parts) = (Naming::new(program, self.setting.root), Parts::read(&self.scratch.join("run"))?);
+        let (naming, parts) = (Naming::new(program, self.order.root), Parts::read(&self.scratch.join("run"))?);
         let mut executions = Executions::new();
         for id in program.functions() {
             let compiled = self.manifests.iter().filter(|manifest| manifest.source == program.unit(id.unit).path());
@@ -196,15 +199,15 @@ impl Census {
 
 /// Builds and runs the program on the bundled runtime. With `owners` it runs twice, because watching
 /// the addresses would distort the abort rates. `loops` are from a run on the same input.
-pub fn take(
-    setting: &Setting,
+pub fn measure(
+    order: Order,
     isolation: Isolation,
     outline: &Outline,
     loops: &Executions,
     owners: bool,
 ) -> Result<(Vec<TransactionRecord>, Vec<UnsharedBarriers>)> {
-    (setting.progress)("measuring the transactions on the bundled runtime");
-    let build = Build::isolated(setting, isolation, Recipe::Bundled { edits: None, counted: true })?;
+    order.listener.hear(Step::MeasuringTransactions);
+    let build = Build::in_copy(order, isolation, Recipe::Bundled { edits: None, counted: true })?;
     let records = build.census(isolation, &[], false)?.records(outline, loops);
     let barriers = if owners { build.census(isolation, &[], true)?.unshared(outline) } else { Vec::new() };
     Ok((records, barriers))

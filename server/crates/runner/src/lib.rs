@@ -1,6 +1,6 @@
 //! Instruments a C program with its own compiler, builds it away from the user's tree, and runs it.
 //!
-//! [`Build::new`] compiles, [`Build::profile`] runs. In between, the caller reads the program's
+//! [`Build::of`] compiles, [`Build::profile`] runs. In between, the caller reads the program's
 //! sources, so that the run watches only what the analysis leaves open.
 
 mod annex;
@@ -16,12 +16,17 @@ mod instrument;
 pub mod journal;
 pub mod measure;
 mod mirror;
+mod order;
+mod released;
 mod run;
 pub mod shim;
 mod tools;
 pub mod usage;
 
-pub use build::{Build, Isolation, Recipe, Runtimes, Setting, Target};
+pub use build::{Build, Isolation, Recipe};
 pub use cache::make_results_folder;
+pub use order::{Listener, Order, Runtimes, Step, Target};
+#[allow(deprecated)]
+pub use released::Setting;
 pub use run::Depth;
 pub use usage::Usage;

@@ -6,12 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::{Result, bail, ensure};
 use parlens_analysis::Program;
 use parlens_analysis::identity::Naming;
-use parlens_profile::LoopRecord;
+use parlens_profile::{Advice, LoopRecord, Sentence};
 
 use crate::attribute::Attribution;
 use crate::build::Build;
 use crate::cache::Cache;
 use crate::exchange::{Parts, Plan};
+use crate::order::Step;
 use crate::usage::{self, Usage};
 
 /// How closely a run is watched.
@@ -33,24 +34,27 @@ impl Build<'_> {
         )?;
         // A shell reports its child's death by a signal as a status above 128.
         let signal = status.signal().or(status.code().filter(|code| (129..160).contains(code)).map(|code| code - 128));
+        let failure = |how: String, advice: &str| {
+            Sentence::from(format!("the program {how}; anything it printed is ")) + Advice::WherePrinted + ". " + advice
+        };
         match (signal, status.code()) {
             (Some(2), _) => bail!("the run was interrupted"),
-            (Some(signal), _) => bail!(
-                "the program crashed with {}; anything it printed is above. Check that it runs by itself, for example with -fsanitize=address",
-                std::process::ExitStatus::from_raw(signal)
-            ),
-            (None, Some(code @ 1..)) => bail!(
-                "the program exited with status {code}; anything it printed is above. Give it the arguments and input with which it succeeds"
-            ),
+            (Some(signal), _) => bail!(failure(
+                format!("crashed with {}", std::process::ExitStatus::from_raw(signal)),
+                "Check that it runs by itself, for example with -fsanitize=address"
+            )),
+            (None, Some(code @ 1..)) => bail!(failure(
+                format!("exited with status {code}"),
+                "Give it the arguments and input with which it succeeds"
+            )),
             _ => Ok(usage),
         }
     }
 
     /// Runs the instrumented program. `program` holds the units of [`Build::description`].
     pub fn profile(&self, program: &Program, depth: Depth) -> Result<(Vec<LoopRecord>, Usage)> {
-        let progress = self.setting.progress;
-        progress("finding what the source leaves open");
-        let attribution = Attribution::new(Naming::new(program, self.setting.root), &self.manifests);
+        self.order.listener.hear(Step::FindingQuestions);
+        let attribution = Attribution::new(Naming::new(program, self.order.root), &self.manifests);
         let maps = || self.manifests.iter().flat_map(|manifest| &manifest.functions);
         let mut numbered: Vec<_> = maps()
             .filter(|map| !map.loops.is_empty())
@@ -77,7 +81,7 @@ impl Build<'_> {
         plan.write(&folder)?;
         let link = Cache::of(&self.scratch)?.run_link();
         drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
-        progress("running the program");
+        self.order.listener.hear(Step::Running);
         let usage = self.run_supervised().unwrap_or_else(|| self.run(false))?;
         let (mut parts, mut echoes) = (Parts::read(&folder)?, HashMap::<u32, Vec<u32>>::new());
         maps().flat_map(|map| &map.echoes).for_each(|&(first, echo)| echoes.entry(first).or_default().push(echo));
@@ -87,10 +91,7 @@ impl Build<'_> {
             "the run wrote no profile; check that it starts the program that the build makes, and that this ends by `exit` or by returning from `main`"
         );
         if parts.reached_cap {
-            let cap = depth.memory_cap >> 20;
-            progress(&format!(
-                "warning: the profiler reached its memory cap of {cap} MiB (or a quarter of `ulimit -v`) and stopped watching, so undecided loops stay unknown; raise --memory-cap or use a smaller input"
-            ));
+            self.order.listener.hear(Step::ReachedMemoryCap { mebibytes: depth.memory_cap >> 20 });
         }
         Ok((attribution.records(&parts), usage))
     }

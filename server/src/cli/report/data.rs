@@ -3,19 +3,22 @@
 //! Every number is worked out here, so the page's script only lays them out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, speed_up};
+use parlens_driver::{Project, Selection, Sources, files_of_others, is_uncounted, shown};
 use parlens_profile::{AccessPoint, LoopKey, LoopTiming, ProgramTiming, TransactionCounts, name};
 use parlens_syntax::{Files, SourceFile};
 use serde_json::{Value, json};
 
-use crate::cli::shown;
-use crate::coverage::{files_of_others, is_uncounted};
-use crate::project::{Project, Runs, Selection, Sources};
-
 /// The speed-up is predicted up to this many threads, or as many as were measured.
 const THREADS: u32 = 8;
+
+/// Whether counts belong to a transaction. They name its file as the compiler was given it.
+fn are_of(counts: &TransactionCounts, found: &TransactionFinding) -> bool {
+    let name: PathBuf = counts.file.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+    found.begin.start().line == counts.line && found.begin.file.path.ends_with(name)
+}
 
 fn line_text(file: &SourceFile, line: u32) -> String {
     String::from_utf8_lossy(&file.text[file.line_range(line)]).into_owned()
@@ -107,7 +110,7 @@ fn scaling(findings: &Findings, project: &Project) -> Value {
 }
 
 fn transaction(found: &TransactionFinding, all: &[TransactionCounts]) -> Value {
-    let counts = all.iter().find(|counts| super::are_of(counts, found) && counts.commits > 0).map(|counts| {
+    let counts = all.iter().find(|counts| are_of(counts, found) && counts.commits > 0).map(|counts| {
         let commits = counts.commits as f64;
         json!({
             "commits": counts.commits,
@@ -204,7 +207,7 @@ pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, 
     });
     json!({
         "name": project.root.file_name().unwrap_or_default().to_string_lossy(),
-        "programs": Runs::read(&project.root).commands(&names),
+        "programs": project.profiled_commands(&names),
         "moves": moves(findings, project, &names),
         "files": files.values().map(source).collect::<Vec<_>>(),
         "loops": findings.loops.iter().enumerate().map(of_loop).collect::<Vec<_>>(),

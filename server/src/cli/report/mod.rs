@@ -6,14 +6,13 @@
 mod data;
 
 use std::io::Write;
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use parlens_analysis::TransactionFinding;
+use parlens_driver::check::Checked;
+use parlens_driver::{shown, write_atomically};
 use parlens_profile::TransactionCounts;
 
-use super::shown;
-use crate::project::write_atomically;
 use crate::terminal::tell;
 
 /// Write a page that shows where the time goes, and what threads gain
@@ -34,12 +33,6 @@ pub struct Args {
     cflags: Vec<String>,
 }
 
-/// Whether counts belong to a transaction. They name its file as the compiler was given it.
-pub(super) fn are_of(counts: &TransactionCounts, found: &TransactionFinding) -> bool {
-    let name: PathBuf = counts.file.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-    found.begin.start().line == counts.line && found.begin.file.path.ends_with(name)
-}
-
 fn page(data: &serde_json::Value) -> String {
     // With no `<` in it, no text of the user's can end the element that holds it.
     let json = data.to_string().replace('<', "\\u003c");
@@ -58,7 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
         counts.with_context(|| format!("cannot read the STM statistics {}", path.display()))
     };
     let given = args.stm_stats.as_ref().map(read).transpose()?;
-    let (findings, project, selection) = super::check::findings(&args.paths, &args.cflags, false)?;
+    let Checked { findings, project, selection, .. } = super::check::findings(&args.paths, &args.cflags, false)?;
     // Counts by line are what earlier versions stored, and a profile keyed by code takes their place.
     let is_profiled = findings.transactions.iter().any(|found| found.sizing.is_some());
     let stored = if is_profiled { &[][..] } else { &project.timings.transactions };

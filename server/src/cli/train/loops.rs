@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use parlens_driver::train::read_table;
+use parlens_driver::write_with_folders;
 use parlens_model::loops::{self, Evaluation, LoopModel, Table};
 
-use crate::cli::progress::Progress;
+use crate::cli::progress::Spinner;
 use crate::terminal::tell;
 
 #[derive(clap::Args)]
@@ -65,28 +67,20 @@ pub struct Paper {
     seeds: u64,
 }
 
-pub(super) fn read(path: &Path) -> Result<Table> {
-    let table = std::fs::read(path).map_err(Into::into).and_then(|bytes| Table::decode(&bytes));
-    table.with_context(|| format!("cannot use the table {}", path.display()))
-}
-
 impl Tables {
     /// Runs `work` on all of the rows, under a spinner.
     fn with<T>(&self, step: &str, work: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         let mut table = if self.alone { Table::default() } else { Table::bundled()? };
         for path in &self.table {
-            table.add(read(path)?.rows);
+            table.add(read_table(path)?.rows);
         }
-        let progress = Progress::default();
-        progress.show(step);
-        let result = work(&table);
-        progress.clear();
-        result
+        let _spinner = Spinner::start(step);
+        work(&table)
     }
 }
 
 pub(super) fn publish(evaluation: &Evaluation, folder: &Path) -> Result<()> {
-    evaluation.files.iter().try_for_each(|file| super::write(&folder.join(&file.name), file.text.as_bytes()))?;
+    evaluation.files.iter().try_for_each(|file| write_with_folders(&folder.join(&file.name), file.text.as_bytes()))?;
     write!(std::io::stdout(), "{}", evaluation.summary)?;
     tell(format_args!("parlens: the metrics and plots are in {}", folder.display()));
     Ok(())
@@ -96,7 +90,7 @@ pub(super) fn fit(args: &Fit) -> Result<()> {
     let train =
         |table: &Table| Ok((LoopModel::train(&table.rows.iter().collect::<Vec<_>>(), args.seed)?, table.rows.len()));
     let (trained, count) = args.tables.with("training", train)?;
-    super::write(&args.output, &trained.model.encode()?)?;
+    write_with_folders(&args.output, &trained.model.encode()?)?;
     Ok(writeln!(
         std::io::stdout(),
         "Trained on {count} loops: {}; cross-validated F1 {:.2}.\nTo use it, add to parlens.toml:\n\n[models]\nloops = {:?}",

@@ -4,11 +4,7 @@ mod collect;
 mod loops;
 mod transactions;
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
-
-use crate::project::write_atomically;
+use anyhow::Result;
 
 /// Teach the models your own programs, or evaluate them
 #[derive(clap::Args)]
@@ -32,11 +28,6 @@ const EXAMPLES: &str = "Examples:
   parlens train loops --table ours.csv                  fit a model to the bundled table and yours
   parlens train evaluate --table ours.csv               score that design on programs that it has not seen
   parlens train transactions --threads 4,8              calibrate transaction sizes for this machine";
-
-fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| write_atomically(path, contents));
-    written.with_context(|| format!("cannot write {}", path.display()))
-}
 
 pub fn run(args: &Args) -> Result<()> {
     match &args.step {

@@ -6,12 +6,12 @@ use std::sync::OnceLock;
 
 use parlens_analysis::rules::RULES;
 use parlens_analysis::{Diagnostic, Severity};
+use parlens_driver::write_atomically;
 use tower_lsp::lsp_types as lsp;
 
-use crate::lsp::phrases::for_editor;
 use crate::lsp::results::Analysed;
 use crate::lsp::settings::Abilities;
-use crate::project::write_atomically;
+use crate::wording::editor;
 
 /// Writes the manual's pages to the user's cache, where an editor can open them without a network.
 fn write_pages() -> Option<HashMap<&'static str, lsp::Url>> {
@@ -49,7 +49,7 @@ pub(super) fn diagnostic(analysed: &Analysed, diagnostic: &Diagnostic, abilities
         code: Some(lsp::NumberOrString::String(diagnostic.code.into())),
         code_description: abilities.code_descriptions.then(|| page(diagnostic.code)).flatten(),
         source: Some("parlens".into()),
-        message: for_editor(&diagnostic.message),
+        message: editor::finding(&diagnostic.message),
         related_information: Some(related.collect())
             .filter(|related: &Vec<_>| abilities.related_information && !related.is_empty()),
         ..Default::default()

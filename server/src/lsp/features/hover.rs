@@ -1,13 +1,13 @@
 //! The card that a loop's header, or a transaction's boundary, shows on hover.
 
 use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, Verdict};
+use parlens_driver::is_uncounted;
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::{counted, expected, percent, threads, times, transaction_label};
-use crate::coverage::is_uncounted;
 use crate::lsp::markdown::{inert, link, plain};
-use crate::lsp::phrases::for_editor;
 use crate::lsp::results::Analysed;
+use crate::wording::editor;
 
 fn sentence(text: &str) -> String {
     let mut characters = text.chars();
@@ -94,7 +94,7 @@ pub(crate) fn hover(
     let found = loop_at(analysed, position).filter(|_| of_transaction.is_none());
     let of_loop = || found.map(|found| (&found.location, loop_card(&analysed.findings, found, !is_said(found))));
     let (location, card) = of_transaction.or_else(of_loop)?;
-    let card = for_editor(&card);
+    let card = editor::finding(&card);
     // A diagnostic has its own links.
     let related = found.filter(|found| !is_said(found)).into_iter().flat_map(|found| &found.related);
     let accesses = related.filter_map(|related| {

@@ -4,8 +4,8 @@ use parlens_analysis::{Location, LoopFinding};
 use serde_json::{Value, json};
 
 use super::wording::{HOT, loop_label, transaction_label};
-use crate::lsp::phrases::for_editor;
 use crate::lsp::results::Survey;
+use crate::wording::editor;
 
 pub(crate) fn overview(survey: &Survey) -> Value {
     let item = |location: &Location, function: &str, label: String, detail: &str| {
@@ -14,7 +14,7 @@ pub(crate) fn overview(survey: &Survey) -> Value {
             "range": survey.encoding.range(location),
             "function": function,
             "label": label,
-            "detail": for_editor(detail),
+            "detail": editor::finding(detail),
         })
     };
     let mut hot: Vec<&LoopFinding> = survey.findings.loops.iter().filter(|found| found.share() >= HOT).collect();

@@ -10,14 +10,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use parlens_analysis::Patch;
-use parlens_profile::{SpeedUp, TransactionCounts};
+use parlens_profile::{Advice, Sentence, SpeedUp, TransactionCounts};
+use serde::{Deserialize, Serialize};
 
 use super::expectation::{Expectation, Outputs, excerpt};
 use super::interval::Pairs;
 use super::process::{Ending, Supervision, ensure_going};
 use super::written::read_output;
-use crate::build::{Build, Isolation, Recipe, Setting};
+use crate::build::{Build, Isolation, Recipe};
 use crate::compiler::NoOpenMp;
+use crate::order::{Order, Step};
 
 /// An edited program is ended after this many times the original's time, plus the grace.
 const PATIENCE: (u32, Duration) = (5, Duration::from_secs(2));
@@ -39,7 +41,7 @@ pub struct Protocol<'a> {
 }
 
 /// Why an edited program cannot be used.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault(pub String);
 
 /// A built program, and whether its real numbers may differ from the original's.
@@ -58,7 +60,7 @@ pub(super) struct Bout {
 }
 
 pub struct Bench<'a> {
-    setting: &'a Setting<'a>,
+    order: Order<'a>,
     protocol: &'a Protocol<'a>,
     /// The unedited program with OpenMP switched on, if that is what edits are timed against.
     control: Option<Contender<'a>>,
@@ -92,18 +94,18 @@ fn last_lines(path: &Path) -> String {
 
 impl<'a> Bench<'a> {
     /// Builds the original, and runs it until it is known what it prints and what varies by itself.
-    pub fn new(setting: &'a Setting<'a>, protocol: &'a Protocol<'a>) -> Result<Bench<'a>> {
-        let original = Build::isolated(setting, protocol.isolation, Recipe::Plain)?;
+    pub fn of(order: Order<'a>, protocol: &'a Protocol<'a>) -> Result<Bench<'a>> {
+        let original = Build::in_copy(order, protocol.isolation, Recipe::Plain)?;
         // A program may name even a file of the project by its real path.
         for output in protocol.outputs {
             original.backup.protect(output).with_context(|| format!("cannot keep a copy of {}", output.display()))?;
         }
         let expectation = Expectation::default();
         let mut bench =
-            Bench { setting, protocol, control: None, original, expectation, moves: false, usual: Duration::MAX };
-        (setting.progress)("timing the original");
+            Bench { order, protocol, control: None, original, expectation, moves: false, usual: Duration::MAX };
+        order.listener.hear(Step::TimingOriginal);
         let written = |path: &PathBuf| path.metadata().and_then(|about| about.modified()).ok();
-        let in_project = protocol.outputs.iter().filter(|output| output.starts_with(setting.root));
+        let in_project = protocol.outputs.iter().filter(|output| output.starts_with(order.root));
         let in_project: Vec<_> = in_project.map(|output| (output, written(output))).collect();
         bench.usual = bench.run_original(None)?;
         // The runs write these in the copy, so any later change to the real ones is the user's.
@@ -146,7 +148,7 @@ impl<'a> Bench<'a> {
     /// From now on, edits are moves of transactions: they are built with the flags as they are, and must also give
     /// the same result with every transaction aborted once. Fails if the unedited program does not.
     pub fn begin_moves(&mut self) -> Result<Result<(), Fault>> {
-        self.tell("running the original with every transaction aborted once");
+        self.tell(Step::AbortingOnce);
         let outcome = self.abort_once(None)?;
         self.moves = outcome.is_ok();
         Ok(outcome)
@@ -183,8 +185,8 @@ impl<'a> Bench<'a> {
         self.protocol.threads
     }
 
-    pub(super) fn tell(&self, step: &str) {
-        (self.setting.progress)(step);
+    pub(super) fn tell(&self, step: Step) {
+        self.order.listener.hear(step);
     }
 
     pub(super) fn build(&self, patch: &Patch, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
@@ -198,7 +200,7 @@ impl<'a> Bench<'a> {
     }
 
     fn compile(&self, recipe: Recipe, rounds: bool) -> Result<Result<Contender<'a>, Fault>> {
-        let built = Build::isolated(self.setting, self.protocol.isolation, recipe);
+        let built = Build::in_copy(self.order, self.protocol.isolation, recipe);
         ensure_going(self.protocol.isolation.interrupt)?;
         let built = match built {
             // That is no fault of the edit, and must not be stored as one.
@@ -245,7 +247,7 @@ impl<'a> Bench<'a> {
     ) -> Result<Result<(Duration, Outputs), Fault>> {
         // A file outside the project is written in its real place, unless a relative path leads to it.
         let place = |path: &PathBuf| match build.inside(path) {
-            copy if path.starts_with(self.setting.root) || (copy.is_file() && !copy.is_symlink()) => copy,
+            copy if path.starts_with(self.order.root) || (copy.is_file() && !copy.is_symlink()) => copy,
             _ => path.clone(),
         };
         let declared = || self.protocol.outputs.iter().map(|path| (path, place(path)));
@@ -257,7 +259,7 @@ impl<'a> Bench<'a> {
             Ending::OutOfTime => Some(Fault(format!("hangs or crawls: ended after {:.1} s", time.as_secs_f64()))),
             Ending::TooMuchOutput => Some(Fault("printed more than 1 GiB, and was ended".into())),
         };
-        let name = |path: &Path| path.strip_prefix(self.setting.folder).unwrap_or(path).display().to_string();
+        let name = |path: &Path| path.strip_prefix(self.order.folder).unwrap_or(path).display().to_string();
         let mut outputs = Outputs::new();
         match self.protocol.verify {
             _ if fault.is_some() => {}
@@ -291,8 +293,10 @@ impl<'a> Bench<'a> {
                 Ok(time)
             }
             Err(Fault(fault)) => bail!(
-                "the original program {fault}{}\nCheck its arguments and input, and any --output or --verify.",
-                last_lines(&log(&self.original, "stderr"))
+                Sentence::from(format!("the original program {fault}{}\n", last_lines(&log(&self.original, "stderr"))))
+                    + "Check its arguments and input, and any "
+                    + Advice::Comparisons
+                    + "."
             ),
         }
     }

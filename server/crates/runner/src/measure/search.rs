@@ -9,9 +9,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parlens_analysis::{Fix, Patch};
 use parlens_profile::SpeedUp;
+use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Bout, Contender, Fault};
 use super::interval::{gains, loses};
+use crate::order::Step;
 
 /// The pairs of runs for a candidate, and for the final set.
 const LEAST_PAIRS: (usize, usize) = (3, 6);
@@ -35,7 +37,7 @@ pub struct Candidate<'f> {
     pub rivals: Vec<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Decision {
     Kept,
     /// This rival was kept, or gained, in its place.
@@ -48,7 +50,7 @@ pub enum Decision {
     OutOfTime,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
     /// Measured with no other edit.
     pub alone: Option<SpeedUp>,
@@ -62,6 +64,7 @@ impl Trial {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Selection {
     /// One for each candidate.
     pub trials: Vec<Trial>,
@@ -127,7 +130,7 @@ impl<'a> Search<'_, 'a> {
                 self.trials[at].decision = Decision::GaveWay(rival);
                 continue;
             }
-            self.bench.tell(&format!("trying {} ({} of {})", candidate.name, at + 1, all.len()));
+            self.bench.tell(Step::Trying { candidate: candidate.name.clone(), number: at + 1, of: all.len() });
             match self.measure(&[], &[at], LEAST_PAIRS.0)? {
                 Ok(alone) => {
                     let decision = match (gains(&alone), loses(&alone)) {
@@ -166,7 +169,7 @@ impl<'a> Search<'_, 'a> {
             let total = |set: &[usize]| set.iter().filter_map(|&at| self.saved(at)).sum::<f64>();
             let promising = !set.contains(&at) && rival.contains(&at) && total(&rival) > total(&set);
             if promising && Instant::now() < self.deadline {
-                self.bench.tell(&format!("comparing {} with its rivals", self.candidates[at].name));
+                self.bench.tell(Step::ComparingRivals { candidate: self.candidates[at].name.clone() });
                 if self.measure(&set, &rival, LEAST_PAIRS.0)?.is_ok_and(|speed_up| gains(&speed_up)) {
                     set = rival;
                 }
@@ -205,7 +208,7 @@ impl<'a> Search<'_, 'a> {
                 continue;
             }
             tried = group.len();
-            self.bench.tell("trying together the edits that did not gain alone");
+            self.bench.tell(Step::TryingGroup);
             // A second try is a second chance for noise, and the final measurement would not show an idle edit.
             let mut wins_needed = if set.is_empty() { 1 } else { 2 };
             while wins_needed > 0 && self.measure(&set, &group, LEAST_PAIRS.1)?.is_ok_and(|speed_up| gains(&speed_up)) {
@@ -223,7 +226,7 @@ impl<'a> Search<'_, 'a> {
     /// gives the decision on its weakest edit.
     fn confirm(&mut self, set: &[usize], end: Instant) -> Result<Result<Vec<SpeedUp>, Decision>> {
         let blame = |fault: Fault| if set.len() == 1 { Decision::Failed(fault) } else { Decision::Dropped(fault.0) };
-        self.bench.tell("timing the kept edits together");
+        self.bench.tell(Step::TimingKept);
         let built = match self.build(set)? {
             Ok(built) => built,
             Err(fault) => return Ok(Err(blame(fault))),

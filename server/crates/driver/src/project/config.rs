@@ -31,6 +31,7 @@ struct Names(#[serde(deserialize_with = "words")] Vec<String>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Config {
     #[serde(deserialize_with = "words")]
     pub cflags: Vec<String>,
@@ -45,6 +46,7 @@ pub struct Config {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ProgramConfig {
     pub files: Vec<PathBuf>,
     #[serde(deserialize_with = "words")]

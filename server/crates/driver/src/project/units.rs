@@ -5,31 +5,40 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use parlens_analysis::{Findings, Member, Memory, Patience, Program, Request};
-use parlens_profile::Profile;
+use parlens_profile::{Advice, Profile, Sentence};
 use parlens_runner::compiler;
 use parlens_syntax::{Files, Name};
 use rayon::prelude::*;
 
-use super::flags::{FLAGS_FILE, anchored};
-use super::inclusion::is_c;
-use super::selection::c_files;
+use super::database::{FLAGS_FILE, anchored};
+use super::selection::{SEARCH_LIMIT, c_files};
 use super::sources::{BUNDLED, Overlay, SIZE_LIMIT};
 use super::{Project, Selection, Sources};
+use crate::job::Cancellation;
+use crate::paths::is_c;
 
-/// How many of the project's other files are searched for missing functions or an includer, nearest first.
-pub(super) const SEARCH_LIMIT: usize = 400;
 /// How many notes on unreadable code are spelled out.
 const NOTES: usize = 5;
 
-pub struct Query<'a> {
+pub(crate) struct Query<'a> {
     pub selection: &'a Selection,
     /// The flags of the command line, relative to the current folder.
     pub flags: &'a [String],
     pub all: bool,
+    pub cancellation: &'a Cancellation,
+    /// Called for each unit that has been read.
+    pub on_unit: &'a (dyn Fn() + Sync),
+}
+
+impl<'a> Query<'a> {
+    pub fn of(selection: &'a Selection, cancellation: &'a Cancellation) -> Query<'a> {
+        Query { selection, flags: &[], all: false, cancellation, on_unit: &|| () }
+    }
 }
 
 /// What a document's findings were drawn from.
 #[derive(Default)]
+#[non_exhaustive]
 pub struct Reading {
     pub units: Vec<PathBuf>,
     /// With the headers, those that were sought in vain included.
@@ -41,6 +50,8 @@ struct Reader<'a> {
     profile: Option<&'a Profile>,
     overlay: Overlay<'a>,
     flags: Vec<String>,
+    /// Once that is cancelled, no more files are read.
+    query: Option<&'a Query<'a>>,
 }
 
 impl<'a> Reader<'a> {
@@ -52,8 +63,9 @@ impl<'a> Reader<'a> {
         Reader {
             project,
             profile,
-            overlay: Overlay::new(sources, generated),
+            overlay: Overlay::new(sources, project.runtimes, generated),
             flags: anchored(flags, &std::env::current_dir().unwrap_or_default()),
+            query: None,
         }
     }
 
@@ -79,7 +91,11 @@ impl<'a> Reader<'a> {
     }
 
     fn members(&self, paths: &[PathBuf]) -> Vec<Member> {
-        paths.par_iter().filter_map(|path| self.member(path)).collect()
+        let wanted = paths.par_iter().filter(|_| self.query.is_none_or(|query| !query.cancellation.is_cancelled()));
+        wanted
+            .filter_map(|path| self.member(path))
+            .inspect(|_| self.query.iter().for_each(|query| (query.on_unit)()))
+            .collect()
     }
 
     /// The selected files, and those that were profiled together with one.
@@ -151,13 +167,13 @@ impl<'a> Reader<'a> {
 
 impl Project {
     /// Reads the units of a build that has just been made.
-    pub fn read_profiled(&self, sources: &Sources, description: &Profile) -> Vec<Member> {
+    pub(crate) fn read_profiled(&self, sources: &Sources, description: &Profile) -> Vec<Member> {
         let paths: Vec<PathBuf> = description.units.iter().map(|unit| self.root.join(&unit.path)).collect();
         Reader::new(self, sources, Some(description), &[]).members(&paths)
     }
 
     /// The findings for a selection, and notes on what could not be read.
-    pub fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<String>)> {
+    pub(crate) fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<Sentence>)> {
         self.analyse_with(sources, query, |program, request| {
             parlens_analysis::analyse_with(program, request, self.models.models())
         })
@@ -177,7 +193,8 @@ impl Project {
             reading.files.extend(folders.map(|folder| folder.join(FLAGS_FILE)));
             selection.files.extend(self.includer(sources, only));
         }
-        let query = Query { selection: &selection, flags: &[], all: false };
+        let never = Cancellation::default();
+        let query = Query::of(&selection, &never);
         let (findings, _) = self.analyse_with(sources, &query, |program, request| {
             for unit in program.units().map(|id| program.unit(id)) {
                 reading.units.push(unit.path().into());
@@ -210,11 +227,13 @@ impl Project {
         sources: &Sources,
         query: &Query,
         analyse: impl FnOnce(&Program, &Request) -> Findings,
-    ) -> Result<(Findings, Vec<String>)> {
-        let reader = Reader::new(self, sources, self.profile.as_ref(), query.flags);
+    ) -> Result<(Findings, Vec<Sentence>)> {
+        let reader = Reader { query: Some(query), ..Reader::new(self, sources, self.profile.as_ref(), query.flags) };
         let mut members = reader.members(&reader.linked(&self.with_includers(sources, &query.selection.files)));
         let parts = super::inclusion::included_by(&members, query.selection);
+        query.cancellation.ensure_going()?;
         reader.complete(&mut members);
+        query.cancellation.ensure_going()?;
         let mut notes = Vec::new();
         for path in &query.selection.files {
             let too_large = std::fs::metadata(path).is_ok_and(|about| about.len() > SIZE_LIMIT);
@@ -245,13 +264,18 @@ impl Project {
         }
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
+        let mut notes = Vec::from_iter(notes.into_iter().map(Sentence::from));
         if notes.len() > NOTES + 1 {
             let more = notes.drain(NOTES..).count();
-            notes.push(format!("and {more} more such notes; give the build's flags with --cflags or a compile_commands.json, or check fewer files"));
+            let rest = Sentence::from(format!("and {more} more such notes; give the build's flags "));
+            notes.push(rest + Advice::WithFlagsOrDatabase + ", or check fewer files");
         }
         let nothing_read = !members.is_empty() && members.iter().all(|member| member.unit.is_refused());
-        anyhow::ensure!(!nothing_read || !sources.buffers.is_empty(), "{}", notes.join("\n"));
-        notes.extend(sources.toolchain(&[]).err());
+        anyhow::ensure!(
+            !nothing_read || !sources.buffers.is_empty(),
+            notes.into_iter().reduce(|all, note| all + "\n" + note).unwrap_or_default()
+        );
+        notes.extend(sources.toolchain(&[]).err().map(Sentence::from));
         let request = Request {
             root: &self.root,
             profile: self.profile.as_ref(),

@@ -5,15 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::SystemTime;
 
 use parlens_profile::Toolchain;
-use parlens_runner::compiler;
+use parlens_runner::{Runtimes, compiler};
 use parlens_syntax::{Files, Name, Options, SourceFile, Token, TokenKind, Unit};
-
-use crate::embedded::RUNTIMES;
 
 /// Where the bundled headers appear to be.
 pub(super) const BUNDLED: &str = "/<parlens>";
@@ -25,6 +22,7 @@ type Definitions = (Weak<SourceFile>, HashSet<Name>);
 type Stamp = (Option<SystemTime>, u64);
 
 #[derive(Default)]
+#[non_exhaustive]
 pub struct Sources {
     /// The editor's unsaved text, which hides the disk's.
     pub buffers: HashMap<PathBuf, Arc<SourceFile>>,
@@ -32,7 +30,6 @@ pub struct Sources {
     units: Mutex<HashMap<PathBuf, (Options, Arc<Unit>)>>,
     definitions: Mutex<HashMap<PathBuf, Definitions>>,
     neighbours: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
-    units_read: AtomicUsize,
     toolchains: Mutex<HashMap<Vec<String>, Result<Toolchain, String>>>,
 }
 
@@ -69,8 +66,12 @@ impl Files for Overlay<'_> {
 }
 
 impl<'a> Overlay<'a> {
-    pub fn new<'g>(sources: &'a Sources, generated: impl Iterator<Item = (PathBuf, &'g str)>) -> Overlay<'a> {
-        let bundled = RUNTIMES.headers.iter().map(|&(name, text)| (Path::new(BUNDLED).join(name), text));
+    pub fn new<'g>(
+        sources: &'a Sources,
+        runtimes: Runtimes,
+        generated: impl Iterator<Item = (PathBuf, &'g str)>,
+    ) -> Overlay<'a> {
+        let bundled = runtimes.headers.iter().map(|&(name, text)| (Path::new(BUNDLED).join(name), text));
         Overlay {
             sources,
             fallback: generated.chain(bundled).map(|(path, text)| SourceFile::new(path, text)).collect(),
@@ -103,7 +104,6 @@ impl<'a> Overlay<'a> {
         };
         let unit = kept.unwrap_or_else(|| Arc::new(parse()));
         locked(&self.sources.units).insert(path.into(), (options, unit.clone()));
-        self.sources.units_read.fetch_add(1, Ordering::Relaxed);
         Some(unit)
     }
 }
@@ -140,11 +140,6 @@ impl Sources {
     /// The C files near a file, as `list` gave them since the last [`Sources::look_again`].
     pub(super) fn neighbours(&self, path: &Path, list: impl FnOnce() -> Vec<PathBuf>) -> Arc<[PathBuf]> {
         locked(&self.neighbours).entry(path.into()).or_insert_with(|| list().into()).clone()
-    }
-
-    /// How many units have been read, for showing progress.
-    pub fn units_read(&self) -> usize {
-        self.units_read.load(Ordering::Relaxed)
     }
 
     /// Forgets which files there are, for when some may have come or gone.

@@ -63,7 +63,7 @@ pub(super) struct Succession {
 
 impl Runs {
     pub(super) fn path(root: &Path) -> PathBuf {
-        root.join(super::store::FOLDER).join("runs.json")
+        root.join(crate::paths::RESULTS).join("runs.json")
     }
 
     /// Without a readable record, no earlier run counts as repeated, and so none is dropped.

@@ -5,11 +5,12 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use parlens_runner::journal::{self, Backup};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 /// A file's new contents, safely on disk beside it. The file keeps its mode, and a link keeps pointing to it.
-pub struct Draft {
+pub(crate) struct Draft {
     file: tempfile::NamedTempFile,
     path: PathBuf,
 }
@@ -80,4 +81,28 @@ impl Draft {
 /// Replaces a file whole or not at all.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     Draft::of(path, contents)?.publish()
+}
+
+/// Does the same, and first makes the folders that are missing.
+pub fn write_with_folders(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| write_atomically(path, contents));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_between_the_draft_and_the_replacement_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, backup) = (folder.path().join("a.c"), Backup::new().unwrap());
+        fs::write(&path, "old").unwrap();
+        let draft = Draft::of(&path, b"edited").unwrap();
+        fs::write(&path, "saved").unwrap();
+        assert!(draft.replace(b"old", &backup).is_err());
+        drop(backup);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "saved");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
 }

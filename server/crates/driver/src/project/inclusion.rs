@@ -11,16 +11,12 @@ use parlens_syntax::Files;
 use rayon::prelude::*;
 use regex::bytes::Regex;
 
-use super::selection::c_files;
-use super::units::SEARCH_LIMIT;
+use super::selection::{SEARCH_LIMIT, c_files};
 use super::{Project, Selection, Sources};
+use crate::paths::is_c;
 
 static INCLUDE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?-u)#[ \t]*include[ \t]*["<]([^">\n]+\.c)[">]"#).ok());
-
-pub(super) fn is_c(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "c")
-}
 
 /// Those of `among` that a file's text seems to include. The preprocessor has the last word.
 fn named_by<'a>(sources: &Sources, includer: &Path, among: &'a [PathBuf]) -> Vec<&'a PathBuf> {

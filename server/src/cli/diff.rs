@@ -1,14 +1,12 @@
-//! Shows a patch as a diff, or writes it, for `fix` and `tune`.
+//! Shows a patch as a diff, for `fix` and `tune`.
 
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use parlens_analysis::Patch;
-use parlens_runner::journal::Backup;
+use parlens_driver::from_here;
 
-use super::{from_here, shown};
-use crate::project::Draft;
 use crate::terminal::inert;
 
 /// A file's name as `patch` and `git apply` read it.
@@ -49,28 +47,4 @@ pub(super) fn print_diff(patch: &Patch) -> Result<()> {
         diff = inert(String::from_utf8_lossy(&diff)).into();
     }
     Ok(out.write_all(&diff)?)
-}
-
-/// Writes the patch to all of its files or to none, unless one is no longer as it was analysed.
-pub(super) fn apply(patch: &Patch) -> Result<()> {
-    let (files, mut drafts) = (patch.files(), Vec::new());
-    for (file, new) in &files {
-        let name = shown(&file.path);
-        ensure!(
-            std::fs::read(&file.path).is_ok_and(|now| now == file.text),
-            "{name} is generated, or changed while it was being checked; it was left as it is"
-        );
-        drafts.push(Draft::of(&file.path, new).with_context(|| format!("cannot write {name}; no file was changed"))?);
-    }
-    if files.is_empty() {
-        return Ok(());
-    }
-    crate::interrupt::edit(|| {
-        let backup = Backup::new()?;
-        for (draft, (file, _)) in drafts.into_iter().zip(&files) {
-            let replaced = draft.replace(&file.text, &backup);
-            replaced.with_context(|| format!("cannot replace {}; no file was changed", shown(&file.path)))?;
-        }
-        Ok(backup.release()?)
-    })
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use parlens_syntax::SourceFile;
 
-use super::absolute;
+use crate::paths::absolute;
 
+#[non_exhaustive]
 pub struct Selection {
     /// The files and folders that were named. Findings in them are wanted, headers included.
     named: Vec<PathBuf>,
@@ -16,6 +17,8 @@ pub struct Selection {
     pub(super) is_document: bool,
 }
 
+/// How many of the project's other files are searched for missing functions or an includer, nearest first.
+pub(super) const SEARCH_LIMIT: usize = 400;
 const CPLUSPLUS: [&str; 9] = ["cpp", "cc", "cxx", "c++", "C", "hpp", "hh", "hxx", "cu"];
 /// So much of a file's start tells whether it is C.
 const SAMPLE: u64 = 8 << 10;
@@ -62,7 +65,7 @@ pub fn ensure_c(file: &Path) -> Result<()> {
 
 impl Selection {
     /// The current folder if `paths` is empty.
-    pub fn new(paths: &[PathBuf]) -> Result<Selection> {
+    pub(crate) fn new(paths: &[PathBuf]) -> Result<Selection> {
         let mut selection = Selection { named: Vec::new(), files: Vec::new(), is_document: false };
         for given in if paths.is_empty() { vec![".".into()] } else { paths.to_vec() } {
             let path = absolute(&given)?;

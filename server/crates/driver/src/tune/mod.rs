@@ -1,0 +1,145 @@
+//! Goes from a sequential program to a measured, faster one. Every build and run happens in a copy of the project.
+//!
+//! The legal moves of transactions and the pragmas of safe loops each make a shortlist, and one policy (`round`)
+//! tries both. Moves come first, because their builds need no OpenMP.
+
+mod moves;
+mod options;
+mod pragmas;
+mod report;
+mod round;
+mod survey;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use parlens_analysis::{Findings, Fix, Patch};
+use parlens_profile::{Advice, ProgramTiming, Sentence, Timings};
+use parlens_runner::measure::{Bench, Protocol};
+
+pub use options::Options;
+pub use report::{Loop, MoveFacts, Moves, PragmaFacts, Pragmas, Report, Stuck, Trials, Tried, Unfit};
+
+use crate::event::Event;
+use crate::job::{Cancellation, Job};
+use crate::paths::shown;
+use crate::subject::Subject;
+use crate::{apply, input, store};
+use round::Round;
+
+/// What tuning found, with the edits that it kept. Its timings are stored, and the user's files are as they were.
+#[non_exhaustive]
+pub struct Tuned {
+    pub report: Report,
+    kept: Vec<Fix>,
+    /// The edited files that were analysed in another text than was built.
+    unmeasured: Vec<PathBuf>,
+}
+
+impl Tuned {
+    pub fn patch(&self) -> Patch<'_> {
+        let mut patch = Patch::default();
+        self.kept.iter().for_each(|fix| _ = patch.add(fix));
+        patch
+    }
+
+    /// Writes the kept edits, unless one of their files is not the one that was measured.
+    pub fn apply(&self, cancellation: &Cancellation) -> Result<()> {
+        let patch = self.patch();
+        for (file, _) in patch.files() {
+            if self.unmeasured.contains(&file.path) || !std::fs::read(&file.path).is_ok_and(|now| now == file.text) {
+                let what =
+                    format!("{} changed while it was being tuned, so nothing was written; run ", shown(&file.path));
+                bail!(Sentence::from(what) + Advice::Tune + " again");
+            }
+        }
+        apply(&patch, cancellation)
+    }
+}
+
+/// The profiled files, whose earlier timings the new ones replace.
+fn timed_files(findings: &Findings) -> Vec<PathBuf> {
+    let loops = findings.loops.iter().flat_map(|found| &found.measured).map(|record| &record.key);
+    let transactions = findings.transactions.iter().flat_map(|found| &found.sizing).map(|sizing| &sizing.record.key);
+    loops.chain(transactions).map(|key| key.file.clone()).collect()
+}
+
+pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
+    let (input, outputs) = (input::record(job)?, [&options.outputs[..], &subject.outputs].concat());
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    let protocol = Protocol {
+        isolation: job.isolation(input.path()),
+        threads: options.threads.unwrap_or(cores),
+        tolerance: options.tolerance,
+        verify: options.verify.as_deref(),
+        outputs: &outputs,
+    };
+    job.tell(Event::BuildingOriginal);
+    let mut bench = Bench::of(subject.order(&job), &protocol)?;
+    let mut findings = survey::survey(subject, options, protocol.isolation, job)?;
+    let untried = options.only.as_ref().map(|place| survey::narrow(&mut findings, place)).transpose()?;
+    let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Fix>::new(), options.budget);
+    let (mut moves, mut pragmas) = (None, None);
+    if !bench.compared().is_empty() && !findings.transactions.is_empty() {
+        let (start, is_bundled) = (Instant::now(), !bench.count_transactions()?.is_empty());
+        let runtime = if is_bundled { "the bundled runtime" } else { "the project's own STM library" };
+        let (mut entries, stuck) = moves::shortlist(&findings, options.only.as_ref());
+        let unfit = if entries.is_empty() { None } else { bench.begin_moves()?.err() };
+        entries.retain(|_| unfit.is_none());
+        let round = Round::run(&mut bench, entries, &moves::overlap, budget)?;
+        bench.end_moves();
+        budget = budget.saturating_sub(start.elapsed());
+        timings.loops.extend(round.timings(Some(runtime)));
+        kept.extend(round.kept().map(|entry| entry.fix.clone()));
+        moves = Some(Moves { trials: round.trials(moves::facts), stuck, runtime: runtime.into(), unfit });
+    }
+    let (entries, left) = pragmas::shortlist(&findings, protocol.threads);
+    // Only edits that were checked together may be kept together.
+    let has_pragmas_left = !kept.is_empty() && !entries.is_empty();
+    let mut served = Vec::new();
+    if !bench.compared().is_empty() && kept.is_empty() {
+        if !entries.is_empty() && pragmas::uses_openmp(&findings) {
+            job.tell(match bench.switch_on_openmp()? {
+                Ok(()) => Event::SwitchedOnOpenMp,
+                Err(fault) => Event::Warning(format!("with OpenMP on and no edit, the program {}", fault.0).into()),
+            });
+        }
+        let round = Round::run(&mut bench, entries, &pragmas::nested, budget)?;
+        timings.loops.splice(..0, round.timings(None));
+        if !round.together().is_empty() {
+            let kept = round.kept().filter_map(|entry| entry.key.cloned()).collect();
+            timings.programs.push(ProgramTiming { kept, points: round.together().into() });
+        }
+        kept.extend(round.kept().map(|entry| entry.fix.clone()));
+        served.extend(round.kept().map(|entry| entry.subject));
+        pragmas = Some(Pragmas { trials: round.trials(pragmas::facts), left });
+    }
+    // Later runs of the original can show that more of its output varies.
+    if bench.compared().is_empty() {
+        (moves, pragmas, kept, served) = Default::default();
+    } else {
+        timings.loops.extend(untried.into_iter().flatten());
+        let notes = store::add_timings(&subject.project.root, timings, &timed_files(&findings))?;
+        notes.into_iter().for_each(|note| job.tell(Event::Note(note)));
+    }
+    let report = Report {
+        original: bench.usual,
+        compared: bench.compared(),
+        ignored: bench.ignored(),
+        is_verified: options.verify.is_some(),
+        tolerance: options.tolerance,
+        moves,
+        pragmas,
+        has_pragmas_left,
+        blocked: pragmas::blocked(&findings, &served),
+    };
+    let mut files = Vec::from_iter(kept.iter().flat_map(|fix| &fix.edits).map(|edit| &edit.location.file));
+    files.dedup_by(|a, b| a.path == b.path);
+    let unmeasured = files
+        .iter()
+        .filter(|file| !bench.was_built_from(&file.path, &file.text))
+        .map(|file| file.path.clone())
+        .collect();
+    Ok(Tuned { report, kept, unmeasured })
+}

@@ -1,0 +1,64 @@
+//! The moves of transactions' boundaries that are worth measuring.
+//!
+//! The predicted sizes come first, so a budget that runs out costs only their neighbours.
+
+use parlens_analysis::{Findings, Move, Sizing};
+
+use super::report::{MoveFacts, Stuck};
+use super::round::{Entry, LEAST_SAVING};
+use crate::paths::Place;
+
+type Moved<'f> = (&'f Sizing, &'f Move);
+
+pub(super) fn overlap((_, a): Moved, (_, b): Moved) -> bool {
+    let (a, b) = (&a.extent, &b.extent);
+    a.file.path == b.file.path && a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end
+}
+
+pub(super) fn facts((sizing, _): Moved) -> MoveFacts {
+    let target = sizing.target.as_ref().map(|target| (target.size, target.model.to_string()));
+    MoveFacts { size: sizing.record.inputs.size, target }
+}
+
+/// The moves to try, and the busy transactions that have none.
+pub(super) fn shortlist<'f>(findings: &'f Findings, only: Option<&Place>) -> (Vec<Entry<'f, Moved<'f>>>, Vec<Stuck>) {
+    let on_disk = findings.transactions.iter().filter(|found| found.begin.file.path.is_file());
+    let asked = on_disk.filter(|found| only.is_none_or(|place| place.starts(&found.begin)));
+    let mut busy: Vec<_> = asked.filter_map(|found| Some((Place::of(&found.begin), found.sizing.as_ref()?))).collect();
+    let work = |sizing: &Sizing| sizing.record.inputs.size * sizing.record.commits as f64;
+    let total: f64 = findings.transactions.iter().flat_map(|found| &found.sizing).map(work).sum();
+    let weight = |sizing: &Sizing| sizing.record.share.max(work(sizing) / total);
+    busy.retain(|(_, sizing)| weight(sizing) >= LEAST_SAVING);
+    busy.sort_by(|a, b| b.1.record.share.total_cmp(&a.1.record.share));
+    let (mut ranked, mut stuck) = (Vec::<(usize, &Place, Moved)>::new(), Vec::new());
+    for (place, sizing) in &busy {
+        if sizing.moves.is_empty() {
+            stuck.push(Stuck { place: place.clone(), obstacle: sizing.obstacle.clone() });
+        }
+        for (rank, moved) in sizing.moves.iter().enumerate() {
+            // The transactions of one loop come to the same move.
+            let is_same = |other: Moved| {
+                other.1.fix.title == moved.fix.title
+                    && overlap(other, (sizing, moved))
+                    && other.1.extent.bytes == moved.extent.bytes
+            };
+            if !ranked.iter().any(|known| is_same(known.2)) {
+                ranked.push((rank, place, (*sizing, moved)));
+            }
+        }
+    }
+    ranked.sort_by_key(|one| one.0);
+    let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Moved<'f>))| Entry {
+        subject: (sizing, moved),
+        place: place.clone(),
+        key: Some(&sizing.record.key),
+        fix: &moved.fix,
+        form: moved.fix.title.clone(),
+        name: format!("{place}: {}", moved.fix.title),
+        stored_as: &moved.fix.title,
+        saving: weight(sizing),
+        rounds: false,
+        family,
+    };
+    (ranked.into_iter().enumerate().map(entry).collect(), stuck)
+}

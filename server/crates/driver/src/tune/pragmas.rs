@@ -1,0 +1,102 @@
+//! The pragmas that are worth measuring, and the hot loops that have none.
+//!
+//! The best loop of each nest comes first, then the other levels, then other schedules. So a budget
+//! that runs out costs only the refinements.
+
+use parlens_analysis::{Findings, LoopFinding, Variant, Verdict};
+
+use super::report::{Loop, PragmaFacts, Unfit};
+use super::round::{Entry, LEAST_SAVING};
+use crate::paths::Place;
+
+/// The share of the run from which a loop's other schedule is tried too.
+const SCHEDULE_SHARE: f64 = 0.15;
+/// An outer loop comes before an inner one if it is expected to save this much of what that does. It starts its
+/// threads less often, and each keeps to one part of the data, which the estimate does not see.
+const NEARLY: f64 = 0.9;
+/// The share of the run from which a blocked loop is explained.
+const HOT: f64 = 0.1;
+
+type Pragma<'f> = Entry<'f, &'f LoopFinding>;
+
+pub(super) fn nested(a: &LoopFinding, b: &LoopFinding) -> bool {
+    std::ptr::eq(a, b) || a.encloses(b) || b.encloses(a)
+}
+
+pub(super) fn facts(found: &LoopFinding) -> PragmaFacts {
+    let assumption = found.reason.split(": ").next().filter(|_| found.verdict == Verdict::Observed);
+    PragmaFacts { share: found.share(), assumption: assumption.map(Into::into) }
+}
+
+/// Whether the program has OpenMP code of its own, which the flag that a pragma needs would switch on too.
+pub(super) fn uses_openmp(findings: &Findings) -> bool {
+    let mut files: Vec<_> = findings.loops.iter().map(|found| &found.location.file).collect();
+    files.dedup_by(|a, b| a.path == b.path);
+    findings.loops.iter().any(|found| found.already_parallel)
+        || files.iter().any(|file| file.tokens().iter().any(|token| token.is("omp") || token.is("_OPENMP")))
+}
+
+/// The pragmas to try, and the safe loops that ran and get none.
+pub(super) fn shortlist<'f>(findings: &'f Findings, threads: u32) -> (Vec<Pragma<'f>>, Vec<(Loop, Unfit)>) {
+    let (mut planned, mut schedules, mut left) = (Vec::new(), Vec::new(), Vec::new());
+    for (family, found) in findings.loops.iter().enumerate() {
+        let Some(prospect) = &found.prospect else { continue };
+        match prospect.saving(threads).filter(|&saving| saving >= LEAST_SAVING) {
+            _ if !found.location.file.path.is_file() => left.push((Loop::of(found), Unfit::Generated)),
+            _ if found.encloses(found) => left.push((Loop::of(found), Unfit::Recursive)),
+            None if threads == 1 => left.push((Loop::of(found), Unfit::OneThread)),
+            None => left.push((Loop::of(found), Unfit::TooSmall)),
+            Some(saving) => {
+                let place = Place::of(&found.location);
+                let entry = |variant: &'f Variant| Entry {
+                    subject: found,
+                    place: place.clone(),
+                    key: found.measured.as_ref().map(|record| &record.key),
+                    fix: &variant.fix,
+                    form: variant.schedule.to_string(),
+                    name: format!("{place} {}", variant.schedule),
+                    stored_as: &variant.pragma,
+                    saving,
+                    rounds: prospect.rounds,
+                    family,
+                };
+                let mut entries = prospect.variants.iter().map(entry);
+                planned.extend(entries.next());
+                schedules.extend(entries.filter(|_| found.share() >= SCHEDULE_SHARE));
+            }
+        }
+    }
+    planned.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+    for at in 1..planned.len() {
+        let outer = &planned[at];
+        let gives_way = |inner: &Pragma| outer.subject.encloses(inner.subject) && outer.saving >= NEARLY * inner.saving;
+        if let Some(first) = planned[..at].iter().position(gives_way) {
+            planned[first..=at].rotate_right(1);
+        }
+    }
+    schedules.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+    left.sort_by(|a, b| b.0.share.total_cmp(&a.0.share));
+    let (mut entries, mut levels) = (Vec::<Pragma>::new(), Vec::new());
+    for entry in planned {
+        let is_first = !entries.iter().any(|other| nested(other.subject, entry.subject));
+        if is_first { &mut entries } else { &mut levels }.push(entry);
+    }
+    entries.extend(levels.into_iter().chain(schedules));
+    (entries, left)
+}
+
+/// The hot loops that are not parallel and that none of `kept` speeds up, hottest first.
+pub(super) fn blocked(findings: &Findings, kept: &[&LoopFinding]) -> Vec<Loop> {
+    let matters = |found: &&LoopFinding| {
+        let served: f64 = kept.iter().filter(|inner| found.encloses(inner)).map(|inner| inner.share()).sum();
+        found.verdict >= Verdict::Unknown
+            && !found.already_parallel
+            && found.share() >= HOT
+            && served < found.share() / 2.0
+            && !kept.iter().any(|outer| outer.encloses(found))
+    };
+    let mut hot: Vec<&LoopFinding> = findings.loops.iter().filter(matters).collect();
+    hot.sort_by(|a, b| b.share().total_cmp(&a.share()));
+    hot.dedup_by(|inner, outer| inner.reason == outer.reason);
+    hot.into_iter().map(Loop::of).collect()
+}

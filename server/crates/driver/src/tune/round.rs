@@ -1,0 +1,160 @@
+//! The one policy for every kind of edit: how a shortlist is tried, what is kept, and which timings are stored.
+//!
+//! A kind of edit supplies its entries, best first, and says which two cannot be combined.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use parlens_analysis::Fix;
+use parlens_profile::{Fate, LoopKey, LoopTiming, SpeedUp};
+use parlens_runner::measure::{Bench, Candidate, Decision, Selection, Trial, search};
+
+use super::report::{Trials, Tried};
+use crate::paths::Place;
+
+/// A smaller share of the run would not show against the noise.
+pub(super) const LEAST_SAVING: f64 = 0.01;
+
+/// An edit that is worth measuring. `S` is what its kind knows of the code that it edits.
+pub(super) struct Entry<'f, S> {
+    pub subject: S,
+    pub place: Place,
+    pub key: Option<&'f LoopKey>,
+    pub fix: &'f Fix,
+    /// What tells it from the other edits at its place.
+    pub form: String,
+    /// What stands for it while it is being tried.
+    pub name: String,
+    /// What stands for it in a stored timing.
+    pub stored_as: &'f str,
+    pub saving: f64,
+    pub rounds: bool,
+    /// Equal for the forms of one edit. If one of them fails, none is trusted.
+    pub family: usize,
+}
+
+pub(super) struct Round<'f, S> {
+    entries: Vec<Entry<'f, S>>,
+    selection: Selection,
+}
+
+/// What is stored of a trial, with how it failed. One that was not measured leaves nothing.
+fn fate(trial: &Trial) -> Option<(Fate, Option<String>)> {
+    Some(match &trial.decision {
+        Decision::Kept => (Fate::Kept, None),
+        Decision::GaveWay(_) if trial.alone.is_some() => (Fate::Outdone, None),
+        Decision::WithinNoise => (Fate::WithinNoise, None),
+        Decision::Slower => (Fate::Slower, None),
+        Decision::Failed(fault) => (Fate::Failed, Some(format!("the edited program {}", fault.0))),
+        Decision::GaveWay(_) | Decision::Dropped(_) | Decision::OutOfTime => return None,
+    })
+}
+
+impl<'f, S: Copy> Round<'f, S> {
+    pub fn run(
+        bench: &mut Bench,
+        entries: Vec<Entry<'f, S>>,
+        are_rivals: &dyn Fn(S, S) -> bool,
+        budget: Duration,
+    ) -> Result<Self> {
+        let candidate = |(at, entry): (usize, &Entry<'f, S>)| Candidate {
+            name: entry.name.clone(),
+            fix: entry.fix,
+            rounds: entry.rounds,
+            saving: entry.saving,
+            family: entry.family,
+            rivals: (0..entries.len())
+                .filter(|&other| other != at && are_rivals(entry.subject, entries[other].subject))
+                .collect(),
+        };
+        let selection = search(bench, &Vec::from_iter(entries.iter().enumerate().map(candidate)), budget)?;
+        Ok(Round { entries, selection })
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = (&Entry<'f, S>, &Trial)> {
+        self.entries.iter().zip(&self.selection.trials)
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = &Entry<'f, S>> {
+        self.outcomes().filter(|(_, trial)| matches!(trial.decision, Decision::Kept)).map(|(entry, _)| entry)
+    }
+
+    /// The kept edits together, on all threads first and then on fewer.
+    pub fn together(&self) -> &[SpeedUp] {
+        &self.selection.together
+    }
+
+    /// One timing for each loop or transaction that was tried: that of the edit that was kept, or else of one that
+    /// failed, or else of the first, which is the one on offer.
+    pub fn timings(&self, runtime: Option<&str>) -> Vec<LoopTiming> {
+        let timing = |(entry, trial): (&Entry<S>, &Trial)| {
+            let ((fate, fault), speed_up) = (fate(trial)?, self.selection.figure(trial));
+            let (key, pragma) = (entry.key?.clone(), entry.stored_as.into());
+            Some(LoopTiming { key, pragma, fate, speed_up, fault, runtime: runtime.map(Into::into) })
+        };
+        let mut timings = Vec::from_iter(self.outcomes().filter_map(timing));
+        timings.sort_by_key(|timing| (timing.key.clone(), timing.fate != Fate::Kept, timing.fate != Fate::Failed));
+        timings.dedup_by(|a, b| a.key == b.key);
+        timings
+    }
+
+    pub fn trials<F>(&self, facts: impl Fn(S) -> F) -> Trials<F> {
+        let tried = |(entry, trial): (&Entry<S>, &Trial)| Tried {
+            place: entry.place.clone(),
+            form: entry.form.clone(),
+            saving: entry.saving,
+            rounds: entry.rounds,
+            family: entry.family,
+            trial: trial.clone(),
+            facts: facts(entry.subject),
+            key: entry.key.cloned(),
+        };
+        Trials { tried: self.outcomes().map(tried).collect(), together: self.together().first().copied() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parlens_runner::measure::Fault;
+
+    use super::*;
+
+    /// Which of the measured edits of one loop is stored, by its rank, and as what.
+    fn stored(decisions: &[Decision]) -> Vec<(String, Fate)> {
+        let (key, fix) = (LoopKey::default(), Fix { title: String::new(), edits: Vec::new() });
+        let entry = |stored_as| Entry {
+            subject: (),
+            place: Place::new("a.c".into(), 1),
+            key: Some(&key),
+            fix: &fix,
+            form: String::new(),
+            name: String::new(),
+            stored_as,
+            saving: 0.5,
+            rounds: false,
+            family: 0,
+        };
+        let alone = Some(SpeedUp { threads: 2, factor: 1.5, low: 1.4, high: 1.6 });
+        let trials = decisions.iter().map(|decision| Trial { alone, decision: decision.clone() }).collect();
+        let round = Round {
+            entries: ["first", "second"].map(entry).into(),
+            selection: Selection { trials, together: Vec::new() },
+        };
+        round.timings(None).into_iter().map(|timing| (timing.pragma, timing.fate)).collect()
+    }
+
+    #[test]
+    fn the_most_telling_timing_is_stored() {
+        let failed = || Decision::Failed(Fault("crashes".into()));
+        for (decisions, rank, fate) in [
+            ([Decision::GaveWay(1), Decision::Kept], "second", Fate::Kept),
+            ([failed(), Decision::Kept], "second", Fate::Kept),
+            ([Decision::WithinNoise, failed()], "second", Fate::Failed),
+            ([Decision::Slower, Decision::WithinNoise], "first", Fate::Slower),
+            ([Decision::OutOfTime, Decision::GaveWay(0)], "second", Fate::Outdone),
+        ] {
+            assert_eq!(stored(&decisions), [(rank.into(), fate)], "{decisions:?}");
+        }
+        assert_eq!(stored(&[Decision::OutOfTime, Decision::Dropped("hangs".into())]), []);
+    }
+}
