@@ -333,3 +333,19 @@ fn models_are_chosen_in_the_settings_and_trained_from_a_table() {
     choose("size-model/model.json");
     assert!(transactions(&project)[0]["model"].as_str().unwrap().contains("for 1 thread"));
 }
+
+#[test]
+fn tune_stores_the_runtimes_counts_and_they_are_not_shown_for_code_that_has_changed() {
+    let text = include_str!("../docs/examples/tally.c").replace("4000000", "500");
+    let project = Project::new(&[("src/a.c", &text), ("parlens.toml", "")]);
+    project.run("cd src && parlens tune a.c --budget 1 && parlens tune a.c --budget 1").ok();
+    let stored = &serde_json::from_str::<Value>(&project.read(".parlens/timings.json")).unwrap()["transactions"];
+    let line = text.lines().position(|line| line.contains("TM_BEGIN")).unwrap() + 1;
+    let [only] = &stored.as_array().unwrap()[..] else { panic!("{stored}") };
+    assert_eq!([&only["file"], &only["line"], &only["commits"]], [&json!("src/a.c"), &json!(line), &json!(1000)]);
+    project.edit("src/a.c", "]) + 1);", "]) + 2);");
+    let has_counts = || project.run("parlens report --output -").ok().stdout.contains("\"commits\":1000");
+    assert!(!has_counts());
+    project.run("rm .parlens/profile.json").ok();
+    assert!(has_counts());
+}

@@ -17,8 +17,8 @@ fn repository() -> &'static Path {
 /// The folder in which `tests/run` installs the editors.
 fn editors() -> PathBuf {
     let named = |variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || named("XDG_CACHE_HOME").unwrap_or_else(|| named("HOME").unwrap().join(".cache"));
-    let folder = named("PARLENS_EDITORS").unwrap_or_else(|| cache().join("parlens/editors")).join("bin");
+    let folder =
+        named("PARLENS_EDITORS").unwrap_or_else(|| parlens_runner::cache_folder().unwrap().join("editors")).join("bin");
     assert!(folder.join("nvim").exists(), "the editors are not in {}; run tests/run", folder.display());
     folder
 }

@@ -31,7 +31,7 @@ void __parlens_on_stack(const volatile void *address, unsigned long size);
 void __parlens_allocated(const volatile void *address, unsigned long size);
 void __parlens_freed(void *address, unsigned site);
 
-/* A traced loop writes the addresses that it touches into a table of 32,768, a row for each iteration.
+/* A traced loop writes the addresses that it touches into a table, a row for each iteration.
    The last columns of a row are the tests, which also run once before the first row. */
 struct __parlens_column {
     /* The mode is 1 for a read, 2 for a write, and 3 for both. */

@@ -21,3 +21,14 @@ mod trace;
 
 /// The declarations that instrumented code starts with.
 pub const HEADER: &str = include_str!("../include/probe.h");
+
+/// How many accesses a program may number.
+pub const MOST_SITES: u32 = 1 << nest::SITE_BITS;
+/// How many loops it may number.
+pub const MOST_LOOPS: u32 = 1 << nest::LOOP_BITS;
+
+/// Whether a traced loop may write so many rows of so many addresses before it calls the probe. The first run of its
+/// tests takes up to a row before them.
+pub const fn has_room_for(rows: usize, columns: usize) -> bool {
+    columns <= trace::FIRST_ROW && trace::FIRST_ROW + rows * columns <= trace::SLOTS
+}

@@ -7,8 +7,10 @@
 use crate::dependences::Dependences;
 use crate::shadow::Full;
 
-/// The addresses in a table. `probe.h` states it too.
+/// The addresses in a table.
 pub const SLOTS: usize = 1 << 15;
+/// Where the first row starts. The first run of the tests goes before it.
+pub const FIRST_ROW: usize = SLOTS / 32;
 /// With fewer rows, sorting the columns out costs more than it saves.
 const LEAST_ROWS: usize = 6;
 

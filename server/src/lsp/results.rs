@@ -21,7 +21,7 @@ impl Counts {
     pub fn stored(project: &Project) -> Counts {
         let placed =
             |counts: &TransactionCounts| TransactionCounts { file: project.root.join(&counts.file), ..*counts };
-        Counts(project.timings.transactions.iter().map(placed).collect())
+        Counts(project.transaction_counts().iter().map(placed).collect())
     }
 
     pub fn of(&self, found: &TransactionFinding) -> Option<&TransactionCounts> {

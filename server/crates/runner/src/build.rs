@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::Patch;
 use parlens_profile::{Advice, CompiledUnit, Profile, Sentence, name};
 use rayon::prelude::*;
+use siphasher::sip::SipHasher13;
 use tempfile::TempDir;
 
 use crate::compile::{Compilation, Manifest, compiler_call};
@@ -78,6 +79,12 @@ fn words_of(output: &Output) -> String {
 fn through_links(file: &Path) -> PathBuf {
     let folder = file.parent().and_then(|folder| fs::canonicalize(folder).ok());
     folder.zip(file.file_name()).map_or_else(|| file.into(), |(folder, name)| folder.join(name))
+}
+
+/// What stands for the program of these files in a stored profile. It must never change.
+fn label<'p>(files: impl Iterator<Item = &'p PathBuf>) -> String {
+    let names = Vec::from_iter(files.map(|path| path.to_string_lossy())).join(" ");
+    format!("{:016x}", SipHasher13::new().hash(&[names.as_bytes(), &[0xff]].concat()))
 }
 
 impl<'a> Build<'a> {
@@ -409,15 +416,18 @@ impl<'a> Build<'a> {
                 program: String::new(),
             });
         }
-        let program = units.keys().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let label = format!(
-            "{:016x}",
-            std::hash::BuildHasher::hash_one(
-                &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(),
-                program
-            )
-        );
+        let label = label(units.keys());
         profile.units = units.into_values().map(|unit| CompiledUnit { program: label.clone(), ..unit }).collect();
         Ok(profile)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_the_one_that_earlier_releases_stored() {
+        assert_eq!(label(["a.c".into(), "lib/b.c".into()].iter()), "8654df2fbf223689");
     }
 }

@@ -4,18 +4,18 @@
 //! folder may be deleted at any time between two commands.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::io::{Read, Seek, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
 
 use crate::instrument::FunctionMap;
 
-/// The most sites and loops that the probe can number.
-const LIMITS: [u32; 2] = [1 << 22, 1 << 17];
+const LIMITS: [u32; 2] = [parlens_probe::MOST_SITES, parlens_probe::MOST_LOOPS];
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -25,8 +25,9 @@ pub(crate) struct Entry {
     pub skipped: Vec<String>,
 }
 
+/// Should another Rust feed a value to the hasher in another way, its file is only compiled again.
 pub(crate) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = SipHasher13::new();
     value.hash(&mut hasher);
     hasher.finish()
 }

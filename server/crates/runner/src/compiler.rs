@@ -89,10 +89,8 @@ impl Argument {
 /// Finds a program in the absolute folders of `PATH`.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(name))
-        .find(|file| file.is_file())
+    let folders = std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok()?;
+    which::which_in_global(name, Some(folders)).ok()?.next()
 }
 
 pub(crate) fn is_launcher(program: &Path) -> bool {

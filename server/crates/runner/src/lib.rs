@@ -12,6 +12,7 @@ mod compile;
 pub mod compiler;
 mod exchange;
 mod flags;
+mod home;
 mod instrument;
 pub mod journal;
 pub mod measure;
@@ -25,6 +26,7 @@ pub mod usage;
 
 pub use build::{Build, Isolation, Recipe};
 pub use cache::make_results_folder;
+pub use home::cache_folder;
 pub use order::{Listener, Order, Runtimes, Step, Target};
 #[allow(deprecated)]
 pub use released::Setting;

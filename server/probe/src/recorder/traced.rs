@@ -4,10 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Gap, OPERATIONS, Recorder, WATCHING, Watch, add};
 use crate::shadow::Full;
-use crate::trace::{Batch, Column, SLOTS};
-
-/// Where the first row starts. The first run of the tests goes before it.
-const FIRST_ROW: usize = SLOTS / 32;
+use crate::trace::{Batch, Column, FIRST_ROW};
 
 /// `struct __parlens_body`.
 #[repr(C)]

@@ -52,10 +52,10 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let given = args.stm_stats.as_ref().map(read).transpose()?;
     let Checked { findings, project, selection, .. } = super::check::findings(&args.paths, &args.cflags, false)?;
-    // Counts by line are what earlier versions stored, and a profile keyed by code takes their place.
+    // A profile keyed by code takes the place of stored counts, which go by line.
     let is_profiled = findings.transactions.iter().any(|found| found.sizing.is_some());
-    let stored = if is_profiled { &[][..] } else { &project.timings.transactions };
-    let page = page(&data::of(&findings, &project, &selection, given.as_deref().unwrap_or(stored)));
+    let stored = if is_profiled { Vec::new() } else { project.transaction_counts() };
+    let page = page(&data::of(&findings, &project, &selection, &given.unwrap_or(stored)));
     if args.output.as_os_str() == "-" {
         return Ok(std::io::stdout().write_all(page.as_bytes())?);
     }

@@ -1,7 +1,6 @@
 //! Diagnostics, each with its related places and a link to its code's page.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use parlens_analysis::rules::RULES;
@@ -15,8 +14,7 @@ use crate::wording::editor;
 
 /// Writes the manual's pages to the user's cache, where an editor can open them without a network.
 fn write_pages() -> Option<HashMap<&'static str, lsp::Url>> {
-    let named = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let folder = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("parlens/diagnostics");
+    let folder = parlens_runner::cache_folder()?.join("diagnostics");
     std::fs::create_dir_all(&folder).ok()?;
     let write = |rule: &parlens_analysis::rules::Rule| {
         let (path, page) = (folder.join(format!("{}.md", rule.code)), rule.page());

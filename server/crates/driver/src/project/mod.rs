@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::{Advice, Profile, Sentence, Timings};
+use parlens_profile::{Advice, Profile, Sentence, Timings, TransactionCounts};
 use parlens_runner::Runtimes;
 
 pub use config::{Config, ProgramConfig, rule_named};
@@ -90,6 +90,14 @@ impl Project {
     /// The commands whose profiled runs reached one of these files, which are named from the root.
     pub fn profiled_commands(&self, files: &BTreeSet<String>) -> Vec<String> {
         store::Runs::read(&self.root).commands(files).into_iter().map(String::from).collect()
+    }
+
+    /// What `tune` counted of transactions, in the files where the profile has none. Counts go by line, and so could
+    /// be taken for those of other code, where the profile's records lapse with an edit.
+    pub fn transaction_counts(&self) -> Vec<TransactionCounts> {
+        let records = || self.profile.iter().flat_map(|profile| &profile.transactions);
+        let is_needed = |counts: &&TransactionCounts| records().all(|record| !record.key.file.ends_with(&counts.file));
+        self.timings.transactions.iter().filter(is_needed).cloned().collect()
     }
 
     /// The files whose change calls for opening the project again.

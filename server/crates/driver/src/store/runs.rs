@@ -4,13 +4,14 @@
 //! command has run again, the earlier run says nothing that the new one does not say better.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 
 use parlens_analysis::Member;
 use parlens_profile::{Profile, name};
 use parlens_runner::Target;
 use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
 
 /// One run of one program.
 pub struct Run {
@@ -18,6 +19,16 @@ pub struct Run {
     code: u64,
     /// The user has asked to forget this program's earlier runs.
     pub fresh: bool,
+}
+
+/// A hash that is stored, and so must never change.
+fn digest<'t>(texts: impl Iterator<Item = &'t [u8]>) -> u64 {
+    let mut hasher = SipHasher13::new();
+    for text in texts {
+        hasher.write(&(text.len() as u64).to_le_bytes());
+        hasher.write(text);
+    }
+    hasher.finish()
 }
 
 impl Run {
@@ -29,11 +40,9 @@ impl Run {
                 Vec::from_iter(files.iter().map(name::text).chain(flags.clone()).chain(arguments)).join(" ")
             }
         };
-        let mut hasher = DefaultHasher::new();
         // Another compiler brings other headers, and is no change of the code.
         let own = members.iter().flat_map(|member| &member.unit.files).filter(|file| file.path.starts_with(root));
-        own.for_each(|file| file.text.hash(&mut hasher));
-        Run { command, code: hasher.finish(), fresh }
+        Run { command, code: digest(own.map(|file| &file.text[..])), fresh }
     }
 }
 
@@ -104,5 +113,34 @@ impl Runs {
         own.commands.insert(run.command.clone(), run.code);
         self.programs.insert(label, Program { files, ..own });
         Succession { void: void.iter().map(|file| name::bytes(file).into()).collect(), keeps_older_code }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parlens_profile::{CompiledUnit, LoopKey, LoopRecord};
+
+    use super::*;
+
+    #[test]
+    fn the_hash_of_code_is_the_one_that_earlier_releases_stored() {
+        assert_eq!(digest([&b"int a;"[..], b"int b;"].into_iter()), 1103865633648435615);
+    }
+
+    #[test]
+    fn only_the_same_command_on_changed_code_voids_a_run() {
+        let record = LoopRecord { key: LoopKey { file: "a.c".into(), ..LoopKey::default() }, ..LoopRecord::default() };
+        let units = vec![CompiledUnit { path: "a.c".into(), ..CompiledUnit::default() }];
+        let profile = Profile { units, loops: vec![record], ..Profile::default() };
+        let after_first = |command: &str, code| {
+            let mut runs = Runs::default();
+            runs.add(&Run { command: "a 1".into(), code: 1, fresh: false }, &profile, &Profile::default());
+            let succession = runs.add(&Run { command: command.into(), code, fresh: false }, &profile, &profile);
+            (succession.void.len(), succession.keeps_older_code)
+        };
+        assert_eq!(
+            [after_first("a 1", 1), after_first("a 1", 2), after_first("a 2", 2)],
+            [(0, false), (1, false), (0, true)]
+        );
     }
 }

@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use parlens_analysis::{Findings, Fix, Patch};
-use parlens_profile::{Advice, ProgramTiming, Sentence, Timings};
+use parlens_profile::{Advice, ProgramTiming, Sentence, Timings, TransactionCounts};
 use parlens_runner::measure::{Bench, Protocol};
 
 pub use options::Options;
@@ -65,6 +65,12 @@ fn timed_files(findings: &Findings) -> Vec<PathBuf> {
     loops.chain(transactions).map(|key| key.file.clone()).collect()
 }
 
+/// The runtime names a file as the compiler was given it.
+fn from_root(counts: TransactionCounts, subject: &Subject) -> TransactionCounts {
+    let file = parlens_syntax::tidy(&subject.folder.join(&counts.file));
+    TransactionCounts { file: file.strip_prefix(&subject.project.root).unwrap_or(&file).into(), ..counts }
+}
+
 pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
     let (input, outputs) = (input::record(job)?, [&options.outputs[..], &subject.outputs].concat());
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
@@ -82,8 +88,12 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
     let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Fix>::new(), options.budget);
     let (mut moves, mut pragmas) = (None, None);
     if !bench.compared().is_empty() && !findings.transactions.is_empty() {
-        let (start, is_bundled) = (Instant::now(), !bench.count_transactions()?.is_empty());
-        let runtime = if is_bundled { "the bundled runtime" } else { "the project's own STM library" };
+        let start = Instant::now();
+        timings.transactions =
+            bench.count_transactions()?.into_iter().map(|counts| from_root(counts, subject)).collect();
+        // Only the bundled runtime counts.
+        let runtime =
+            if timings.transactions.is_empty() { "the project's own STM library" } else { "the bundled runtime" };
         let (mut entries, stuck) = moves::shortlist(&findings, options.only.as_ref());
         let unfit = if entries.is_empty() { None } else { bench.begin_moves()?.err() };
         entries.retain(|_| unfit.is_none());
@@ -120,7 +130,9 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         (moves, pragmas, kept, served) = Default::default();
     } else {
         timings.loops.extend(untried.into_iter().flatten());
-        let notes = store::add_timings(&subject.project.root, timings, &timed_files(&findings))?;
+        let mut files = timed_files(&findings);
+        files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));
+        let notes = store::add_timings(&subject.project.root, timings, &files)?;
         notes.into_iter().for_each(|note| job.tell(Event::Note(note)));
     }
     let report = Report {

@@ -73,8 +73,7 @@ pub fn held_out(table: &Table, sets: &[Vec<String>], seed: u64) -> Result<Evalua
         results.push(json!({ "programs": set, "loops": own.len(), "with_pragma": with, "scores": by_name }));
     }
     let pairs: Vec<(f64, bool)> = judged.iter().map(|one| (one.1.probability, one.0.has_pragma)).collect();
-    let curve = metrics::roc(&pairs);
-    let area = metrics::area(&curve);
+    let metrics::Roc { curve, area } = metrics::Roc::of(&pairs);
     let brier = metrics::spread(pairs.iter().map(|&(said, is)| (said - f64::from(u8::from(is))).powi(2))).0;
     writeln!(summary, "\nArea under the ROC curve {area:.3}, Brier score {brier:.3}.")?;
 

@@ -144,7 +144,7 @@ pub fn paper(table: &Table, programs: &[String], seeds: u64) -> Result<Evaluatio
             |trial| trial.scores.recall,
             |trial| trial.scores.f1,
             |trial| trial.scores.accuracy,
-            |trial| metrics::area(&metrics::roc(&trial.chances)),
+            |trial| metrics::Roc::of(&trial.chances).area,
         ];
         let spreads = measures.map(|measure| spread(trials.clone().map(measure)));
         let cells = spreads.map(|(mean, deviation)| format!("{mean:.2} ± {deviation:.2}")).join(" | ");
@@ -155,7 +155,7 @@ pub fn paper(table: &Table, programs: &[String], seeds: u64) -> Result<Evaluatio
         if at < LEARNERS.len() {
             curves.push((
                 name.into(),
-                metrics::roc(&trials.clone().flat_map(|trial| trial.chances.clone()).collect::<Vec<_>>()),
+                metrics::Roc::of(&trials.clone().flat_map(|trial| trial.chances.clone()).collect::<Vec<_>>()).curve,
             ));
             let [rows, columns] = learner
                 .grid()

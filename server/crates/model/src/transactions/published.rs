@@ -111,15 +111,33 @@ mod tests {
         assert_eq!(target("xiao-naive", [500.0, 16.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], 2).size, 4000.0);
     }
 
-    #[test]
-    fn every_path_ends_in_an_equation() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for (name, threads) in Published::NAMES.into_iter().flat_map(|name| [1, 2, 4, 8, 64].map(|count| (name, count)))
-        {
-            for _ in 0..100 {
-                let size = target(name, [0; 9].map(|_| libm::exp2(random.f64() * 19.0)), threads).size;
-                assert!((3392.0..=10176.0).contains(&size));
+    /// The equations below a node. An unknown input would count as 0, and an unknown comparison as `>`.
+    fn leaves(node: &Node) -> Vec<&String> {
+        match node {
+            Node::Leaf(number) => vec![number],
+            Node::Test { input, op, yes, no, .. } => {
+                assert!(
+                    SIZE_INPUTS.contains(&input.as_str()) && ["<=", ">=", ">"].contains(&op.as_str()),
+                    "{input} {op}"
+                );
+                [leaves(yes), leaves(no)].concat()
             }
         }
+    }
+
+    #[test]
+    fn every_path_ends_in_an_equation_and_every_equation_ends_a_path() {
+        let Thesis { models, equations, .. } = Published::named("xiao-tree").unwrap().unwrap().thesis;
+        assert!(models.keys().eq(Published::NAMES));
+        let reached: std::collections::BTreeSet<_> =
+            models.values().flat_map(BTreeMap::values).flat_map(leaves).collect();
+        assert_eq!(Vec::from_iter(reached), Vec::from_iter(equations.keys()));
+    }
+
+    #[test]
+    fn a_size_on_a_threshold_takes_the_branch_that_the_thesis_gives_it() {
+        let size = |own: f64| target("xiao-tree", [own, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], 8).size;
+        // Equation 3-3 gives 416, which is below the least size. Then comes 3-4.
+        assert_eq!([size(3074.0), size(3075.0)], [3392.0, 7196.0 + 0.824 * 3075.0]);
     }
 }

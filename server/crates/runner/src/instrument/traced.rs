@@ -2,16 +2,20 @@
 //! the probe only when that is full.
 
 use parlens_analysis::cost;
+use parlens_probe::has_room_for;
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, Loop, LoopKind, Stmt, StmtKind};
 
 use super::{Hooks, Writer};
 
-/// The probe's table has room for [`LEAST_ROWS`] rows of this many columns.
+/// A loop with more sites is not traced.
 const MOST_COLUMNS: usize = 960;
 const LEAST_ROWS: usize = 32;
 /// The addresses in a batch of narrow rows, so that it stays in the first-level cache.
 const BATCH: usize = 2048;
+
+// The widest rows and the fullest batch fit into the probe's table. Instrumented code does not check.
+const _: () = assert!(has_room_for(LEAST_ROWS, MOST_COLUMNS) && has_room_for(BATCH, 1));
 
 impl Writer<'_> {
     /// Whether each iteration touches memory at the same sites, in one order, and ends only at its test.

@@ -34,11 +34,9 @@ static CURRENT: OnceLock<Journal> = OnceLock::new();
 
 /// Where journals may be, in order of preference. Machines may share a home folder, but not their processes.
 fn shelves() -> Vec<PathBuf> {
-    let named = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = named("XDG_STATE_HOME").or_else(|| Some(named("HOME")?.join(".local/state")));
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let spare = std::env::temp_dir().join(format!("parlens-journals-{}", rustix::process::geteuid().as_raw()));
-    state.map(|state| state.join("parlens/journals").join(host)).into_iter().chain([spare]).collect()
+    crate::home::state_folder().map(|state| state.join("journals").join(host)).into_iter().chain([spare]).collect()
 }
 
 fn is_private(folder: &Path) -> bool {
