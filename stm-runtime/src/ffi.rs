@@ -7,9 +7,9 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use crate::misuse;
-use crate::platform::STRIPE_BITS;
+use crate::platform::{OWNER_BITS, STRIPE_BITS};
 use crate::site::Site;
-use crate::stripes::{OWNER_BITS, STRIPE_SHIFT};
+use crate::stripes::STRIPE_SHIFT;
 use crate::thread::{Runtime, Thread};
 
 /// `PARLENS_STM_LAYOUT`. The top byte changes with the descriptor's head or a signature.

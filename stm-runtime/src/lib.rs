@@ -8,6 +8,7 @@ mod contention;
 mod ffi;
 mod gate;
 mod heap;
+mod map;
 mod misuse;
 mod owners;
 mod platform;

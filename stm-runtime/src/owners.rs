@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::map::Map;
 use crate::site::Site;
-use crate::statistics::Map;
 
 /// The most accesses that one thread remembers. A run that needs more shows nothing.
 const LIMIT: usize = 1 << 21;
@@ -69,4 +69,23 @@ pub fn compare(threads: &[&Touches]) -> BTreeMap<((String, u32), bool), Ownershi
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_share_a_word_only_if_they_touch_the_same_byte() {
+        let is_shared = |second: usize| {
+            let threads = [64, second].map(|address| {
+                let mut touches = Touches::default();
+                touches.add(Touch { address, size: 4, write: true, site: Site::UNKNOWN });
+                touches
+            });
+            let lines = compare(&threads.each_ref());
+            Vec::from_iter(lines.values().map(|line| (line.threads, line.shared)))
+        };
+        assert_eq!([is_shared(68), is_shared(66)], [[(2, false)], [(2, true)]]);
+    }
 }

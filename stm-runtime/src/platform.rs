@@ -9,10 +9,12 @@ pub use std::sync::atomic::{AtomicU64, fence};
 use std::time::Duration;
 
 use crate::misuse;
-use crate::stripes::OWNER_BITS;
 
 /// There are `1 << STRIPE_BITS` locks.
 pub const STRIPE_BITS: u32 = 18;
+
+/// The bits of a lock word that name a thread.
+pub const OWNER_BITS: u32 = 12;
 
 /// Owner 0 is left for locks that nobody has held yet.
 pub const MAX_THREADS: usize = (1 << OWNER_BITS) - 1;

@@ -2,21 +2,19 @@
 //! A second table beside the locks remembers which line last wrote each stripe, to name the other side of a conflict.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::map::Map;
 use crate::owners::{self, Touch, Touches};
 use crate::site::Site;
 use crate::stripes::{Stripe, Table};
 use crate::transaction::{Conflict, Undo};
 use crate::{misuse, platform};
 
-/// Seeding a random hasher would need thread-local state, which is gone when a thread's last counts arrive.
-pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
 type Lines = Arc<Mutex<Map<Site, Counts>>>;
 
 thread_local! {

@@ -5,11 +5,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use crossbeam_utils::CachePadded;
 
-use crate::platform::{self, AtomicU64, STRIPE_BITS};
+use crate::platform::{self, AtomicU64, OWNER_BITS, STRIPE_BITS};
 
 /// A stripe is `1 << STRIPE_SHIFT` adjacent bytes.
 pub const STRIPE_SHIFT: u32 = 5;
-pub const OWNER_BITS: u32 = 12;
 const OWNER_MASK: u64 = (1 << OWNER_BITS) - 1;
 const HELD: u64 = 1 << 63;
 

@@ -7,15 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The crates whose circles are not broken yet.
-const EXCEPTED: [&str; 7] = [
-    "server/crates/analysis/src",
-    "server/crates/model/src",
-    "server/crates/profile/src",
-    "server/crates/runner/src",
-    "server/crates/syntax/src",
-    "server/probe/src",
-    "stm-runtime/src",
-];
+const EXCEPTED: [&str; 1] = ["server/crates/analysis/src"];
 
 /// The `lib.rs` and `main.rs` of every package below a folder.
 fn crate_roots(folder: &Path) -> Vec<PathBuf> {
@@ -38,7 +30,7 @@ fn no_crate_has_a_circle() {
         let name = root.parent().unwrap().strip_prefix(&workspace).unwrap();
         let circles = imports::circles(&modules::of(&root, &|path| fs::read_to_string(path).ok()));
         let text = String::from_iter(circles.iter().map(|circle| format!("\n{}: {circle}\n", name.display())));
-        if EXCEPTED.iter().any(|excepted| name == Path::new(excepted)) || name == Path::new("server/src") {
+        if EXCEPTED.iter().any(|excepted| name == Path::new(excepted)) {
             print!("{text}");
         } else {
             found += &text;

@@ -4,8 +4,9 @@
 //! access shows is on record already, and so makes no call. The other learns what is new.
 
 use crate::log::{Kind, Link, Log};
-use crate::nest::{Nest, SITE_BITS, SITE_MASK, Touch};
+use crate::nest::Nest;
 use crate::shadow::{Cell, Full, HAS_EARLIER, Shadow};
+use crate::touch::{SITE_BITS, SITE_MASK, Touch};
 
 /// An access to more cells than this is swept.
 const FEW_CELLS: usize = 16;

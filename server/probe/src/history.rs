@@ -1,6 +1,6 @@
 //! When the latest iterations of a running loop began, to measure the distance of a dependence.
 
-use crate::nest::{TICK, Touch};
+use crate::touch::{TICK, Touch};
 
 /// How many iterations, and how many blurred runs of them, are remembered.
 const STARTS: usize = 1 << 18;

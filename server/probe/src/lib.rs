@@ -17,13 +17,14 @@ mod shadow;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod touch;
 mod trace;
 
 /// The declarations that instrumented code starts with.
 pub const HEADER: &str = include_str!("../include/probe.h");
 
 /// How many accesses a program may number.
-pub const MOST_SITES: u32 = 1 << nest::SITE_BITS;
+pub const MOST_SITES: u32 = 1 << touch::SITE_BITS;
 /// How many loops it may number.
 pub const MOST_LOOPS: u32 = 1 << nest::LOOP_BITS;
 

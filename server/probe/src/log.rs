@@ -7,7 +7,8 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::nest::{CARRIED, Nest, SITE_BITS, SITE_MASK, Touch};
+use crate::nest::{CARRIED, Nest};
+use crate::touch::{SITE_BITS, SITE_MASK, Touch};
 
 const RECENT_BITS: u32 = 15;
 

@@ -7,17 +7,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::history::History;
+use crate::touch::{SITE_BITS, TICK, Touch};
 
-pub const SITE_BITS: u32 = 22;
 pub const LOOP_BITS: u32 = 17;
 /// How many watched loops may run inside one another.
 pub const DEPTH_LIMIT: usize = 40;
-pub const SITE_MASK: u64 = (1 << SITE_BITS) - 1;
-pub const CLOCK_SHIFT: u32 = SITE_BITS + 1;
-pub const TICK: Touch = 1 << CLOCK_SHIFT;
-
-/// A time in the high 41 bits, and a site in the low ones. Later touches compare greater, and 0 is none.
-pub type Touch = u64;
 
 /// Tags leave room below them for a kind and two sites.
 const TAG_SHIFT: u32 = 2 * SITE_BITS + 2;

@@ -3,7 +3,7 @@
 //! A page starts with cells as wide as its first access, at most 8 bytes, and is split only when a
 //! narrower access touches it. So the shadow follows the data touched, not the length of the run.
 
-use crate::nest::SITE_BITS;
+use crate::touch::SITE_BITS;
 
 /// Set in a cell's last read when [`Shadow::earlier`] holds reads before it.
 pub const HAS_EARLIER: u64 = 1 << SITE_BITS;
@@ -12,7 +12,7 @@ const PAGE: usize = 1 << PAGE_BITS;
 const TABLE_BITS: usize = 18;
 const ADDRESS_BITS: usize = 48;
 
-/// The last write and the last read, each a [`crate::nest::Touch`].
+/// The last write and the last read, each a [`crate::touch::Touch`].
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Cell {
     pub write: u64,

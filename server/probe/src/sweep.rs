@@ -4,8 +4,8 @@
 //! cell is checked, and each further cell of its class just takes over the outcome.
 
 use crate::dependences::Dependences;
-use crate::nest::{CLOCK_SHIFT, TICK, Touch};
 use crate::shadow::{self, Cell, Full};
+use crate::touch::{CLOCK_SHIFT, TICK, Touch};
 
 /// A range of this many bytes suggests that all of its pages get touched.
 const DENSE: usize = 256;

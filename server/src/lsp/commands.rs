@@ -8,22 +8,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp::lsp_types as lsp;
 
+use super::backend::Backend;
+use super::convert;
 use super::features::{actions, overview, wording};
+use super::names::{APPLY, CANCEL, CONFIGURE, FIX_ALL, OVERVIEW, PROFILE, PROFILE_AFRESH, REPORT, TUNE};
 use super::program::Table;
 use super::results::Survey;
 use super::worker::Event;
-use super::{Backend, convert};
-
-pub(super) const PROFILE: &str = "parlens.profile";
-pub(super) const PROFILE_AFRESH: &str = "parlens.profileAfresh";
-pub(super) const TUNE: &str = "parlens.tune";
-pub(super) const APPLY: &str = "parlens.apply";
-const CONFIGURE: &str = "parlens.configure";
-const REPORT: &str = "parlens.report";
-const FIX_ALL: &str = "parlens.fixAll";
-const OVERVIEW: &str = "parlens.overview";
-const CANCEL: &str = "parlens.cancel";
-pub(super) const ALL: [&str; 9] = [PROFILE, TUNE, REPORT, FIX_ALL, OVERVIEW, CANCEL, PROFILE_AFRESH, CONFIGURE, APPLY];
 
 /// A command's argument: a document or folder of the project, and for tuning perhaps a line, from 0.
 #[derive(Deserialize)]

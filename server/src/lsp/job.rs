@@ -17,7 +17,8 @@ use tokio::process::ChildStdout;
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
-use super::{Backend, Shared};
+use super::backend::Backend;
+use super::state::{Running, Shared};
 use crate::channel::{self, Message};
 use crate::wording::{self, editor};
 
@@ -29,27 +30,6 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How many lines of a failure's cause are shown, and how much of each. The log has the rest.
 const SHOWN_LINES: usize = 3;
 const SHOWN_CHARACTERS: usize = 240;
-
-/// The command that is under way. There is one at a time, since two would disturb each other's timing.
-pub(super) struct Running {
-    token: Option<lsp::ProgressToken>,
-    group: Option<Pid>,
-    cancel: Option<oneshot::Sender<()>>,
-}
-
-impl Running {
-    /// Cancels it, unless the token is another's.
-    pub fn cancel(&mut self, token: Option<&lsp::ProgressToken>) {
-        if token.is_none() || token == self.token.as_ref() {
-            self.cancel = None;
-        }
-    }
-
-    /// Does what Ctrl-C would do in a terminal.
-    pub fn interrupt(&self) {
-        self.group.into_iter().for_each(|group| _ = kill_process_group(group, Signal::INT));
-    }
-}
 
 #[derive(Clone)]
 struct Progress {

@@ -5,6 +5,7 @@
 //! current text of every open document.
 
 mod allocator;
+mod backend;
 mod commands;
 mod convert;
 mod document;
@@ -13,27 +14,28 @@ mod guard;
 mod intake;
 mod job;
 mod markdown;
+mod names;
 mod program;
 mod projects;
 mod results;
 mod settings;
+mod state;
 mod tuning;
 mod worker;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp::lsp_types as lsp;
-use tower_lsp::{Client, LanguageServer, LspService, Server};
+use tower_lsp::{LanguageServer, LspService, Server};
 
+use backend::Backend;
 use document::Document;
 use results::Analysed;
-use settings::{Abilities, Settings};
+use settings::Abilities;
+use state::{Shared, State};
 use worker::Event;
 
 /// How long a hover waits for a loop that was put off.
@@ -42,122 +44,6 @@ const HOVER_PATIENCE: Duration = Duration::from_secs(3);
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
 /// The protocol's code for a request that was sound and still failed.
 const REQUEST_FAILED: i64 = -32803;
-
-/// What the client can do, and what it has opened.
-#[derive(Default)]
-struct State {
-    abilities: Abilities,
-    settings: Settings,
-    folders: Vec<PathBuf>,
-    documents: HashMap<lsp::Url, Document>,
-    /// How often a document has been opened, changed or closed.
-    edition: u64,
-    running: Option<job::Running>,
-    shut_down: bool,
-}
-
-impl State {
-    /// The documents, for a change that outdates every analysis so far.
-    fn edited(&mut self) -> &mut HashMap<lsp::Url, Document> {
-        self.edition += 1;
-        &mut self.documents
-    }
-
-    fn root_of(&self, path: &Path) -> PathBuf {
-        let around = self.folders.iter().filter(|folder| path.starts_with(folder));
-        let folder = around.max_by_key(|folder| folder.as_os_str().len()).map(PathBuf::as_path);
-        parlens_driver::marked_root(path).or(folder).or(path.parent()).unwrap_or(path).into()
-    }
-}
-
-#[derive(Clone, Default)]
-struct Shared(Arc<Mutex<State>>);
-
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Ends the command that is under way, and gives the server's exit status.
-    fn leave(&self) -> u8 {
-        let state = self.lock();
-        state.running.iter().for_each(job::Running::interrupt);
-        (!state.shut_down).into()
-    }
-}
-
-struct Backend {
-    client: Client,
-    state: Shared,
-    wake: crossbeam_channel::Sender<Event>,
-}
-
-impl Backend {
-    fn changed(&self, event: Event) {
-        // The worker lives as long as the process does.
-        _ = self.wake.send(event);
-    }
-
-    fn abilities(&self) -> Abilities {
-        self.state.lock().abilities
-    }
-
-    fn look_at(&self, uri: &lsp::Url, bytes: std::ops::Range<usize>) {
-        if let Some(document) = self.state.lock().documents.get_mut(uri) {
-            document.in_sight = bytes;
-        }
-    }
-
-    /// The first analysis of a document that is `enough`, and that read every open document as it is now.
-    async fn analysed_until(&self, uri: &lsp::Url, enough: impl Fn(&Analysed) -> bool) -> Option<Arc<Analysed>> {
-        let mut results = self.state.lock().documents.get(uri)?.result.subscribe();
-        loop {
-            let edition = self.state.lock().edition;
-            if results.borrow().as_ref().is_none_or(|known| known.edition < edition) {
-                self.changed(Event::Asked(uri.clone()));
-            }
-            let is_ready = |known: &Analysed| known.edition >= edition && enough(known);
-            let found = results.wait_for(|result| result.as_deref().is_some_and(is_ready)).await.ok()?.clone()?;
-            if found.edition == self.state.lock().edition {
-                return Some(found);
-            }
-        }
-    }
-
-    async fn analysed(&self, uri: &lsp::Url) -> Option<Arc<Analysed>> {
-        self.analysed_until(uri, |_| true).await
-    }
-
-    /// Takes the `parlens` section of the editor's settings, and tells whether they have changed.
-    async fn configure(&self, section: &Value) -> bool {
-        match Settings::read(section) {
-            Ok(settings) => return std::mem::replace(&mut self.state.lock().settings, settings) != settings,
-            Err(why) => self.client.show_message(lsp::MessageType::WARNING, format!("parlens: {why}")).await,
-        }
-        false
-    }
-
-    async fn reconfigure(&self, section: &Value) {
-        if self.configure(section).await {
-            self.changed(Event::SettingsChanged);
-        }
-    }
-
-    /// Asks the editor for the settings, if it can be asked.
-    async fn fetch_settings(&self) {
-        if self.abilities().configuration {
-            let item = lsp::ConfigurationItem { scope_uri: None, section: Some("parlens".into()) };
-            let sections = self.client.configuration(vec![item]).await.unwrap_or_default();
-            if let Some(section) = sections.first().filter(|section| !section.is_null()) {
-                self.reconfigure(section).await;
-            }
-        }
-    }
-
-    async fn cancel_progress(&self, params: lsp::WorkDoneProgressCancelParams) {
-        self.state.lock().running.iter_mut().for_each(|running| running.cancel(Some(&params.token)));
-    }
-}
 
 fn capabilities(abilities: Abilities) -> lsp::ServerCapabilities {
     let sync = lsp::TextDocumentSyncOptions {
@@ -182,7 +68,7 @@ fn capabilities(abilities: Abilities) -> lsp::ServerCapabilities {
         inlay_hint_provider: Some(lsp::OneOf::Left(true)),
         code_lens_provider: Some(lsp::CodeLensOptions { resolve_provider: Some(false) }),
         execute_command_provider: Some(lsp::ExecuteCommandOptions {
-            commands: commands::ALL.map(String::from).into(),
+            commands: names::ALL.map(String::from).into(),
             work_done_progress_options: lsp::WorkDoneProgressOptions { work_done_progress: Some(true) },
         }),
         workspace: Some(lsp::WorkspaceServerCapabilities { workspace_folders: Some(folders), file_operations: None }),

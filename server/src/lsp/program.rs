@@ -8,7 +8,7 @@ use parlens_driver::{ProgramConfig, Project, write_atomically};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types as lsp;
 
-use super::Backend;
+use super::backend::Backend;
 use crate::embedded::RUNTIMES;
 
 #[derive(Serialize, Deserialize)]

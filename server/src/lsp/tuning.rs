@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 use tower_lsp::lsp_types as lsp;
 
-use super::Backend;
+use super::backend::Backend;
 use super::features::{actions, wording};
 use super::program::Table;
 use crate::wording::editor;

@@ -15,11 +15,12 @@ use parlens_driver::{Reading, Selection, Sources, files_of_others};
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
 
+use super::convert;
 use super::features::diagnostics::diagnostics;
 use super::projects::{Projects, Stamps};
 use super::results::{Analysed, Counts, Snapshot, Survey};
 use super::settings::When;
-use super::{Shared, convert};
+use super::state::Shared;
 use crate::wording::editor;
 
 /// How often the projects' files are looked at, for file systems that report no changes.
@@ -131,7 +132,7 @@ impl Worker {
 
     fn snapshots(&mut self) -> Vec<Snapshot> {
         let state = self.state.lock();
-        let snapshot = |(uri, open): (&lsp::Url, &super::Document)| Snapshot {
+        let snapshot = |(uri, open): (&lsp::Url, &super::document::Document)| Snapshot {
             uri: uri.clone(),
             version: open.version,
             edition: state.edition,

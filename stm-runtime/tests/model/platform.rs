@@ -8,6 +8,7 @@ pub use loom::sync::atomic::fence;
 use crate::stripes::STRIPE_SHIFT;
 
 pub const STRIPE_BITS: u32 = 1;
+pub const OWNER_BITS: u32 = 12;
 pub const MAX_THREADS: usize = 2;
 pub const LOCK_SPINS: u32 = 1;
 

@@ -17,8 +17,9 @@ use rayon::prelude::*;
 use siphasher::sip::SipHasher13;
 use tempfile::TempDir;
 
+use crate::argument::Argument;
 use crate::compile::{Compilation, Manifest, compiler_call};
-use crate::compiler::{self, Argument};
+use crate::compiler::{self};
 use crate::journal::{self, Backup};
 use crate::measure::process::{Ending, Supervision};
 use crate::measure::written::Inventory;

@@ -13,8 +13,9 @@ use parlens_profile::name;
 use parlens_syntax::{SourceFile, Unit, tidy};
 use serde::{Deserialize, Serialize};
 
+use crate::argument::Argument;
 use crate::cache::{Cache, Entry, hash};
-use crate::compiler::{Argument, reading_flags};
+use crate::compiler::reading_flags;
 use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument};
 
 #[derive(Debug, Serialize, Deserialize)]

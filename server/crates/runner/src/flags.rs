@@ -7,7 +7,7 @@ use std::path::Path;
 
 use parlens_syntax::Dialect;
 
-use crate::compiler::{Argument, PREPROCESSOR_FLAGS};
+use crate::argument::{Argument, PREPROCESSOR_FLAGS};
 
 /// How deep response files may name one another, and how large one may be.
 const RESPONSE_DEPTH: usize = 8;

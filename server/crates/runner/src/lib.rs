@@ -4,6 +4,7 @@
 //! sources, so that the run watches only what the analysis leaves open.
 
 mod annex;
+mod argument;
 mod attribute;
 mod build;
 mod cache;
@@ -20,6 +21,7 @@ mod mirror;
 mod order;
 mod released;
 mod run;
+mod script;
 pub mod shim;
 mod tools;
 pub mod usage;

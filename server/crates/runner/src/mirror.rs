@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use regex::bytes::{Captures, Regex};
 
-use crate::{journal, shim};
+use crate::{journal, script};
 
 /// A larger project is probably a home folder that happens to be a repository.
 const SIZE_LIMIT: u64 = 8 << 30;
@@ -51,7 +51,7 @@ impl Mirror {
         let roots: Vec<PathBuf> = std::iter::once(root.into()).chain(annexes).collect();
         let spelled =
             |path: &PathBuf| String::from_iter(path.as_os_str().as_bytes().iter().map(|byte| format!(r"\x{byte:02x}")));
-        let (root_text, compiler) = (Vec::from_iter(roots.iter().map(spelled)).join("|"), shim::NAME_PATTERN);
+        let (root_text, compiler) = (Vec::from_iter(roots.iter().map(spelled)).join("|"), script::NAME_PATTERN);
         let paths = Regex::new(&format!(
             r#"(?m)(^|[^\w./+-]|-[ILBCSo])(?:((?-u:{root_text}))([^\w.+-]|$)|((?:/[\w.+-]+)+/{compiler})([^\w./+-]|$))"#
         ))?;
@@ -114,7 +114,8 @@ impl Mirror {
             let script = self.scratch.join("absolute").join(compiler.strip_prefix("/").unwrap_or(compiler));
             if !part(2).is_empty() {
                 [part(1), self.base.as_os_str().as_bytes(), part(2), part(3)].concat()
-            } else if self.shims && compiler.is_file() && shim::write_script(&self.scratch, &script, compiler).is_ok() {
+            } else if self.shims && compiler.is_file() && script::write_script(&self.scratch, &script, compiler).is_ok()
+            {
                 [part(1), script.as_os_str().as_bytes(), part(5)].concat()
             } else {
                 part(0).to_vec()

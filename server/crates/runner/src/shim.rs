@@ -6,19 +6,19 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use parlens_profile::name;
 
+use crate::argument::Argument;
 use crate::compile::Compilation;
-use crate::compiler::{Argument, is_launcher};
+use crate::compiler::is_launcher;
+pub use crate::script::COMMAND;
+use crate::script::{NAME_PATTERN, write_script};
 use crate::{mirror, tools};
 
-/// The hidden command that the scripts call, with the scratch folder, the compiler and its arguments.
-pub const COMMAND: &str = "__compile";
 pub(crate) const LIBRARY: &str = "libparlens.a";
 pub(crate) const SYSTEM_LIBRARIES: [&str; 3] = ["-lpthread", "-lm", "-ldl"];
 /// The file whose presence turns instrumentation off, and which lists the flags to add.
@@ -27,18 +27,6 @@ const ADDED_FLAGS: &str = "added-flags";
 const BUNDLED_STM: &str = "bundled-stm";
 /// The file in it whose presence has basic blocks counted.
 const COUNTED: &str = "counted";
-/// The names that gcc and clang go by.
-pub(crate) const NAME_PATTERN: &str =
-    r"(?:[\w.]+-(?:[\w.]+-)*(?:gcc|g\+\+)|gcc|g\+\+|clang\+\+|clang|cc|c\+\+)(?:-[0-9]+)?";
-
-/// Writes the script that stands in for `compiler`.
-pub(crate) fn write_script(scratch: &Path, script: &Path, compiler: &Path) -> Result<()> {
-    let own = std::env::current_exe()?;
-    let words = [own.as_path(), COMMAND.as_ref(), scratch, compiler].map(Path::to_string_lossy);
-    fs::create_dir_all(script.parent().unwrap_or(scratch))?;
-    fs::write(script, format!("#!/bin/sh\nexec {} \"$@\"\n", shlex::try_join(words.iter().map(AsRef::as_ref))?))?;
-    Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
-}
 
 /// Writes a script for each compiler in `PATH` and each of the other [`tools`], and returns their folder.
 pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {

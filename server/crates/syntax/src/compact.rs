@@ -4,9 +4,10 @@
 
 use crate::lower::Lowered;
 use crate::renumber::Renumbering;
-use crate::revise::Step;
 use crate::source::SourceFile;
-use crate::unit::{TokenRange, Unit};
+use crate::span::TokenRange;
+use crate::step::Step;
+use crate::unit::Unit;
 
 /// A shorter run of system tokens is not worth a walk over the unit.
 const SHORTEST_RUN: u32 = 256;

@@ -56,7 +56,7 @@ impl Dialect {
         }
         let in_pragmas = pragmas.iter().filter(|pragma| starts_with(pragma, "GCC")).flat_map(|pragma| &pragma.tokens);
         let starts = (0..tokens.len()).filter(|&at| !tokens[at].system && tokens[at].text.starts_with("__attribute"));
-        let in_attributes = starts.flat_map(|at| &tokens[at + 1..][..crate::parse::group_length(&tokens[at + 1..])]);
+        let in_attributes = starts.flat_map(|at| &tokens[at + 1..][..crate::brackets::group_length(&tokens[at + 1..])]);
         for word in in_pragmas.chain(in_attributes).map(|token| token.text) {
             dialect.wraps |= word.contains("wrapv") || word.contains("no-strict-overflow");
             dialect.loose_aliasing |= word.contains("may_alias") || word.contains("no-strict-aliasing");

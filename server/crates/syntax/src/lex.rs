@@ -4,7 +4,8 @@
 
 use ustr::Ustr;
 
-use crate::source::{FileId, Span};
+use crate::mark::{Mark, Variance};
+use crate::span::{FileId, Span};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// Lexing ends here, and the preprocessor then refuses the file.
@@ -52,10 +53,20 @@ pub struct Token {
     pub positional: bool,
     /// It named a macro during that macro's own expansion, and is never expanded again.
     pub(crate) painted: bool,
-    pub(crate) mark: crate::preprocess::Mark,
+    pub(crate) mark: Mark,
 }
 
 impl Token {
+    /// Why another build may have other text in this token's place.
+    pub fn variance(&self) -> Option<Variance> {
+        self.mark.variance()
+    }
+
+    /// Why another build may have more text just before this token.
+    pub fn variance_before(&self) -> Option<Variance> {
+        self.mark.variance_before()
+    }
+
     pub fn is(&self, text: &str) -> bool {
         self.text.as_str() == text
     }

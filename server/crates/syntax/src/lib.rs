@@ -3,29 +3,40 @@
 //! It reads files only through [`Files`], and never fails: code that it cannot read becomes a
 //! [`ir::StmtKind::Unreadable`] or [`ir::ExprKind::Unknown`] node that says why.
 
+mod brackets;
 mod compact;
 mod constant;
 mod dated;
 mod dialect;
 pub mod flow;
+mod intrinsic;
 pub mod ir;
 mod lex;
 mod lower;
+mod mark;
 mod parse;
 mod preprocess;
 mod renumber;
 mod revise;
+mod revision;
 mod source;
+mod span;
+mod step;
+mod tree;
 pub mod types;
 mod unit;
 mod visit;
 
 pub use dialect::Dialect;
+pub use intrinsic::Intrinsic;
 pub use lex::{Origin, Token, TokenKind};
-pub use preprocess::{Intrinsic, Options, Pragma, Problem, Variance, tidy};
-pub use revise::{Revision, Step, Version};
-pub use source::{FileId, Files, Position, SourceFile, Span};
-pub use unit::{TokenRange, Unit};
+pub use mark::Variance;
+pub use preprocess::{Options, Pragma, Problem, tidy};
+pub use revision::{Revision, Version};
+pub use source::{Files, Position, SourceFile};
+pub use span::{FileId, Span, TokenRange};
+pub use step::Step;
+pub use unit::Unit;
 pub use ustr::Ustr as Name;
 pub use visit::Node;
 

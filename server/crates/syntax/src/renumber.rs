@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Variable};
-use crate::revise::Step;
+use crate::span::TokenRange;
+use crate::step::Step;
 use crate::types::{Length, Type, TypeKind};
-use crate::unit::TokenRange;
 
 #[derive(Default)]
 pub(crate) struct Renumbering {

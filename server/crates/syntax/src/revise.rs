@@ -3,122 +3,25 @@
 //! That works for a change of comments, blanks or skipped text, and for one within a function's body
 //! that has no effect beyond it. The result is the unit that [`Unit::parse`] would give.
 
-use std::collections::{HashMap, VecDeque};
-use std::ops::{Range, RangeInclusive};
+use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use ustr::{Ustr, UstrSet};
+use ustr::UstrSet;
 
-use crate::ir::VariableId;
 use crate::lex::{Origin, Token, TokenKind, lex};
-use crate::lower::{History, Lowered};
-use crate::preprocess::again::{Macros, expand_at, is_self_contained};
+use crate::lower::Lowered;
+use crate::preprocess::again::{expand_at, is_self_contained};
 use crate::preprocess::{Options, Pragma};
 use crate::renumber::Renumbering;
-use crate::source::{FileId, SourceFile, Span};
-use crate::unit::{TokenRange, Unit};
+use crate::revision::{Revisable, Revision, Version};
+use crate::source::SourceFile;
+use crate::span::{FileId, Span, TokenRange};
+use crate::step::Step;
+use crate::unit::Unit;
 
 /// How many of its last revisions a unit remembers.
 const REMEMBERED: usize = 32;
-
-/// A change of numbering: everything from `from` on moves by `by`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Step {
-    pub from: u32,
-    pub by: i32,
-}
-
-impl Step {
-    pub(crate) fn between(old: u32, new: u32) -> Step {
-        Step { from: old, by: new.wrapping_sub(old) as i32 }
-    }
-
-    pub fn moved(self, number: u32) -> u32 {
-        if number >= self.from { number.wrapping_add_signed(self.by) } else { number }
-    }
-
-    pub(crate) fn apply(self, number: &mut u32) {
-        *number = self.moved(*number);
-    }
-
-    pub fn range(self, range: &Range<u32>) -> Range<u32> {
-        let start = self.moved(range.start);
-        start..if range.is_empty() { start } else { self.moved(range.end - 1) + 1 }
-    }
-
-    pub fn tokens(self, range: TokenRange) -> TokenRange {
-        let moved = self.range(&(range.start..range.end));
-        TokenRange::new(moved.start, moved.end)
-    }
-
-    pub fn variable(self, id: VariableId) -> VariableId {
-        VariableId(self.moved(id.0))
-    }
-
-    fn span(self, span: &mut Span) {
-        if span.file == FileId::default() {
-            Range { start: span.start, end: span.end } = self.range(&(span.start..span.end));
-        }
-    }
-
-    fn token(self, token: &mut Token) {
-        self.span(&mut token.span);
-        self.span(&mut token.expansion);
-    }
-}
-
-/// What one edit did to a unit, for those who keep results about its other functions.
-#[derive(Clone, Debug)]
-pub struct Revision {
-    /// The lines that it may have changed, as they were numbered before.
-    pub lines_touched: RangeInclusive<u32>,
-    /// The functions with text on those lines.
-    pub touched: Vec<usize>,
-    /// The functions in which `__LINE__` has another value now, other than in a failed assertion's message.
-    pub lines_renumbered: Vec<usize>,
-    /// The words that came into the function or left it.
-    pub words: Vec<Ustr>,
-    /// It changed a property of a variable outside the function.
-    pub far_reaching: bool,
-    pub bytes: Step,
-    pub lines: Step,
-    pub tokens: Step,
-    pub variables: Step,
-}
-
-/// Names one state of one reading of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version {
-    reading: u64,
-    revisions: usize,
-}
-
-/// What a unit keeps in order to be revised.
-pub(crate) struct Revisable {
-    pub macros: Macros,
-    /// Each `#` that ends a run of skipped text, by its byte.
-    skipped: Vec<u32>,
-    history: History,
-    /// Its text depends on its layout in ways that are not followed, as with `__COUNTER__`.
-    rigid: bool,
-    version: Version,
-    revisions: VecDeque<Revision>,
-}
-
-impl Revisable {
-    pub fn new(macros: Macros, skipped: Vec<u32>, history: History, rigid: bool) -> Revisable {
-        static READINGS: AtomicU64 = AtomicU64::new(0);
-        let version = Version { reading: READINGS.fetch_add(1, Ordering::Relaxed), revisions: 0 };
-        Revisable { macros, skipped, history, rigid, version, revisions: VecDeque::new() }
-    }
-
-    /// Keeps only what tells whether a word is a macro.
-    pub fn forget(&mut self) {
-        (self.history, self.skipped, self.rigid) = (History::default(), Vec::new(), true);
-        self.macros.forget_system();
-    }
-}
 
 /// The bytes of `old` outside of which `new` is the same.
 fn difference(old: &[u8], new: &[u8]) -> Range<u32> {

@@ -9,34 +9,10 @@ use crate::dialect::Dialect;
 use crate::ir::{Function, Variable, VariableId};
 use crate::lex::{Origin, Token};
 use crate::preprocess::{self, Options, Pragma, Preprocessed, Problem};
-use crate::revise::Revisable;
-use crate::source::{FileId, Files, SourceFile, Span};
+use crate::revision::Revisable;
+use crate::source::{Files, SourceFile};
+use crate::span::{FileId, Span, TokenRange};
 use crate::types::Record;
-
-/// A range of a unit's tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TokenRange {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl TokenRange {
-    pub fn new(start: u32, end: u32) -> TokenRange {
-        TokenRange { start, end }
-    }
-
-    pub fn single(token: u32) -> TokenRange {
-        TokenRange { start: token, end: token + 1 }
-    }
-
-    pub fn contains(self, token: u32) -> bool {
-        self.start <= token && token < self.end
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.start >= self.end
-    }
-}
 
 pub struct Unit {
     /// The main file comes first.

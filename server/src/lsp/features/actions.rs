@@ -8,7 +8,7 @@ use tower_lsp::lsp_types as lsp;
 
 use super::diagnostics::diagnostic;
 use super::lenses::command;
-use crate::lsp::commands::{APPLY, PROFILE, PROFILE_AFRESH};
+use crate::lsp::names::{APPLY, PROFILE, PROFILE_AFRESH};
 use crate::lsp::results::Analysed;
 use crate::lsp::settings::Abilities;
 

@@ -4,7 +4,7 @@ use serde_json::json;
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::expected;
-use crate::lsp::commands::{PROFILE, TUNE};
+use crate::lsp::names::{PROFILE, TUNE};
 use crate::lsp::results::Analysed;
 
 /// A command for this document, or for what is at one of its lines.

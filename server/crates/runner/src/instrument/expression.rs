@@ -7,7 +7,7 @@ use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::TypeKind;
 
-use super::{Hooks, Writer};
+use super::writer::{Hooks, Writer, makes_object};
 
 /// The library functions that `probe.h` stands in for, and how many arguments each takes.
 const WRAPPED: [(&str, usize); 15] = [
@@ -37,17 +37,6 @@ fn has_address(expr: &Expr) -> bool {
         ExprKind::Member { base, .. } => has_address(base),
         _ => false,
     }
-}
-
-/// Whether it makes an object that must outlive it, and so cannot be put in a block of its own.
-pub(super) fn makes_object(expr: &Expr) -> bool {
-    Node::Expr(expr).any_expr(&|part| match &part.kind {
-        ExprKind::Literal(_) => part.ty.is_array(),
-        ExprKind::AddressOf(operand) => {
-            Node::Expr(operand).any_expr(&|inner| matches!(inner.kind, ExprKind::Literal(_)))
-        }
-        _ => false,
-    })
 }
 
 impl Writer<'_> {

@@ -7,14 +7,17 @@ mod expression;
 mod repeats;
 mod statement;
 mod traced;
+mod writer;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write as _;
 
 use parlens_analysis::{alarm, identity};
-use parlens_syntax::ir::{Expr, ExprKind, Function, Stmt, StmtKind, VariableId};
-use parlens_syntax::{Node, TokenRange, Unit};
+use parlens_syntax::ir::{Function, Stmt, StmtKind};
+use parlens_syntax::{Node, Unit};
 use serde::{Deserialize, Serialize};
+
+use writer::{Hooks, Writer, is_site};
 
 /// The file name under which a compiler reports an error in an instrumented function.
 pub(crate) const FUNCTION_MARK: &str = "parlens-function-";
@@ -61,77 +64,6 @@ impl FunctionMap {
             map
         };
         unit.functions.iter().map(map).collect()
-    }
-}
-
-fn is_site(unit: &Unit, expr: &Expr) -> bool {
-    match expr.kind {
-        ExprKind::Variable(id) => !unit.variable(id).is_register() && !expr.ty.is_array(),
-        ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Deref(_) => !expr.ty.is_array(),
-        ExprKind::Call { .. } => true,
-        _ => false,
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Hooks {
-    Off,
-    /// Called only while a loop is watched.
-    Guarded,
-    On,
-    /// Accesses fill the columns of a table.
-    Traced,
-}
-
-struct Writer<'a> {
-    unit: &'a Unit,
-    function: &'a Function,
-    /// The number of each site and loop, by its token.
-    sites: HashMap<u32, u32>,
-    loops: HashMap<u32, u32>,
-    reporting: BTreeSet<u32>,
-    hooks: Hooks,
-    /// The structs whose accesses need no hooks.
-    private: HashSet<VariableId>,
-    /// The reads that may be echoed from here on, whether a simple statement is being written, and the echoes found.
-    reads: Vec<repeats::Read<'a>>,
-    in_simple: bool,
-    echoes: Vec<(u32, u32)>,
-    /// The initialisers of the columns of the traced loop that is being written.
-    columns: Vec<String>,
-    /// The variable to which operations are added.
-    counter: String,
-    out: &'a mut Vec<u8>,
-}
-
-impl Writer<'_> {
-    fn put(&mut self, text: impl AsRef<str>) {
-        self.out.extend(text.as_ref().bytes().chain(*b" "));
-    }
-
-    fn copy(&mut self, start: u32, end: u32) {
-        let tokens = self.unit.slice(TokenRange::new(start, end));
-        for (at, token) in tokens.iter().enumerate() {
-            // A hook may need the variable's address, unless it names a machine register.
-            let pinned = || tokens[at..].iter().take_while(|next| !next.is(";")).any(|next| next.text.contains("asm"));
-            if !token.is("register") || pinned() {
-                self.out.extend(self.unit.source(token.span).iter().chain(b" "));
-            }
-        }
-    }
-
-    /// Copies `range`, but has `write` write each of `parts`.
-    fn splice<T: Copy>(&mut self, range: TokenRange, mut parts: Vec<(TokenRange, T)>, write: &dyn Fn(&mut Self, T)) {
-        parts.sort_by_key(|part| part.0.start);
-        let mut at = range.start;
-        for (tokens, part) in parts {
-            if tokens.start >= at && tokens.end <= range.end {
-                self.copy(at, tokens.start);
-                write(self, part);
-                at = tokens.end;
-            }
-        }
-        self.copy(at, range.end);
     }
 }
 

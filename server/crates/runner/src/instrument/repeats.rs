@@ -12,22 +12,10 @@ use parlens_syntax::ir::{Expr, ExprKind, Function, Stmt, StmtKind, VariableId};
 use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Node, Token, Unit};
 
-use super::Writer;
+use super::writer::{Read, Writer, is_site, makes_object};
 
 /// How many reads are remembered, which keeps the search linear in a long block.
 const REMEMBERED: usize = 256;
-
-/// A read with a hook, which later ones may echo.
-pub(super) struct Read<'a> {
-    site: u32,
-    tokens: &'a [Token],
-    /// What its names mean, since an inner declaration may hide an outer one.
-    variables: Vec<VariableId>,
-    constants: Vec<i128>,
-    root: Option<VariableId>,
-    /// Its address is computed from memory.
-    is_indirect: bool,
-}
 
 /// The local structs that only their names reach, and that no loop shares between its iterations.
 pub(super) fn private_structs(unit: &Unit, function: &Function) -> HashSet<VariableId> {
@@ -68,7 +56,7 @@ impl<'a> Writer<'a> {
             ExprKind::Binary(op, _, right) => op.is_logical() && has_site(right),
             ExprKind::Member { field, .. } => field.is_bit_field,
             ExprKind::Literal(_) => expr.ty.is_array(),
-            ExprKind::AddressOf(_) => super::expression::makes_object(expr),
+            ExprKind::AddressOf(_) => makes_object(expr),
             kind => matches!(kind, ExprKind::Statements(_) | ExprKind::NextArgument(_) | ExprKind::Unknown(..)),
         };
         // The compiler may choose another side of these than we do, or none.
@@ -98,7 +86,7 @@ impl<'a> Writer<'a> {
         let (mut variables, mut constants, mut is_indirect, mut changes) = (Vec::new(), Vec::new(), false, false);
         Node::Expr(place).each_expr(&mut |part| {
             variables.extend(part.variable());
-            is_indirect |= part.anchor != place.anchor && super::is_site(self.unit, part);
+            is_indirect |= part.anchor != place.anchor && is_site(self.unit, part);
             match &part.kind {
                 &ExprKind::Int(value) => constants.push(value),
                 ExprKind::Cast(_) => match part.ty.target().unwrap_or(&part.ty).size(&self.unit.records) {

@@ -4,7 +4,7 @@ use parlens_analysis::{alarm, cost, jumps, operands};
 use parlens_syntax::Node;
 use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 
-use super::{Hooks, Writer};
+use super::writer::{Hooks, Writer};
 
 /// The probe lists objects from this size on, to tell whether two pointers share one.
 pub(super) const LISTED_BYTES: u64 = 64;

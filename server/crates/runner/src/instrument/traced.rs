@@ -6,7 +6,7 @@ use parlens_probe::has_room_for;
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, Loop, LoopKind, Stmt, StmtKind};
 
-use super::{Hooks, Writer};
+use super::writer::{Hooks, Writer};
 
 /// A loop with more sites is not traced.
 const MOST_COLUMNS: usize = 960;

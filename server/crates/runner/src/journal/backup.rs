@@ -7,7 +7,7 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::CURRENT;
+use super::open::CURRENT;
 
 pub(super) const KIND: &str = "backup";
 const TREE: &str = "tree";

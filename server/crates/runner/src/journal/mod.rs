@@ -5,49 +5,31 @@
 //! puts back the [`Backup`]s, and removes the drafts and the temporary folder.
 
 mod backup;
+mod open;
 mod processes;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use backup::Backup;
 pub(crate) use backup::protect;
+use open::{CURRENT, Journal, is_private, lock_shelf, private_folders};
 
 /// The variable that marks every process of a command. It holds the journal's name.
 const MARK: &str = "PARLENS_JOURNAL";
 /// The link to the command's temporary folder.
 const TEMPORARY: &str = "temporary";
 
-struct Journal {
-    folder: PathBuf,
-    _lock: File,
-}
-
-static CURRENT: OnceLock<Journal> = OnceLock::new();
-
 /// Where journals may be, in order of preference. Machines may share a home folder, but not their processes.
 fn shelves() -> Vec<PathBuf> {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let spare = std::env::temp_dir().join(format!("parlens-journals-{}", rustix::process::geteuid().as_raw()));
     crate::home::state_folder().map(|state| state.join("journals").join(host)).into_iter().chain([spare]).collect()
-}
-
-fn is_private(folder: &Path) -> bool {
-    let is_own = |about: fs::Metadata| about.uid() == rustix::process::geteuid().as_raw() && about.mode() & 0o022 == 0;
-    folder.symlink_metadata().is_ok_and(is_own)
-}
-
-fn private_folders(recursive: bool) -> fs::DirBuilder {
-    let mut builder = fs::DirBuilder::new();
-    builder.recursive(recursive).mode(0o700);
-    builder
 }
 
 /// A folder's entries, in order.
@@ -59,39 +41,6 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 fn is_named(path: &Path, start: &str) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
-}
-
-/// Keeps a journal that is being opened from being taken for an unfinished one.
-fn lock_shelf(shelf: &Path) -> io::Result<File> {
-    let lock = File::create(shelf.join("lock"))?;
-    lock.lock()?;
-    Ok(lock)
-}
-
-impl Journal {
-    fn open(shelf: &Path) -> io::Result<Journal> {
-        private_folders(true).create(shelf)?;
-        if !is_private(shelf) {
-            return Err(io::Error::other(format!("{} is open to other users", shelf.display())));
-        }
-        let _shelf = lock_shelf(shelf)?;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-        let folder = shelf.join(format!("{now:x}.{}", std::process::id()));
-        fs::create_dir(&folder)?;
-        let lock = File::create(folder.join("lock"))?;
-        lock.lock()?;
-        Ok(Journal { folder, _lock: lock })
-    }
-
-    fn name(&self) -> &OsStr {
-        self.folder.file_name().unwrap_or_default()
-    }
-
-    /// A new name in the journal. Later ones sort after earlier ones.
-    fn next(&self, kind: &str) -> PathBuf {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        self.folder.join(format!("{kind}-{:08}", COUNT.fetch_add(1, Ordering::Relaxed)))
-    }
 }
 
 /// Opens this process's journal. From then on its temporary files go into a folder that the journal knows.

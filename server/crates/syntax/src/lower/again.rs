@@ -1,44 +1,13 @@
 //! Lowers one function again, in the file scope as it was at that function.
 
-use std::ops::Range;
-
-use ustr::{UstrMap, UstrSet};
-
-use super::{Lowered, Lowering, Meaning, Scope};
-use crate::ir::VariableId;
+use super::Lowering;
+use super::scope::{Lowered, Meaning};
 use crate::lex::Token;
 use crate::parse::Goal;
 use crate::preprocess::Pragma;
 use crate::renumber::Renumbering;
-use crate::revise::Step;
-use crate::types::{Record, RecordId, Type};
-use crate::unit::TokenRange;
-
-/// What one function added to the unit.
-#[derive(Clone)]
-pub(super) struct Extent {
-    /// The number of its item.
-    pub date: u32,
-    pub first_token: u32,
-    pub variables: Range<u32>,
-    pub records: Range<u32>,
-}
-
-/// What the lowering of a unit leaves behind, each entry with the number of its item.
-#[derive(Default)]
-pub(crate) struct History {
-    pub(super) scope: Scope,
-    /// The variables with linkage, which every declaration of the same name denotes.
-    pub(super) linked: UstrMap<VariableId>,
-    pub(super) extents: Vec<Extent>,
-    /// The types and records that a later declaration replaced.
-    pub(super) retyped: Vec<(u32, VariableId, Type)>,
-    pub(super) completed: Vec<(u32, RecordId, Record)>,
-    /// The variables with static storage whose address is taken.
-    pub(super) addressed: Vec<(u32, VariableId)>,
-    /// The names in system headers whose declarations were not read, since nothing used them.
-    pub(super) skipped: UstrSet,
-}
+use crate::span::TokenRange;
+use crate::step::Step;
 
 /// How the numbers of what follows the function have changed.
 pub(crate) struct Relowered {

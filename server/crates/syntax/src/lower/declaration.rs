@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::again::Extent;
+use super::Lowering;
+use super::scope::{Extent, Meaning};
 use super::specifier::Specifiers;
-use super::{Lowering, Meaning};
 use crate::ir::{Declaration, Expr, ExprKind, Function, Stmt, Storage, Variable, VariableId};
 use crate::parse::{Goal, Parsed, Syntax, words};
+use crate::span::TokenRange;
 use crate::types::{Length, Qualifiers, Type, TypeKind};
-use crate::unit::TokenRange;
 
 /// What a declarator declares.
 pub(super) struct Declared {

@@ -1,12 +1,13 @@
 //! Lowers expressions, giving each its type and folding integer constants.
 
-use super::{Lowering, Meaning};
+use super::Lowering;
+use super::scope::Meaning;
 use crate::constant;
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
 use crate::lex::TokenKind;
 use crate::parse::{Goal, Syntax, words};
+use crate::span::TokenRange;
 use crate::types::{Length, Type, TypeKind};
-use crate::unit::TokenRange;
 
 pub(super) type Typed = (ExprKind, Type);
 

@@ -5,6 +5,7 @@
 mod again;
 mod declaration;
 mod expression;
+mod scope;
 mod special_form;
 mod specifier;
 mod statement;
@@ -12,43 +13,14 @@ mod statement;
 use tree_sitter::Parser;
 use ustr::{Ustr, UstrSet};
 
-use crate::dated::Dated;
 use crate::dialect::Dialect;
-use crate::ir::{Function, Variable, VariableId};
+use crate::ir::VariableId;
 use crate::lex::{Token, TokenKind};
 use crate::parse::{self, Goal, Outline, Parsed};
 use crate::preprocess::Pragma;
-use crate::types::{Record, RecordId, Type};
-use crate::unit::TokenRange;
-pub(crate) use again::History;
-
-#[derive(Default)]
-pub(crate) struct Lowered {
-    pub variables: Vec<Variable>,
-    pub functions: Vec<Function>,
-    pub records: Vec<Record>,
-    pub system_functions: UstrSet,
-    pub named_functions: UstrSet,
-    pub history: History,
-}
-
-#[derive(Clone)]
-enum Meaning {
-    Variable(VariableId),
-    Function(Type),
-    Typedef(Type),
-    /// An enumerator, with its value if that could be worked out.
-    Constant(Option<i128>),
-    /// An enumerator that another build may give another value.
-    Varying,
-}
-
-#[derive(Default)]
-struct Scope {
-    names: Dated<Meaning>,
-    records: Dated<RecordId>,
-    enumerations: Dated<Type>,
-}
+use crate::span::TokenRange;
+pub(crate) use scope::{History, Lowered};
+use scope::{Meaning, Scope};
 
 struct Lowering<'a> {
     tokens: &'a [Token],
@@ -150,7 +122,7 @@ impl<'a> Lowering<'a> {
 
     /// The tokens inside the brackets that open at `open`.
     fn inside(&self, open: u32) -> TokenRange {
-        let length = self.tokens.get(open as usize..).map_or(0, parse::group_length) as u32;
+        let length = self.tokens.get(open as usize..).map_or(0, crate::brackets::group_length) as u32;
         TokenRange::new(open + 1, (open + length).saturating_sub(1))
     }
 
@@ -210,5 +182,18 @@ impl<'a> Lowering<'a> {
             }
         }
         named
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_a_type_only_until_a_variable_hides_it() {
+        let tokens = crate::lex::lex(b"typedef long T; void f(void) { T *a; { int T, b; T *b; } }");
+        let lowered = lower(&tokens, &[], &Dialect::of(&tokens, &[]));
+        let names = Vec::from_iter(lowered.variables.iter().map(|variable| variable.name.as_str()));
+        assert_eq!((names, lowered.functions[0].flaw.is_none()), (vec!["a", "T", "b"], true));
     }
 }

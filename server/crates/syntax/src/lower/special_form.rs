@@ -3,9 +3,9 @@
 use super::Lowering;
 use super::expression::{Typed, unknown};
 use crate::ir::{Expr, ExprKind};
-use crate::parse::{self, words};
+use crate::parse::words;
+use crate::span::TokenRange;
 use crate::types::{Type, TypeKind};
-use crate::unit::TokenRange;
 
 /// The chosen operand stands for the whole form, but keeps its own tokens.
 fn chosen(operand: Expr) -> Typed {
@@ -15,7 +15,7 @@ fn chosen(operand: Expr) -> Typed {
 
 impl Lowering<'_> {
     pub(super) fn special_form(&mut self, name: &str, inside: TokenRange) -> Option<Typed> {
-        let operands = parse::split(self.tokens, inside, ",");
+        let operands = crate::brackets::split(self.tokens, inside, ",");
         Some(match (name, &operands[..]) {
             ("__builtin_va_arg", &[list, ty]) => {
                 (ExprKind::NextArgument(Box::new(self.expression_at(list))), self.type_name(ty).ty)
@@ -53,7 +53,7 @@ impl Lowering<'_> {
         let wanted = self.expression_at(control).ty.decayed();
         let (mut matches, mut default) = (Vec::new(), None);
         for &association in associations {
-            let name = *parse::split(self.tokens, association, ":").first()?;
+            let name = *crate::brackets::split(self.tokens, association, ":").first()?;
             let value = TokenRange::new(name.end + 1, association.end);
             if self.word(name.start) == "default" {
                 default = Some(value);

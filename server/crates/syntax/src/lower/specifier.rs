@@ -2,11 +2,12 @@
 
 use ustr::Ustr;
 
-use super::{Lowering, Meaning};
+use super::Lowering;
+use super::scope::Meaning;
 use crate::lex::TokenKind;
-use crate::parse::{self, Goal, words};
+use crate::parse::{Goal, words};
+use crate::span::TokenRange;
 use crate::types::{Field, Length, Qualifiers, Record, RecordId, Type, TypeKind};
-use crate::unit::TokenRange;
 
 #[derive(Clone)]
 pub(super) struct Specifiers {
@@ -148,8 +149,8 @@ impl Lowering<'_> {
         };
         let (mut next, mut least, mut greatest, mut all_known) = (Some(0), 0, 0, true);
         let mut varies = false;
-        for entry in parse::split(self.tokens, body, ",").into_iter().filter(|entry| !entry.is_empty()) {
-            if let Some(equals) = parse::split(self.tokens, entry, "=").get(1) {
+        for entry in crate::brackets::split(self.tokens, body, ",").into_iter().filter(|entry| !entry.is_empty()) {
+            if let Some(equals) = crate::brackets::split(self.tokens, entry, "=").get(1) {
                 next = self.expression_at(TokenRange::new(equals.start, entry.end)).constant();
             }
             let name = self.word(entry.start).into();

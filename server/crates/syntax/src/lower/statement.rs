@@ -3,7 +3,7 @@
 use super::Lowering;
 use crate::ir::{Expr, Loop, LoopKind, Stmt, StmtKind};
 use crate::parse::{Syntax, words};
-use crate::unit::TokenRange;
+use crate::span::TokenRange;
 
 const SYNTAX_ERROR: &str = "code with a syntax error";
 

@@ -7,45 +7,9 @@ mod outline;
 pub(crate) mod words;
 
 use tree_sitter::{Node, Parser, Tree};
-use ustr::Ustr;
 
-use crate::lex::Token;
-use crate::unit::TokenRange;
+use crate::span::TokenRange;
 pub(crate) use outline::{Goal, Outline, outline};
-
-/// What a name means where a piece starts: a type (`true`), something else, or nothing yet.
-pub(crate) type IsType<'a> = &'a dyn Fn(Ustr) -> Option<bool>;
-
-/// The number of tokens in the bracketed group that `tokens` start with, or all if it never closes.
-pub(crate) fn group_length(tokens: &[Token]) -> usize {
-    let mut depth = 0;
-    for (index, token) in tokens.iter().enumerate() {
-        match token.text.as_str() {
-            "(" | "[" | "{" => depth += 1,
-            ")" | "]" | "}" => depth -= 1,
-            _ => {}
-        }
-        if depth <= 0 {
-            return index + 1;
-        }
-    }
-    tokens.len()
-}
-
-/// The parts of `range` between separators that are outside all brackets.
-pub(crate) fn split(tokens: &[Token], range: TokenRange, separator: &str) -> Vec<TokenRange> {
-    let mut parts = Vec::new();
-    let (mut start, mut at) = (range.start, range.start);
-    while at < range.end {
-        if tokens[at as usize].is(separator) {
-            parts.push(TokenRange::new(start, at));
-            start = at + 1;
-        }
-        at += group_length(&tokens[at as usize..range.end as usize]) as u32;
-    }
-    parts.push(TokenRange::new(start, range.end));
-    parts
-}
 
 pub(crate) fn parser() -> Parser {
     let mut parser = Parser::new();

@@ -2,55 +2,12 @@
 
 use std::sync::Arc;
 
-use super::expand::Macro;
-use super::{OpenFile, Options, Preprocessed, Preprocessor, Variance, Written};
-use crate::dated::Dated;
+use super::macros::{Macro, Macros};
+use super::state::{OpenFile, Options, Preprocessed, Preprocessor, Written};
 use crate::lex::Token;
-use crate::source::{FileId, SourceFile};
-
-/// Every definition that a unit's macros have had.
-#[derive(Default)]
-pub(crate) struct Macros {
-    table: Dated<Option<Arc<Macro>>>,
-    /// The names that another build may define otherwise.
-    varying: Dated<Variance>,
-    /// For each change, the index of the token that follows it.
-    pub changes: Vec<u32>,
-}
-
-impl Macros {
-    pub(super) fn get(&self, name: &ustr::Ustr) -> Option<&Arc<Macro>> {
-        self.table.get(name)?.as_ref()
-    }
-
-    pub(super) fn variance(&self, name: ustr::Ustr) -> Option<Variance> {
-        self.varying.get_at(&name, self.table.now).copied()
-    }
-
-    /// Forgets the macros that no edit could name: the reserved ones, and the library's constants.
-    pub(crate) fn forget_system(&mut self) {
-        self.table.retain(|name, definition| {
-            let is_plain = !name.starts_with('_') && name.bytes().any(|byte| byte.is_ascii_lowercase());
-            is_plain || (!name.starts_with("__") && definition.as_ref().is_none_or(|definition| !definition.system))
-        });
-    }
-
-    fn date_of(&self, token: u32) -> u32 {
-        self.changes.partition_point(|&before| before <= token) as u32
-    }
-
-    pub(crate) fn is_same(&self, name: ustr::Ustr, tokens: [u32; 2]) -> bool {
-        let [first, second] =
-            tokens.map(|token| self.table.get_at(&name, self.date_of(token)).and_then(Option::as_ref));
-        first.zip(second).is_some_and(|(first, second)| Arc::ptr_eq(first, second))
-    }
-
-    /// Whether a word would be replaced if it stood before this token, with or without a `(` after it.
-    pub(crate) fn replace(&self, name: ustr::Ustr, is_called: bool, token: u32) -> bool {
-        let definition = self.table.get_at(&name, self.date_of(token)).and_then(Option::as_ref);
-        definition.is_some_and(|definition| definition.replaces(name, is_called))
-    }
-}
+use crate::mark::Variance;
+use crate::source::SourceFile;
+use crate::span::FileId;
 
 impl Preprocessor<'_> {
     pub(super) fn define(&mut self, name: ustr::Ustr, definition: Option<Arc<Macro>>) {

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::Preprocessor;
+use super::state::Preprocessor;
 use crate::constant;
 use crate::ir::BinaryOp;
 use crate::lex::{Token, TokenKind};

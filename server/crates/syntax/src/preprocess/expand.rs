@@ -1,62 +1,18 @@
-//! Macro definitions and their expansion (C17 6.10.3), with GNU's variadic forms.
+//! The expansion of macros (C17 6.10.3), with GNU's variadic forms.
 //!
 //! A macro is disabled while its replacement waits in the pending list, as in GCC's preprocessor.
 
 use ustr::Ustr;
 
-use super::{Mark, Preprocessor};
+use super::macros::Macro;
+use super::state::{Pending, Preprocessor};
 use crate::lex::{Origin, Token, TokenKind, lex, spell};
-use crate::source::Span;
+use crate::mark::Mark;
+use crate::span::Span;
 
 const ARGUMENT_DEPTH_LIMIT: usize = 1_000;
 /// The text that `#` and `##` make counts against the budget too, since one token can double forever.
 const BYTES_PER_TOKEN: usize = 4;
-
-pub(crate) struct Macro {
-    /// `None` for an object-like macro.
-    parameters: Option<Vec<Ustr>>,
-    variadic: bool,
-    pub system: bool,
-    body: Vec<Token>,
-}
-
-pub(super) enum Pending {
-    Token(Token),
-    EndOf(Ustr),
-}
-
-impl Macro {
-    /// Reads the tokens after `#define`.
-    pub(super) fn parse(line: &[Token]) -> Option<(Ustr, Macro)> {
-        let (name, rest) = line.split_first().filter(|(name, _)| name.kind == TokenKind::Word)?;
-        if !rest.first().is_some_and(|open| open.is("(") && !open.follows_space) {
-            return Some((
-                name.text,
-                Macro { parameters: None, variadic: false, system: name.system, body: rest.to_vec() },
-            ));
-        }
-        let close = rest.iter().position(|token| token.is(")"))?;
-        let mut parameters: Vec<Ustr> =
-            rest[..close].iter().filter(|token| token.kind == TokenKind::Word).map(|token| token.text).collect();
-        let variadic = rest[close - 1].is("...");
-        if variadic && rest[close - 2].kind != TokenKind::Word {
-            parameters.push("__VA_ARGS__".into());
-        }
-        Some((
-            name.text,
-            Macro { parameters: Some(parameters), variadic, system: name.system, body: rest[close + 1..].to_vec() },
-        ))
-    }
-
-    /// Whether it turns its name into other text. `#define stdin stdin` does not.
-    pub(super) fn replaces(&self, name: Ustr, is_called: bool) -> bool {
-        if self.parameters.is_some() { is_called } else { !matches!(&self.body[..], [only] if only.text == name) }
-    }
-
-    fn parameter(&self, token: &Token) -> Option<usize> {
-        self.parameters.as_ref()?.iter().position(|&name| name == token.text)
-    }
-}
 
 fn quote(text: &str) -> Ustr {
     Ustr::from(&format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")))
@@ -230,7 +186,7 @@ impl Preprocessor<'_> {
                 self.budget = self.budget.saturating_sub(text.len() / BYTES_PER_TOKEN);
                 vec![Token { kind: TokenKind::String, text, positional, ..invocation.place(*token) }]
             } else if let Some(index) = variadic.filter(|_| token.is("__VA_OPT__")) {
-                let length = crate::parse::group_length(&body[at..]);
+                let length = crate::brackets::group_length(&body[at..]);
                 let inner = body.get(at + 1..(at + length).saturating_sub(1)).unwrap_or_default();
                 at += length;
                 let absent = self.expand_apart(&invocation.arguments[index]).is_empty();
@@ -268,7 +224,7 @@ impl Preprocessor<'_> {
             out.append(&mut operand);
             left_empty = empty && (left_empty || !pasting);
             pasting = false;
-            if out.len() > self.budget.min(super::RESULT_LIMIT) {
+            if out.len() > self.budget.min(super::state::RESULT_LIMIT) {
                 self.budget = 0;
                 break;
             }

@@ -7,6 +7,8 @@ pub(crate) mod again;
 mod condition;
 mod expand;
 mod intrinsic;
+mod macros;
+mod state;
 mod variance;
 
 use std::collections::{HashMap, HashSet};
@@ -16,140 +18,16 @@ use std::sync::Arc;
 use ustr::{Ustr, UstrMap, UstrSet};
 
 use crate::lex::{MOST_TOKENS, Token, TokenKind, lex};
-use crate::source::{FileId, Files, SourceFile, Span};
-use expand::{Macro, Pending};
-pub use intrinsic::Intrinsic;
-pub(crate) use variance::Mark;
-pub use variance::Variance;
+use crate::mark::{Mark, Variance};
+use crate::source::{Files, SourceFile};
+use crate::span::{FileId, Span};
+use macros::Macro;
+pub(crate) use macros::Macros;
+pub(crate) use state::Preprocessed;
+use state::{Conditional, OpenFile, Pending, Preprocessor, RESULT_LIMIT, TOKEN_LIMIT, Written};
+pub use state::{Options, Pragma, Problem};
 
 const INCLUDE_DEPTH_LIMIT: usize = 200;
-/// The tokens that may be read or produced, and those that may remain for the parser.
-const TOKEN_LIMIT: usize = 12_000_000;
-const RESULT_LIMIT: usize = 4_000_000;
-
-/// What a compiler's command line and its built-in knowledge tell the preprocessor.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Options {
-    /// Directives that run before the file: predefined macros, `-D`, `-U` and `-include`.
-    pub prelude: String,
-    /// Searched for `#include "..."` only.
-    pub quote_folders: Vec<PathBuf>,
-    pub folders: Vec<PathBuf>,
-    pub system_folders: Vec<PathBuf>,
-    /// The project's own names for the macros of transactional memory.
-    pub intrinsics: Vec<(String, Intrinsic)>,
-}
-
-/// A `#pragma` line or `_Pragma` operator.
-#[derive(Clone, Debug)]
-pub struct Pragma {
-    /// The index of the token that follows it.
-    pub before: u32,
-    /// Its tokens after the word `pragma`. Macros are expanded in OpenMP pragmas.
-    pub tokens: Vec<Token>,
-    pub span: Span,
-    /// It is a `#pragma` line, to which text can be added.
-    pub is_directive: bool,
-}
-
-impl Pragma {
-    pub fn is_openmp(&self) -> bool {
-        self.tokens.first().is_some_and(|token| token.is("omp"))
-    }
-}
-
-/// Something that kept part of the text from being read.
-#[derive(Clone, Debug)]
-pub struct Problem {
-    pub span: Span,
-    pub message: String,
-}
-
-#[derive(Default)]
-pub(crate) struct Preprocessed {
-    pub files: Vec<Arc<SourceFile>>,
-    /// Whether each file is a system header.
-    pub is_system: Vec<bool>,
-    pub tokens: Vec<Token>,
-    pub pragmas: Vec<Pragma>,
-    pub problems: Vec<Problem>,
-    /// The tokens before which code was skipped that a build with OpenMP would compile.
-    pub openmp_only: Vec<u32>,
-    /// The places at which a header was sought that was found nowhere.
-    pub absent: Vec<PathBuf>,
-    pub macros: again::Macros,
-    /// Each `#` of the main file that ends a run of skipped text, by its byte.
-    pub skipped: Vec<u32>,
-    /// The text depends on its layout in other ways than by the value of `__LINE__`.
-    pub rigid: bool,
-}
-
-struct OpenFile {
-    id: FileId,
-    tokens: Written,
-    at: usize,
-    system: bool,
-    /// Where `#include_next` resumes in the search list.
-    next_folder: usize,
-    conditionals: Vec<Conditional>,
-    /// The variance of the group that includes it.
-    inherited: Option<Variance>,
-}
-
-impl OpenFile {
-    fn variance(&self) -> Option<Variance> {
-        self.conditionals.last().map_or(self.inherited, |conditional| conditional.variance)
-    }
-}
-
-/// A header keeps its tokens for other units. Those of a main file, which may be huge, are not kept.
-enum Written {
-    Shared(Arc<[Token]>),
-    Own(Vec<Token>),
-}
-
-impl Written {
-    fn get(&self, at: usize) -> Option<&Token> {
-        match self {
-            Written::Shared(tokens) => tokens.get(at),
-            Written::Own(tokens) => tokens.get(at),
-        }
-    }
-}
-
-struct Conditional {
-    taken: bool,
-    /// Its condition names `_OPENMP`.
-    on_openmp: bool,
-    /// Why another build may take another of its groups, or of those around it.
-    variance: Option<Variance>,
-}
-
-struct Preprocessor<'a> {
-    files: &'a dyn Files,
-    options: &'a Options,
-    /// The text is a compiler's `-E` output: nothing is expanded again.
-    expanded_already: bool,
-    out: Preprocessed,
-    ids: HashMap<PathBuf, FileId>,
-    open: Vec<OpenFile>,
-    once: HashSet<PathBuf>,
-    saved_macros: UstrMap<Vec<Option<Arc<Macro>>>>,
-    expanding: UstrSet,
-    pending: Vec<Pending>,
-    /// How many macro arguments or directive lines are being expanded apart from the file.
-    isolation: usize,
-    waiting_pragmas: Vec<Pragma>,
-    /// The variance of the text that was left out since the last token.
-    skipped_variance: Option<Variance>,
-    /// One of the project's own headers was not found.
-    lacks_header: bool,
-    counter: u32,
-    /// Tokens that may still be read or produced, which bounds runaway macros and includes.
-    budget: usize,
-    /// The limit that was passed, if it is not the budget.
-    refusal: Option<String>,
-}
 
 pub(crate) fn preprocess(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Preprocessed {
     let mut preprocessor = Preprocessor::new(options, files);
@@ -486,5 +364,35 @@ impl<'a> Preprocessor<'a> {
             self.out.rigid |= pragma.tokens.iter().any(|token| token.positional);
         }
         self.out.pragmas.push(pragma);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(text: &str) -> Preprocessed {
+        preprocess(
+            SourceFile::new("/a.c", text),
+            &Options::default(),
+            &vec![SourceFile::new("/b.h", "#define B(x) x##1\n")],
+        )
+    }
+
+    fn words(tokens: &[Token]) -> String {
+        Vec::from_iter(tokens.iter().map(|token| token.text.as_str())).join(" ")
+    }
+
+    #[test]
+    fn a_macro_is_not_expanded_within_itself_and_a_pragma_is_lifted_out() {
+        let out = of("#include \"b.h\"\n#define A A + B(n)\nA;\n#pragma omp for\nend");
+        assert_eq!(words(&out.tokens), "A + n1 ; end");
+        assert_eq!((out.pragmas[0].before, words(&out.pragmas[0].tokens)), (4, "omp for".into()));
+    }
+
+    #[test]
+    fn a_missing_header_is_a_problem_and_the_rest_is_read() {
+        let out = of("#include \"gone.h\"\nint a;");
+        assert_eq!((words(&out.tokens), out.problems.len()), ("int a ;".into(), 1));
     }
 }

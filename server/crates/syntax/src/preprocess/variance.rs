@@ -3,50 +3,9 @@
 //! An edit has to hold with OpenMP switched on, and under gcc as under clang. So each condition that
 //! names their macros is evaluated for the other side too, and what depends on it is marked.
 
-use super::Preprocessor;
+use super::state::Preprocessor;
 use crate::lex::{Token, TokenKind};
-
-/// What decides how some text is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Variance {
-    OpenMp,
-    Compiler,
-    /// A macro that a header which was not found may define.
-    MissingHeader,
-}
-
-/// A token's variance, or that of skipped text just before it. Tokens are many, so it takes one byte.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Mark(u8);
-
-const VARIANCES: [Variance; 3] = [Variance::OpenMp, Variance::Compiler, Variance::MissingHeader];
-
-impl Mark {
-    pub(crate) fn own(variance: Option<Variance>) -> Mark {
-        Mark(variance.map_or(0, |variance| variance as u8 + 1))
-    }
-
-    pub(crate) fn or(self, other: Mark) -> Mark {
-        if self.0 == 0 { other } else { self }
-    }
-
-    pub(super) fn after(self, skipped: Option<Variance>) -> Mark {
-        Mark(self.0 | Mark::own(skipped).0 << 2)
-    }
-}
-
-impl Token {
-    /// Why another build may have other text in this token's place.
-    pub fn variance(&self) -> Option<Variance> {
-        VARIANCES.get(usize::from(self.mark.0 & 3).checked_sub(1)?).copied()
-    }
-
-    /// Why another build may have more text just before this token.
-    pub fn variance_before(&self) -> Option<Variance> {
-        VARIANCES.get(usize::from(self.mark.0 >> 2).checked_sub(1)?).copied()
-    }
-}
+use crate::mark::Variance;
 
 /// Macros with their values in another build; `None` where that does not define them.
 type Build = &'static [(&'static str, Option<&'static str>)];

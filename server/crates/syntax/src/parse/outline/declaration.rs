@@ -5,7 +5,7 @@ use ustr::UstrMap;
 use super::{Declarator, Mark, Scanner};
 use crate::lex::Token;
 use crate::parse::words;
-use crate::unit::TokenRange;
+use crate::span::TokenRange;
 
 impl Scanner<'_> {
     /// Outlines declaration specifiers, even none, as `int`. True if they hold `typedef`.

@@ -9,10 +9,14 @@ mod declaration;
 
 use ustr::{Ustr, UstrMap};
 
-use super::{IsType, group_length, words};
+use super::words;
 use crate::NESTING_LIMIT;
+use crate::brackets::group_length;
 use crate::lex::{Token, TokenKind};
-use crate::unit::TokenRange;
+use crate::span::TokenRange;
+
+/// What a name means where a piece starts: a type (`true`), something else, or nothing yet.
+pub(crate) type IsType<'a> = &'a dyn Fn(Ustr) -> Option<bool>;
 
 /// What the tokens are to be read as. Each goal is outlined as one top-level item.
 #[derive(Clone, Copy, PartialEq, Eq)]
