@@ -211,6 +211,50 @@ fn the_manual_has_each_diagnostic_s_page() {
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), codes.lines().count());
 }
 
+/// `PARLENS_BLESS=1` writes the pages instead.
+#[test]
+fn the_manual_has_each_transformation_s_page() {
+    let (project, docs) = (Project::new(&[]), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs"));
+    for id in parlens_analysis::TRANSFORMATIONS.iter().map(|one| one.id) {
+        let (page, path) =
+            (project.run(&format!("parlens explain {id}")).ok().stdout, format!("transformations/{id}.md"));
+        if std::env::var_os("PARLENS_BLESS").is_some() {
+            std::fs::write(docs.join(&path), &page).unwrap();
+        }
+        assert_eq!(
+            std::fs::read_to_string(docs.join(&path)).unwrap_or_default(),
+            page,
+            "run the tests with PARLENS_BLESS=1"
+        );
+        assert!(include_str!("../docs/transformations.md").contains(&path), "{id} is not listed");
+    }
+}
+
+#[test]
+fn every_obstacle_of_a_loop_is_listed() {
+    let source = "#include <stdio.h>\nstruct s { long sum; };\nlong a[99][99];\nvoid f(struct s *restrict s) {\n\
+        for (int i = 1; i < 99; i++) {\nprintf(\"%d\", i);\nfor (int j = 0; j < 98; j++) a[i][j] = a[i - 1][j + 1];\ns->sum += i;\n}\n}\n";
+    let project = Project::new(&[("a.c", source)]);
+    let report: serde_json::Value =
+        serde_json::from_str(&project.run("parlens check --format json").ok().stdout).unwrap();
+    let brief = |one: &serde_json::Value| {
+        serde_json::json!([one["kind"], one["subject"], one["locations"][0]["line"], one["vector"], one["removed_by"]])
+            .to_string()
+    };
+    let expected = [
+        r#"["output","printf",6,null,null]"#,
+        r#"["carried-value","a",7,["1","-1"],null]"#,
+        r#"["carried-value","s",8,["<"],"accumulate-locally"]"#,
+    ];
+    assert_eq!(Vec::from_iter(report["loops"][0]["obstacles"].as_array().unwrap().iter().map(brief)), expected);
+    assert_eq!(report["loops"][1]["obstacles"], serde_json::json!([]));
+    let text = project.run("parlens check --all").ok().stdout;
+    assert!(
+        ["`printf` (line 6)", "also: `a[i - 1][j + 1]`", "also: `s->sum`"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+}
+
 #[test]
 fn a_loop_that_waits_for_threads_is_not_called_hot() {
     let source = "#include <pthread.h>\nstatic volatile long sum;\n\

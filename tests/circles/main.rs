@@ -6,9 +6,6 @@ mod modules;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The crates whose circles are not broken yet.
-const EXCEPTED: [&str; 1] = ["server/crates/analysis/src"];
-
 /// The `lib.rs` and `main.rs` of every package below a folder.
 fn crate_roots(folder: &Path) -> Vec<PathBuf> {
     let own = ["src/lib.rs", "src/main.rs"].map(|name| folder.join(name));
@@ -30,11 +27,7 @@ fn no_crate_has_a_circle() {
         let name = root.parent().unwrap().strip_prefix(&workspace).unwrap();
         let circles = imports::circles(&modules::of(&root, &|path| fs::read_to_string(path).ok()));
         let text = String::from_iter(circles.iter().map(|circle| format!("\n{}: {circle}\n", name.display())));
-        if EXCEPTED.iter().any(|excepted| name == Path::new(excepted)) {
-            print!("{text}");
-        } else {
-            found += &text;
-        }
+        found += &text;
     }
     assert!(found.is_empty(), "files import each other; move what they share into a file below both\n{found}");
 }

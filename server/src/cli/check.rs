@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use parlens_analysis::Severity;
-use parlens_driver::check::{self, Checked};
+use parlens_driver::check::{self, Outcome};
 
 use super::cflags::split_flags;
 use super::progress::{Patience, watched};
@@ -38,20 +38,20 @@ pub struct Args {
 }
 
 /// Analyses the files that the paths select, and prints any notes on the way.
-pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<Checked> {
+pub(super) fn findings(paths: &[PathBuf], cflags: &[String], all: bool) -> Result<Outcome> {
     let flags = split_flags(cflags)?;
     watched(Patience::Endless, |job| check::run(paths, &flags, all, job))
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let Checked { mut findings, project, .. } = findings(&args.paths, &args.cflags, args.all)?;
+    let Outcome { findings, mut diagnostics, project, .. } = findings(&args.paths, &args.cflags, args.all)?;
     // What a run measured comes before any guess.
-    findings.diagnostics.sort_by_key(|diagnostic| (Reverse(diagnostic.severity), diagnostic.share == 0.0));
+    diagnostics.sort_by_key(|diagnostic| (Reverse(diagnostic.severity), diagnostic.share == 0.0));
     let text = match args.format {
-        Format::Text => super::text::render(&findings, args.all),
-        Format::Json => serde_json::to_string_pretty(&super::json::report(&findings))?,
-        Format::Sarif => serde_json::to_string_pretty(&super::sarif::report(&findings, &project.root))?,
+        Format::Text => super::text::render(&findings, &diagnostics, args.all),
+        Format::Json => serde_json::to_string_pretty(&super::json::report(&findings, &diagnostics))?,
+        Format::Sarif => serde_json::to_string_pretty(&super::sarif::report(&diagnostics, &project.root))?,
     };
     writeln!(std::io::stdout(), "{text}")?;
-    Ok(findings.diagnostics.iter().any(|diagnostic| diagnostic.severity >= Severity::Warning).into())
+    Ok(diagnostics.iter().any(|diagnostic| diagnostic.severity >= Severity::Warning).into())
 }

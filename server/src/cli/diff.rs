@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use parlens_analysis::Patch;
+use parlens_analysis::Changes;
 use parlens_driver::from_here;
 
 use crate::terminal::inert;
@@ -26,7 +26,7 @@ fn header_name(side: &str, path: &Path) -> String {
 }
 
 /// Prints the patch as a unified diff: byte for byte for `patch`, and harmless on a terminal.
-pub(super) fn print_diff(patch: &Patch) -> Result<()> {
+pub(super) fn print_diff(patch: &Changes) -> Result<()> {
     let (mut out, mut diff) = (std::io::stdout(), Vec::new());
     for (file, new) in patch.files() {
         writeln!(diff, "--- {}\n+++ {}", header_name("a", &file.path), header_name("b", &file.path))?;

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use parlens_driver::fix::{Placement, Plan};
+use parlens_driver::fix::{self, Placement};
 use parlens_driver::{apply, rule_named, split_line};
 
+use super::cflags::split_flags;
 use super::diff::print_diff;
+use super::progress::{Patience, watched};
 use crate::interrupt::cancellation;
 use crate::terminal::tell;
 
@@ -33,16 +35,17 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let code = args.code.as_deref().map(rule_named).transpose()?.map(|rule| rule.code);
     let targets: Vec<_> = args.targets.iter().map(|target| split_line(target)).collect();
-    let paths: Vec<PathBuf> = targets.iter().map(|target| target.0.clone()).collect();
-    let checked = super::check::findings(&paths, &args.cflags, true)?;
-    let Plan { patch, fixes, .. } = Plan::of(&checked.findings, &targets, code)?;
-    for chosen in fixes {
-        let done = match chosen.placement {
+    let flags = split_flags(&args.cflags)?;
+    let plan = watched(Patience::Endless, |job| fix::plan(&targets, &flags, code, job))?;
+    let patch = plan.changes();
+    for chosen in &plan.fixes {
+        let done = match &chosen.placement {
+            Placement::Rejected(why) => &format!(" (left out, because {why})"),
             Placement::Covered => " (left out, because the pragma of the loop around it covers it)",
             Placement::Overlapping => " (left for a second run, because it overlaps another fix)",
             _ => "",
         };
-        tell(format_args!("{}: {}{done}", chosen.place, chosen.fix.title));
+        tell(format_args!("{}: {}{done}", chosen.place, chosen.title));
     }
     if patch.is_empty() {
         tell("Nothing to fix.");

@@ -1,6 +1,7 @@
 //! The JSON output of `check`. Its fields are a contract: they may be added to, never renamed.
 
-use parlens_analysis::{Diagnostic, FEATURES, Findings, Location, LoopFinding, TransactionFinding};
+use parlens_analysis::proposed::{Diagnostic, Findings, LoopFinding, TransactionFinding};
+use parlens_analysis::{Checked, FEATURES, Location, ObstacleReport};
 use parlens_driver::shown;
 use parlens_profile::{LoopRecord, SIZE_INPUTS, TransactionRecord};
 use serde_json::{Value, json};
@@ -33,6 +34,21 @@ fn dependences(record: &LoopRecord) -> Vec<Value> {
     record.dependences.iter().map(entry).collect()
 }
 
+fn obstacle(obstacle: &ObstacleReport, found: &LoopFinding) -> Value {
+    let places =
+        obstacle.locations.iter().map(|related| placed(&related.location, json!({ "message": related.message })));
+    let header = obstacle.locations.is_empty().then(|| placed(&found.location, json!({ "message": "this loop" })));
+    json!({
+        "kind": obstacle.kind,
+        "subject": obstacle.subject,
+        "message": obstacle.message,
+        "certain": obstacle.certain,
+        "locations": places.chain(header).collect::<Vec<_>>(),
+        "vector": Some(&obstacle.vector).filter(|vector| !vector.is_empty()),
+        "removed_by": obstacle.removed_by,
+    })
+}
+
 fn found_loop(found: &LoopFinding) -> Value {
     let start = found.location.start();
     json!({
@@ -46,6 +62,7 @@ fn found_loop(found: &LoopFinding) -> Value {
         "score": found.score,
         "score_reasons": found.score_reasons.iter().map(|(text, raises)| json!({ "feature": text, "raises": raises })).collect::<Vec<_>>(),
         "reason": found.reason,
+        "obstacles": found.obstacles().iter().map(|one| obstacle(one, found)).collect::<Vec<_>>(),
         "features": features(found),
         "dependences": found.measured.as_ref().map(dependences),
         "timing": found.timing.as_ref().map(|timing| json!({ "fate": timing.fate, "speed_up": timing.speed_up, "fault": timing.fault })),
@@ -72,13 +89,13 @@ fn transaction(found: &TransactionFinding) -> Value {
         "features": sizing.map(|sizing| transaction_features(&sizing.record)),
         "target_size": target.map(|target| target.size.round() as u64),
         "model": target.map(|target| &target.model),
-        "moves": sizing.map(|sizing| sizing.moves.iter().map(|one| &one.fix.title).collect::<Vec<_>>()),
+        "moves": sizing.map(|sizing| sizing.moves.iter().map(|one| one.fix.title()).collect::<Vec<_>>()),
         "obstacle": sizing.and_then(|sizing| sizing.obstacle.as_ref()),
         "timing": sizing.and_then(|sizing| sizing.timing.as_ref()).map(|timing| json!({ "move": timing.pragma, "fate": timing.fate, "speed_up": timing.speed_up, "fault": timing.fault, "runtime": timing.runtime })),
     })
 }
 
-fn diagnostic(diagnostic: &Diagnostic) -> Value {
+fn diagnostic(diagnostic: &Diagnostic<Checked>) -> Value {
     let edit =
         |edit: &parlens_analysis::Edit| placed(&edit.location, json!({ "text": String::from_utf8_lossy(&edit.text) }));
     let fixes = diagnostic
@@ -97,11 +114,11 @@ fn diagnostic(diagnostic: &Diagnostic) -> Value {
     placed(&diagnostic.location, fields)
 }
 
-pub(super) fn report(findings: &Findings) -> Value {
+pub(super) fn report(findings: &Findings, diagnostics: &[Diagnostic<Checked>]) -> Value {
     json!({
         "schema": 1,
         "loops": findings.loops.iter().map(found_loop).collect::<Vec<_>>(),
         "transactions": findings.transactions.iter().map(transaction).collect::<Vec<_>>(),
-        "diagnostics": findings.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
+        "diagnostics": diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
     })
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use parlens_analysis::proposed::Diagnostic;
 use parlens_analysis::rules::{RULES, Rule};
-use parlens_analysis::{Diagnostic, Findings, Fix, Location, Severity};
+use parlens_analysis::{Checked, Location, Severity};
 use serde_json::{Value, json};
 
 /// The name by which URIs start from the project's root.
@@ -36,7 +37,7 @@ fn physical(location: &Location, root: &Path) -> Value {
     json!({ "artifactLocation": artifact(location, root), "region": region(location) })
 }
 
-fn fix(fix: &Fix, root: &Path) -> Value {
+fn fix(fix: &Checked, root: &Path) -> Value {
     let replacements = fix.edits.iter().map(|edit| json!({ "deletedRegion": region(&edit.location), "insertedContent": { "text": String::from_utf8_lossy(&edit.text) } }));
     let file = fix.edits.first().map(|edit| artifact(&edit.location, root));
     json!({ "description": { "text": fix.title }, "artifactChanges": [{ "artifactLocation": file, "replacements": replacements.collect::<Vec<_>>() }] })
@@ -51,7 +52,7 @@ fn message(text: &str) -> Value {
     json!({ "text": text.replace("](", "\\](") })
 }
 
-fn result(diagnostic: &Diagnostic, root: &Path) -> Value {
+fn result(diagnostic: &Diagnostic<Checked>, root: &Path) -> Value {
     let related = diagnostic.related.iter().enumerate();
     let related = related.map(|(id, related)| json!({ "id": id, "physicalLocation": physical(&related.location, root), "message": message(&related.message) }));
     json!({
@@ -77,7 +78,7 @@ fn rule(rule: &Rule) -> Value {
     })
 }
 
-pub(super) fn report(findings: &Findings, root: &Path) -> Value {
+pub(super) fn report(diagnostics: &[Diagnostic<Checked>], root: &Path) -> Value {
     let rules: Vec<Value> = RULES.iter().map(rule).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -86,7 +87,7 @@ pub(super) fn report(findings: &Findings, root: &Path) -> Value {
             "tool": { "driver": { "name": "parlens", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "originalUriBaseIds": { ROOT: { "uri": format!("file://{}", escaped(&root.join(""))) } },
             "columnKind": "unicodeCodePoints",
-            "results": findings.diagnostics.iter().map(|each| result(each, root)).collect::<Vec<_>>(),
+            "results": diagnostics.iter().map(|each| result(each, root)).collect::<Vec<_>>(),
         }],
     })
 }

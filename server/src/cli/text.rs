@@ -4,7 +4,8 @@ use std::io::IsTerminal;
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
-use parlens_analysis::{Diagnostic, Findings, Location, Severity, Verdict};
+use parlens_analysis::proposed::{Diagnostic, Findings};
+use parlens_analysis::{Checked, Location, Severity, Verdict};
 use parlens_driver::shown;
 
 use crate::terminal::inert;
@@ -29,7 +30,7 @@ fn excerpt(locations: &[&Location]) -> (String, usize, Vec<Range<usize>>) {
     (decoded(bytes.end), first as usize, locations.iter().map(range).collect())
 }
 
-fn snippets<'d>(diagnostic: &'d Diagnostic) -> Vec<Snippet<'d, Annotation<'d>>> {
+fn snippets<'d>(diagnostic: &'d Diagnostic<Checked>) -> Vec<Snippet<'d, Annotation<'d>>> {
     let mut marks: Vec<(&Location, Option<&str>)> = vec![(&diagnostic.location, None)];
     marks.extend(diagnostic.related.iter().map(|related| (&related.location, Some(related.message.as_str()))));
     let mut snippets = Vec::new();
@@ -50,7 +51,7 @@ fn snippets<'d>(diagnostic: &'d Diagnostic) -> Vec<Snippet<'d, Annotation<'d>>> 
     snippets
 }
 
-fn diagnostic(renderer: &Renderer, diagnostic: &Diagnostic) -> String {
+fn diagnostic(renderer: &Renderer, diagnostic: &Diagnostic<Checked>) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -109,9 +110,9 @@ fn summary(findings: &Findings, all: bool) -> String {
     summary
 }
 
-pub(super) fn render(findings: &Findings, all: bool) -> String {
+pub(super) fn render(findings: &Findings, diagnostics: &[Diagnostic<Checked>], all: bool) -> String {
     let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
-    let blocks = findings.diagnostics.iter().map(|each| diagnostic(&renderer, each));
+    let blocks = diagnostics.iter().map(|each| diagnostic(&renderer, each));
     blocks.chain([inert(summary(findings, all))]).collect::<Vec<_>>().join("\n\n")
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use parlens_analysis::LoopFinding;
+use parlens_analysis::proposed::LoopFinding;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp::lsp_types as lsp;
@@ -118,7 +118,8 @@ impl Backend {
         }
         if command == FIX_ALL {
             let analysed = self.analysed(&uri).await.context("that file is not open")?;
-            let Some(edit) = actions::fix_all(&analysed, self.abilities()) else {
+            let admitted = self.admit_in(&analysed, actions::recommended(&analysed)).await;
+            let Some(edit) = actions::fix_all(&analysed, &admitted, self.abilities()) else {
                 self.say("nothing to fix.").await;
                 return Ok(json!({ "applied": false }));
             };

@@ -4,6 +4,7 @@
 //! worker thread analyses snapshots ([`worker`]); requests wait for a result that is of the
 //! current text of every open document.
 
+mod admission;
 mod allocator;
 mod backend;
 mod commands;
@@ -166,8 +167,14 @@ impl LanguageServer for Backend {
     }
 
     async fn code_action(&self, params: lsp::CodeActionParams) -> Result<Option<lsp::CodeActionResponse>> {
-        let analysed = self.analysed(&params.text_document.uri).await;
-        Ok(analysed.map(|analysed| features::actions::code_actions(&analysed, &params, self.abilities())))
+        let Some(analysed) = self.analysed(&params.text_document.uri).await else { return Ok(None) };
+        let proposals = features::actions::proposals(&analysed, &params);
+        // An editor asks at each keystroke, and cancels at the next. The gate must not hold up that one's diagnostics.
+        if !proposals.is_empty() && params.context.trigger_kind == Some(lsp::CodeActionTriggerKind::AUTOMATIC) {
+            tokio::time::sleep(worker::PAUSE).await;
+        }
+        let admitted = self.admit_in(&analysed, proposals).await;
+        Ok(Some(features::actions::code_actions(&analysed, &admitted, &params, self.abilities())))
     }
 
     async fn inlay_hint(&self, params: lsp::InlayHintParams) -> Result<Option<Vec<lsp::InlayHint>>> {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding};
+use parlens_analysis::proposed::{Findings, LoopFinding, TransactionFinding};
+use parlens_analysis::{Admitted, Location};
 use parlens_driver::Project;
 use parlens_profile::TransactionCounts;
 use parlens_syntax::SourceFile;
@@ -41,6 +42,8 @@ pub(super) struct Analysed {
     pub counts: Counts,
     /// Where the loops start that have not been judged yet, in order.
     pub postponed: Vec<usize>,
+    /// The edits that were asked for, and have passed the gate.
+    pub admitted: tokio::sync::Mutex<Admitted>,
 }
 
 impl Analysed {
@@ -65,6 +68,8 @@ pub(super) struct Survey {
     /// The C files of the programs that were profiled before the latest.
     pub earlier: HashSet<PathBuf>,
     pub open: Vec<Snapshot>,
+    /// The files that it was asked for.
+    pub files: Vec<PathBuf>,
 }
 
 impl Survey {

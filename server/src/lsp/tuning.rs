@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use parlens_analysis::{Findings, Location, LoopFinding, Patch};
+use parlens_analysis::proposed::{Findings, LoopFinding};
+use parlens_analysis::{Changes, Checked, Location, Proposal};
+use parlens_driver::Selection;
 use parlens_profile::LoopKey;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +15,7 @@ use tower_lsp::lsp_types as lsp;
 use super::backend::Backend;
 use super::features::{actions, wording};
 use super::program::Table;
+use super::results::Survey;
 use crate::wording::editor;
 use crate::wording::tuning::Summary;
 
@@ -38,14 +41,12 @@ impl lsp::request::Request for MakeOffer {
 }
 
 /// The edits that were kept for these loops and transactions. A timing stays with its code only while that is the same.
-fn kept_edits<'f>(findings: &'f Findings, keys: &[LoopKey]) -> Patch<'f> {
+fn kept_edits(findings: &Findings, keys: &[LoopKey]) -> Vec<Proposal> {
     let measured = |found: &&LoopFinding| found.timing.as_ref().is_some_and(|timing| keys.contains(&timing.key));
     let pragmas = findings.loops.iter().filter(measured).flat_map(|found| &found.fix);
     let sized = findings.transactions.iter().flat_map(|found| &found.sizing);
     let moves = sized.filter(|sizing| keys.contains(&sizing.record.key)).filter_map(|sizing| sizing.kept());
-    let mut patch = Patch::default();
-    pragmas.chain(moves.map(|one| &one.fix)).for_each(|fix| _ = patch.add(fix));
-    patch
+    pragmas.chain(moves.map(|one| &one.fix)).cloned().collect()
 }
 
 /// A file's loops and transactions, each with its function and its rank there. Typing elsewhere
@@ -61,7 +62,7 @@ fn ranked<'f>(findings: &'f Findings, path: &Path) -> Vec<(&'f Location, (String
 }
 
 /// The lines that a patch removes and adds, below the name of each file.
-fn changes(patch: &Patch, root: &Path) -> String {
+fn changes(patch: &Changes, root: &Path) -> String {
     let mut text = String::new();
     for (file, new) in patch.files() {
         text += &format!("\n+++ b/{}", file.path.strip_prefix(root).unwrap_or(&file.path).display());
@@ -75,6 +76,12 @@ fn changes(patch: &Patch, root: &Path) -> String {
 }
 
 impl Backend {
+    async fn kept(&self, root: &Path, survey: &Survey, keys: &[LoopKey]) -> Vec<Checked> {
+        let proposals = kept_edits(&survey.findings, keys);
+        let admitted = self.admit(root, Selection::of_program(root, survey.files.clone()), proposals.clone()).await;
+        proposals.iter().filter_map(|one| admitted.get(one)).cloned().collect()
+    }
+
     /// The first line, from 1, of the innermost loop or transaction around a line.
     pub(super) async fn subject_at(&self, uri: &lsp::Url, line: u32) -> Result<u32> {
         let analysed = self.analysed(uri).await.context("that file is not open")?;
@@ -138,7 +145,8 @@ impl Backend {
         let preview = |(file, text): (&parlens_syntax::SourceFile, Vec<u8>)| {
             Some(Preview { uri: survey.target(&file.path)?.uri, text: String::from_utf8_lossy(&text).into() })
         };
-        let patch = kept_edits(&survey.findings, &keys);
+        let kept = self.kept(root, &survey, &keys).await;
+        let patch = Changes::from_iter(&kept);
         let files = patch.files().into_iter().filter_map(preview).collect();
         let message = format!("{summary}{advice}");
         let is_accepted = match self.abilities().previews {
@@ -151,9 +159,10 @@ impl Backend {
         }
         // The user may have typed meanwhile.
         let survey = self.survey(root).await?;
-        let patch = kept_edits(&survey.findings, &keys);
+        let kept = self.kept(root, &survey, &keys).await;
+        let patch = Changes::from_iter(&kept);
         ensure!(!patch.is_empty(), "the tuned loops have changed, so nothing was applied; tune again");
-        let edit = actions::workspace_edit(patch.edits(), self.abilities(), &|path| survey.target(path));
+        let edit = actions::workspace_edit(&patch, self.abilities(), &|path| survey.target(path));
         self.apply(edit.context("a tuned file has no address")?).await
     }
 }

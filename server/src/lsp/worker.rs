@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use parlens_analysis::{Findings, Location, Memory, Patience};
+use parlens_analysis::proposed::Findings;
+use parlens_analysis::{Admitted, Location, Memory, Patience, Proposal};
 use parlens_driver::{Reading, Selection, Sources, files_of_others};
 use tokio::sync::oneshot;
 use tower_lsp::{Client, lsp_types as lsp};
@@ -26,7 +27,7 @@ use crate::wording::editor;
 /// How often the projects' files are looked at, for file systems that report no changes.
 const POLL: Duration = Duration::from_secs(2);
 /// The pause in typing after which postponed loops are taken up.
-const PAUSE: Duration = Duration::from_millis(400);
+pub(super) const PAUSE: Duration = Duration::from_millis(400);
 /// How long postponed loops are judged before the results are shown.
 const ROUND: Duration = Duration::from_secs(2);
 
@@ -43,6 +44,8 @@ pub(super) enum Event {
     Asked(lsp::Url),
     /// Asks for the findings of the whole program at a root.
     Survey(PathBuf, oneshot::Sender<Survey>),
+    /// Asks which of these edits pass the gate, in the program of these files at a root.
+    Admit(PathBuf, Selection, Vec<Proposal>, oneshot::Sender<Admitted>),
 }
 
 /// Tells a client that `parlens.overview` may have a new answer.
@@ -162,8 +165,10 @@ impl Worker {
         self.is_overview_behind |= closed || has(|event| matches!(event, Event::Edited));
         // `settled` holds the files that were saved or closed.
         let (mut surveys, mut asked, mut settled) = (Vec::new(), Vec::new(), Vec::new());
+        let mut gated = Vec::new();
         for event in events {
             match event {
+                Event::Admit(root, selection, proposals, answer) => gated.push((root, selection, proposals, answer)),
                 Event::Closed(uri) => {
                     self.tracked.remove(&uri);
                     settled.extend(convert::path(&uri));
@@ -220,6 +225,11 @@ impl Worker {
         }
         for (root, answer) in surveys {
             _ = answer.send(self.survey(&root, &open));
+        }
+        for (root, selection, proposals, answer) in gated.into_iter().filter(|asked| !asked.3.is_closed()) {
+            let admitted =
+                self.projects.get(&root).and_then(|project| project.admit(&self.sources, selection, &proposals).ok());
+            _ = answer.send(admitted.unwrap_or_default());
         }
         if news || redraw {
             self.announce(news);
@@ -298,7 +308,8 @@ impl Worker {
         let covers = |own: &Tracked| own.root == root && files.iter().all(|file| own.reading.units.contains(file));
         let lender = self.tracked.iter().find(|(_, own)| covers(own)).map(|(uri, _)| uri.clone());
         let mut memory = std::mem::take(self.survey_memory(root, lender.as_ref()));
-        let (findings, _, counts) = self.analyse(root, Selection::of_program(root, files), &mut memory, &|_| false);
+        let (findings, _, counts) =
+            self.analyse(root, Selection::of_program(root, files.clone()), &mut memory, &|_| false);
         *self.survey_memory(root, lender.as_ref()) = memory;
         Survey {
             findings,
@@ -306,6 +317,7 @@ impl Worker {
             encoding: self.state.lock().abilities.encoding,
             is_profiled,
             earlier,
+            files,
             open: open.to_vec(),
         }
     }
@@ -338,6 +350,7 @@ impl Worker {
             findings,
             counts,
             postponed,
+            admitted: Default::default(),
         });
         open.result.send_replace(Some(analysed.clone()));
         let is_due = tracked.owed || state.settings.diagnostics == When::OnChange || tracked.published.0 == version;

@@ -1,34 +1,78 @@
-//! Judges the loops of a C program, and turns the verdicts into diagnostics and edits.
+//! Judges the loops and transactions of a C program, and turns the verdicts into diagnostics and checked edits.
 //!
 //! It does no I/O and knows nothing of LSP. Broken code gives a partial answer, never a failure.
 
+// The layers, each of which uses only those above it in this list.
 mod algebra;
-pub mod cost;
-mod diagnostic;
-mod edit;
-mod features;
-mod findings;
-pub mod identity;
-mod library;
-mod loops;
-mod memory;
-mod openmp;
-mod patch;
-mod program;
-mod prospect;
-pub mod rules;
-mod sizer;
+
+mod place;
+
+mod facts;
+
+mod dependence;
+
+mod verdict;
+
 mod transactions;
 
-pub use diagnostic::{Diagnostic, Edit, Fix, Location, Related, Severity};
-pub use features::{FEATURES, Features, PAPER_FEATURES, Score, Scorer};
-pub use findings::{Findings, LoopFinding, Models, Request, analyse, analyse_again, analyse_with};
-pub use loops::alarm;
-pub use loops::{Anchor, DependenceGraph, Edge, Jump, Observation, Operand, Verdict, Watch, jumps, operands, watch};
-pub use memory::{Memory, Patience};
-pub use openmp::shares_work;
-pub use patch::Patch;
-pub use program::{FunctionId, Member, Program, UnitId};
-pub use prospect::{Prospect, Variant, speed_up};
-pub use sizer::{Sizer, Target};
-pub use transactions::{Move, Outline, Refactoring, Sizing, TransactionFinding};
+mod wording;
+
+mod rewrite;
+
+mod transform;
+
+mod findings;
+
+pub mod rules;
+
+mod survey;
+
+mod gate;
+
+mod released;
+
+#[cfg(test)]
+mod pages;
+#[cfg(test)]
+mod sample;
+
+/// What the analysis finds, with each edit as a [`Proposal`] that has yet to pass the [`Gate`].
+pub mod proposed {
+    pub use crate::findings::loop_finding::LoopFinding;
+    pub use crate::findings::prospect::{Prospect, Variant};
+    pub use crate::findings::sizing::Sizing;
+    pub use crate::findings::transaction::TransactionFinding;
+    pub use crate::rewrite::moves::Move;
+    pub use crate::rules::diagnostic::Diagnostic;
+    pub use crate::survey::Findings;
+    pub use crate::transform::lock_to_transaction::Refactoring;
+}
+
+pub use dependence::measures::{DependenceGraph, Edge, Observation};
+pub use facts::ids::{Anchor, FunctionId, UnitId};
+pub use facts::openmp::shares_work;
+pub use facts::program::{Member, Program};
+pub use facts::shape::{Jump, jumps};
+pub use facts::{alarm, cost, identity};
+pub use findings::memory::{Memory, Patience};
+pub use findings::prospect::speed_up;
+pub use findings::request::{Models, Request};
+pub use findings::scorer::{FEATURES, Features, PAPER_FEATURES, Score, Scorer};
+pub use gate::{Admitted, Changes, Checked, Gate, Rejection};
+pub use place::{Location, Related};
+#[allow(deprecated)]
+pub use released::{
+    Diagnostic, Findings, LoopFinding, Move, Prospect, Refactoring, Sizing, TransactionFinding, Variant, analyse,
+    analyse_again, analyse_with,
+};
+pub use rewrite::fix::{Edit, Fix, Titled};
+pub use rewrite::patch::Patch;
+pub use rewrite::proposal::Proposal;
+pub use rules::diagnostic::Severity;
+pub use survey::{survey, survey_again};
+pub use transactions::outline::Outline;
+pub use transactions::sizer::{Sizer, Target};
+pub use transform::{TRANSFORMATIONS, Transformation};
+pub use verdict::ruling::Verdict;
+pub use verdict::watch::{Operand, Watch, operands, watch};
+pub use wording::obstacle::ObstacleReport;

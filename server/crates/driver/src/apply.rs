@@ -1,7 +1,7 @@
 //! Writes a patch to the user's files. It is the only way in which a job changes them.
 
 use anyhow::{Context, Result, ensure};
-use parlens_analysis::Patch;
+use parlens_analysis::Changes;
 use parlens_runner::journal::Backup;
 
 use crate::job::Cancellation;
@@ -9,7 +9,7 @@ use crate::paths::shown;
 use crate::replace::Draft;
 
 /// Writes the patch to all of its files or to none, unless one is no longer as it was analysed.
-pub fn apply(patch: &Patch, cancellation: &Cancellation) -> Result<()> {
+pub fn apply(patch: &Changes, cancellation: &Cancellation) -> Result<()> {
     let (files, mut drafts) = (patch.files(), Vec::new());
     for (file, new) in &files {
         let name = shown(&file.path);

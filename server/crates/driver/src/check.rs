@@ -4,36 +4,51 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use parlens_analysis::Findings;
+use parlens_analysis::proposed::{Diagnostic, Findings};
+use parlens_analysis::{Checked, Gate};
 
 use crate::event::Event;
 use crate::job::Job;
 use crate::project::{Project, Query, Selection, Sources};
 
 #[non_exhaustive]
-pub struct Checked {
+pub struct Outcome {
     pub findings: Findings,
+    /// Those of `findings`, with the fixes that have passed the gate.
+    pub diagnostics: Vec<Diagnostic<Checked>>,
     pub project: Project,
     pub selection: Selection,
 }
 
 /// Analyses the files and folders of `paths`, or else the current folder. `flags` are relative to the current folder.
 /// With `all`, every loop that is not parallel is explained, not only the hot ones.
-pub fn run(paths: &[PathBuf], flags: &[String], all: bool, job: Job) -> Result<Checked> {
+pub fn run(paths: &[PathBuf], flags: &[String], all: bool, job: Job) -> Result<Outcome> {
+    let reviewed = |mut findings, gate: &Gate| (gate.review(&mut findings), findings);
+    let ((diagnostics, findings), project, selection) = with_gate(paths, flags, all, job, reviewed)?;
+    Ok(Outcome { findings, diagnostics, project, selection })
+}
+
+pub(crate) fn with_gate<T>(
+    paths: &[PathBuf],
+    flags: &[String],
+    all: bool,
+    job: Job,
+    then: impl FnOnce(Findings, &Gate) -> T,
+) -> Result<(T, Project, Selection)> {
     let selection = Selection::new(paths)?;
     let project = Project::open(selection.anchor(), job.runtimes)?;
     let (read, of) = (AtomicUsize::new(0), selection.files.len());
     let on_unit = &|| job.tell(Event::Read { units: read.fetch_add(1, Ordering::Relaxed) + 1, of });
     job.tell(Event::Read { units: 0, of });
     let query = Query { selection: &selection, flags, all, cancellation: job.cancellation, on_unit };
-    let (findings, notes) = project.analyse(&Sources::default(), &query)?;
+    let (result, notes) = project.analyse(&Sources::default(), &query, then)?;
     project.notes.iter().cloned().chain(notes).for_each(|note| job.tell(Event::Note(note)));
-    Ok(Checked { findings, project, selection })
+    Ok((result, project, selection))
 }
 
 /// A project of these files, and what a check of it finds.
 #[cfg(test)]
-pub(crate) fn of_files(files: &[(&str, &str)], job: Job) -> (tempfile::TempDir, Result<Checked>) {
+pub(crate) fn of_files(files: &[(&str, &str)], job: Job) -> (tempfile::TempDir, Result<Outcome>) {
     let folder = tempfile::tempdir().unwrap();
     [("parlens.toml", "")]
         .iter()

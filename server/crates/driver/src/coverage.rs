@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use parlens_analysis::{Findings, LoopFinding};
+use parlens_analysis::proposed::{Findings, LoopFinding};
 use parlens_profile::Profile;
 
 /// The profiler counts no loop of a function with a transaction, so a count of 0 there does not mean cold.

@@ -1,15 +1,16 @@
 //! Chooses the fixes that the user's paths and lines stand for, and joins them into one patch.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use parlens_analysis::{Findings, Fix, Patch};
+use parlens_analysis::proposed::Findings;
+use parlens_analysis::{Changes, Checked, Gate, Proposal};
 
+use crate::job::Job;
 use crate::paths::{Place, absolute};
 
 /// Whether a chosen fix is in the patch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Placement {
     Included,
@@ -17,24 +18,26 @@ pub enum Placement {
     Covered,
     /// It overlaps an earlier fix, and can be made once that is.
     Overlapping,
+    /// It did not pass the gate, for this reason.
+    Rejected(String),
 }
 
 #[non_exhaustive]
-pub struct Chosen<'f> {
-    pub fix: &'f Fix,
+pub struct Chosen {
+    pub title: String,
     /// Where its first edit is.
     pub place: Place,
     pub placement: Placement,
 }
 
 #[non_exhaustive]
-pub struct Plan<'f> {
-    pub patch: Patch<'f>,
-    pub fixes: Vec<Chosen<'f>>,
+pub struct Plan {
+    included: Vec<Checked>,
+    pub fixes: Vec<Chosen>,
 }
 
 /// The fixes that a line stands for: those of its faults, or else that of its outermost loop.
-fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Result<Vec<&'f Fix>> {
+fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Result<Vec<&'f Proposal>> {
     let loops: Vec<_> = findings.loops.iter().filter(|found| place.starts(&found.location)).collect();
     let of_loop = loops.iter().find(|found| found.recommended).or(loops.iter().find(|found| found.fix.is_some()));
     if let Some(fix) = of_loop.and_then(|found| found.fix.as_ref()).filter(|_| code.is_none()) {
@@ -44,7 +47,7 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
         .diagnostics
         .iter()
         .filter(|diagnostic| place.starts(&diagnostic.location) && code.is_none_or(|code| code == diagnostic.code));
-    let fixes: Vec<&Fix> = diagnostics.filter_map(|diagnostic| diagnostic.fixes.first()).collect();
+    let fixes: Vec<&Proposal> = diagnostics.filter_map(|diagnostic| diagnostic.fixes.first()).collect();
     let refactoring = findings.refactorings.iter().find(|found| place.starts(&found.location) && code.is_none());
     if let Some(found) = refactoring.filter(|_| fixes.is_empty()) {
         return found.outcome.as_ref().map(|fix| vec![fix]).map_err(|why| anyhow::anyhow!("{place}: {why}"));
@@ -58,26 +61,29 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     }
 }
 
-/// Where a fix's last edit starts. That tells the fixes of loops apart.
-fn anchor(fix: &Fix) -> Option<(&Path, usize)> {
-    fix.edits.last().map(|edit| (&*edit.location.file.path, edit.location.bytes.start))
-}
-
-/// The places of the fixes that would put a pragma between loops that one of `chosen` collapses.
-fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&'f Fix]) -> HashSet<Option<(&'f Path, usize)>> {
-    let fixed = || findings.loops.iter().filter_map(|found| Some((found, anchor(found.fix.as_ref()?))));
-    let collapsing = chosen.iter().filter(|fix| fix.title.contains(" collapse("));
-    let outer = collapsing.filter_map(|fix| fixed().find(|own| own.1 == anchor(fix)));
-    let inner = outer.flat_map(|(outer, _)| {
-        fixed().filter(move |(inner, _)| inner.function == outer.function && outer.encloses(inner))
+/// The fixes that would put a pragma between loops that one of `chosen` collapses.
+fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&Proposal]) -> Vec<&'f Proposal> {
+    let is_chosen = |fix: &Proposal| chosen.iter().any(|one| one.is_same(fix));
+    let outer = findings.loops.iter().filter(|found| found.depth > 1 && found.fix.as_ref().is_some_and(is_chosen));
+    let inner = outer.flat_map(|outer| {
+        findings.loops.iter().filter(move |inner| inner.function == outer.function && outer.encloses(inner))
     });
-    inner.map(|own| own.1).collect()
+    inner.flat_map(|found| &found.fix).collect()
 }
 
-impl<'f> Plan<'f> {
-    /// A target with a line stands for that line's fix, and one without for the recommended fixes in it. With `code`,
-    /// the fixes of that diagnostic are taken, recommended or not.
-    pub fn of(findings: &'f Findings, targets: &[(PathBuf, Option<u32>)], code: Option<&str>) -> Result<Plan<'f>> {
+/// A target with a line stands for that line's fix, and one without for the recommended fixes in it. With `code`, the
+/// fixes of that diagnostic are taken, recommended or not.
+pub fn plan(targets: &[(PathBuf, Option<u32>)], flags: &[String], code: Option<&str>, job: Job) -> Result<Plan> {
+    let paths = Vec::from_iter(targets.iter().map(|target| target.0.clone()));
+    crate::check::with_gate(&paths, flags, true, job, |findings, gate| Plan::of(&findings, gate, targets, code))?.0
+}
+
+impl Plan {
+    pub fn changes(&self) -> Changes<'_> {
+        self.included.iter().collect()
+    }
+
+    fn of(findings: &Findings, gate: &Gate, targets: &[(PathBuf, Option<u32>)], code: Option<&str>) -> Result<Plan> {
         let (mut fixes, mut whole) = (Vec::new(), Vec::new());
         for (path, line) in targets {
             match line {
@@ -85,6 +91,7 @@ impl<'f> Plan<'f> {
                 None => whole.push(absolute(path)?),
             }
         }
+        let asked = fixes.len();
         // A finding outside all of the paths is in a C file that one of them includes.
         let is_in_whole = |file: &Path| whole.iter().any(|path| file.starts_with(path)) || whole.len() == targets.len();
         for diagnostic in findings
@@ -97,20 +104,22 @@ impl<'f> Plan<'f> {
             }
         }
 
-        let (mut patch, covered) = (Patch::default(), within_collapsed(findings, &fixes));
-        let choose = |fix: &'f Fix| {
-            let place = Place::of(&fix.edits.first()?.location);
-            let placement = if covered.contains(&anchor(fix)) {
-                Placement::Covered
-            } else if patch.add(fix) {
-                Placement::Included
-            } else {
-                Placement::Overlapping
+        let (outcomes, covered) = (gate.admit(&fixes), within_collapsed(findings, &fixes));
+        let (mut changes, mut plan) = (Changes::default(), Plan { included: Vec::new(), fixes: Vec::new() });
+        for (at, (fix, outcome)) in fixes.iter().zip(&outcomes).enumerate() {
+            let Some(place) = fix.location().map(Place::of) else { continue };
+            let placement = match outcome {
+                Err(why) if at < asked => bail!("{place}: there is no fix, because {why}"),
+                Err(why) => Placement::Rejected(why.to_string()),
+                Ok(_) if covered.iter().any(|inner| inner.is_same(fix)) => Placement::Covered,
+                Ok(checked) if changes.add(checked) => Placement::Included,
+                Ok(_) => Placement::Overlapping,
             };
-            Some(Chosen { fix, place, placement })
-        };
-        let fixes = fixes.into_iter().filter_map(choose).collect();
-        Ok(Plan { patch, fixes })
+            plan.included.extend(outcome.iter().filter(|_| placement == Placement::Included).cloned());
+            let title = outcome.as_ref().map_or(fix.title(), |checked| &checked.title).into();
+            plan.fixes.push(Chosen { title, place, placement });
+        }
+        Ok(plan)
     }
 }
 
@@ -123,18 +132,19 @@ mod tests {
     fn a_line_stands_for_its_own_loop_or_for_the_reason_that_it_has_no_fix() {
         let text = "int a[99];\nvoid f(void) {\n  for (int i = 0; i < 99; i++) a[i] = i;\n  for (int i = 1; i < 99; i++) a[i] = a[i - 1];\n}\n";
         let cancellation = Cancellation::default();
-        let (folder, checked) = crate::check::of_files(&[("a.c", text)], Job::new(NO_RUNTIMES, &cancellation, &drop));
-        let (path, findings) = (folder.path().join("a.c"), checked.unwrap().findings);
-        let plan = |line| Plan::of(&findings, &[(path.clone(), Some(line))], None).map_err(|error| error.to_string());
+        let job = Job::new(NO_RUNTIMES, &cancellation, &drop);
+        let folder = crate::check::of_files(&[("a.c", text)], job).0;
+        let path = folder.path().join("a.c");
+        let plan = |line| plan(&[(path.clone(), Some(line))], &[], None, job).map_err(|error| error.to_string());
         assert!(plan(4).err().unwrap().contains("a.c:4 has no fix; it is blocked"));
         assert!(plan(1).err().unwrap().starts_with("there is no loop and no fix"));
         let plan = plan(3).unwrap();
         assert_eq!(
-            Vec::from_iter(plan.fixes.iter().map(|one| (one.place.line, one.placement))),
+            Vec::from_iter(plan.fixes.iter().map(|one| (one.place.line, one.placement.clone()))),
             [(3, Placement::Included)]
         );
-        crate::apply(&plan.patch, &cancellation).unwrap();
+        crate::apply(&plan.changes(), &cancellation).unwrap();
         assert_eq!(std::fs::read_to_string(&path).unwrap().lines().nth(2).unwrap().trim(), "#pragma omp parallel for");
-        assert!(crate::apply(&plan.patch, &cancellation).unwrap_err().to_string().contains("changed while"));
+        assert!(crate::apply(&plan.changes(), &cancellation).unwrap_err().to_string().contains("changed while"));
     }
 }

@@ -6,6 +6,7 @@
 mod brackets;
 mod compact;
 mod constant;
+pub mod control;
 mod dated;
 mod dialect;
 pub mod flow;

@@ -34,13 +34,27 @@ pub struct Unit {
     pub absent: Vec<PathBuf>,
     pub dialect: Dialect,
     is_system: Vec<bool>,
+    /// How it was read, but for the prelude, which is its second file. `None` for a compiler's own output.
+    options: Option<Box<Options>>,
     pub(crate) revisable: Revisable,
 }
 
 impl Unit {
     /// Preprocesses and reads a source file.
     pub fn parse(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Unit {
-        Unit::lower(preprocess::preprocess(main, options, files))
+        let Options { quote_folders, folders, system_folders, intrinsics, .. } = options.clone();
+        let kept = Options { prelude: String::new(), quote_folders, folders, system_folders, intrinsics };
+        Unit { options: Some(kept.into()), ..Unit::lower(preprocess::preprocess(main, options, files)) }
+    }
+
+    /// Reads it again in the same way, from these files.
+    #[must_use]
+    pub fn reread(&self, files: &dyn Files) -> Unit {
+        let main = files.read(self.path()).unwrap_or_else(|| self.files[0].clone());
+        let Some(options) = &self.options else { return Unit::parse_preprocessed(main) };
+        let prelude =
+            self.files.get(1).map(|file| String::from_utf8_lossy(&file.text).into_owned()).unwrap_or_default();
+        Unit::parse(main, &Options { prelude, ..Options::clone(options) }, files)
     }
 
     /// Reads a compiler's `-E` output. All spans lie in that one text.
@@ -81,6 +95,7 @@ impl Unit {
             absent,
             dialect,
             is_system,
+            options: None,
             revisable,
         }
     }

@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, speed_up};
+use parlens_analysis::proposed::{Findings, LoopFinding, TransactionFinding};
+use parlens_analysis::{Location, speed_up};
 use parlens_driver::{Project, Selection, Sources, files_of_others, is_uncounted, shown};
 use parlens_profile::{AccessPoint, LoopKey, LoopTiming, ProgramTiming, TransactionCounts, name};
 use parlens_syntax::{Files, SourceFile};
@@ -145,7 +146,7 @@ fn moves(findings: &Findings, project: &Project, files: &BTreeSet<String>) -> Ve
             "file": shown(&project.root.join(&timing.key.file)),
             "line": findings.transactions.iter().find(is_timed).map(|found| found.begin.start().line),
             "function": timing.key.function,
-            "title": timing.pragma,
+            "title": findings.transactions.iter().find(is_timed).and_then(|found| found.sizing.as_ref()?.timing.as_ref()).unwrap_or(timing).pragma,
             "fate": timing.fate,
             "outcome": timing.to_string(),
         })

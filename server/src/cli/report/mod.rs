@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use parlens_driver::check::Checked;
+use parlens_driver::check::Outcome;
 use parlens_driver::{shown, write_atomically};
 use parlens_profile::TransactionCounts;
 
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
         counts.with_context(|| format!("cannot read the STM statistics {}", path.display()))
     };
     let given = args.stm_stats.as_ref().map(read).transpose()?;
-    let Checked { findings, project, selection, .. } = super::check::findings(&args.paths, &args.cflags, false)?;
+    let Outcome { findings, project, selection, .. } = super::check::findings(&args.paths, &args.cflags, false)?;
     // A profile keyed by code takes the place of stored counts, which go by line.
     let is_profiled = findings.transactions.iter().any(|found| found.sizing.is_some());
     let stored = if is_profiled { Vec::new() } else { project.transaction_counts() };

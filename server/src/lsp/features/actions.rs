@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use parlens_analysis::{Diagnostic, Edit, Fix, Location, LoopFinding, Patch, Verdict};
+use parlens_analysis::proposed::{Diagnostic, LoopFinding};
+use parlens_analysis::{Admitted, Changes, Location, Proposal, Verdict};
 use serde_json::json;
 use tower_lsp::lsp_types as lsp;
 
@@ -15,13 +16,13 @@ use crate::lsp::settings::Abilities;
 pub(crate) const FIX_ALL: lsp::CodeActionKind = lsp::CodeActionKind::new("source.fixAll.parlens");
 
 /// Edits in the protocol's terms. `None` if `target` does not know the document of one.
-pub(crate) fn workspace_edit<'e>(
-    edits: impl IntoIterator<Item = &'e Edit>,
+pub(crate) fn workspace_edit(
+    changes: &Changes,
     abilities: Abilities,
     target: &dyn Fn(&Path) -> Option<lsp::OptionalVersionedTextDocumentIdentifier>,
 ) -> Option<lsp::WorkspaceEdit> {
     let mut documents: Vec<(lsp::OptionalVersionedTextDocumentIdentifier, Vec<lsp::TextEdit>)> = Vec::new();
-    for edit in edits {
+    for edit in changes.edits() {
         let document = target(&edit.location.file.path)?;
         let edit =
             lsp::TextEdit::new(abilities.encoding.range(&edit.location), String::from_utf8_lossy(&edit.text).into());
@@ -45,39 +46,61 @@ pub(crate) fn workspace_edit<'e>(
     })
 }
 
-/// Edits to this version of the document. `None` if they change another file.
-fn own_edit<'e>(
-    analysed: &Analysed,
-    edits: impl IntoIterator<Item = &'e Edit>,
-    abilities: Abilities,
-) -> Option<lsp::WorkspaceEdit> {
-    let own = || lsp::OptionalVersionedTextDocumentIdentifier::new(analysed.uri.clone(), analysed.version);
-    workspace_edit(edits, abilities, &|path| (path == analysed.file.path).then(own))
+/// Edits to this version of the document, and to whichever version of another file.
+fn own_edit(analysed: &Analysed, changes: &Changes, abilities: Abilities) -> Option<lsp::WorkspaceEdit> {
+    let target = |path: &Path| match path == analysed.file.path {
+        true => Some(lsp::OptionalVersionedTextDocumentIdentifier::new(analysed.uri.clone(), analysed.version)),
+        false => Some(lsp::OptionalVersionedTextDocumentIdentifier {
+            uri: lsp::Url::from_file_path(path).ok()?,
+            version: None,
+        }),
+    };
+    workspace_edit(changes, abilities, &target)
+}
+
+pub(crate) fn recommended(analysed: &Analysed) -> Vec<&Proposal> {
+    analysed.findings.diagnostics.iter().filter(|each| each.recommended).filter_map(|each| each.fixes.first()).collect()
 }
 
 /// The document's recommended fixes together, as `parlens fix` applies them.
-pub(crate) fn fix_all(analysed: &Analysed, abilities: Abilities) -> Option<lsp::WorkspaceEdit> {
-    let mut patch = Patch::default();
-    let fixes =
-        analysed.findings.diagnostics.iter().filter(|each| each.recommended).filter_map(|each| each.fixes.first());
-    let is_own = |fix: &&Fix| fix.edits.iter().all(|edit| edit.location.file.path == analysed.file.path);
-    fixes.filter(is_own).for_each(|fix| _ = patch.add(fix));
-    own_edit(analysed, Some(patch.edits()).filter(|edits| !edits.is_empty())?, abilities)
+pub(crate) fn fix_all(analysed: &Analysed, admitted: &Admitted, abilities: Abilities) -> Option<lsp::WorkspaceEdit> {
+    let changes = Changes::from_iter(recommended(analysed).into_iter().filter_map(|fix| admitted.get(fix)));
+    own_edit(analysed, Some(&changes).filter(|changes| !changes.is_empty())?, abilities)
+}
+
+fn is_within(range: lsp::Range, location: &Location) -> bool {
+    let line = |offset: usize| location.file.line(offset as u32) - 1;
+    line(location.bytes.start) <= range.end.line && range.start.line <= line(location.bytes.end)
+}
+
+/// An editor that fixes all on save must not add pragmas unless its user has named parlens there.
+fn wants_all(context: &lsp::CodeActionContext) -> bool {
+    let is_automatic = context.trigger_kind == Some(lsp::CodeActionTriggerKind::AUTOMATIC);
+    context
+        .only
+        .iter()
+        .flatten()
+        .any(|kind| *kind == FIX_ALL || (!is_automatic && FIX_ALL.as_str().starts_with(kind.as_str())))
+}
+
+/// The edits that a request for actions needs.
+pub(crate) fn proposals<'a>(analysed: &'a Analysed, params: &lsp::CodeActionParams) -> Vec<&'a Proposal> {
+    let here = offers(analysed, &|location| is_within(params.range, location)).into_iter().map(|offer| offer.0);
+    here.chain(if wants_all(&params.context) { recommended(analysed) } else { Vec::new() }).collect()
 }
 
 /// The fixes on the lines of a range, each with its diagnostic if it has one.
-fn offers<'a>(analysed: &'a Analysed, is_here: &dyn Fn(&Location) -> bool) -> Vec<(&'a Fix, Option<&'a Diagnostic>)> {
+fn offers<'a>(
+    analysed: &'a Analysed,
+    is_here: &dyn Fn(&Location) -> bool,
+) -> Vec<(&'a Proposal, Option<&'a Diagnostic>)> {
     let findings = &analysed.findings;
     let reported = findings.diagnostics.iter().filter(|each| is_here(&each.location));
-    let mut offers: Vec<(&Fix, Option<&Diagnostic>)> =
+    let mut offers: Vec<(&Proposal, Option<&Diagnostic>)> =
         reported.flat_map(|each| each.fixes.iter().map(move |fix| (fix, Some(each)))).collect();
     // A loop that is safe but not recommended has a fix and no diagnostic.
     for found in findings.loops.iter().filter(|found| is_here(&found.location)) {
-        let offered = |fix: &&Fix| {
-            offers.iter().any(|(known, by)| {
-                known.title == fix.title && by.is_some_and(|by| by.location.bytes == found.location.bytes)
-            })
-        };
+        let offered = |fix: &&Proposal| offers.iter().any(|known| known.0.is_same(fix));
         let fix = found.fix.as_ref().filter(|fix| !offered(fix));
         offers.extend(fix.map(|fix| (fix, None)));
     }
@@ -88,14 +111,13 @@ fn offers<'a>(analysed: &'a Analysed, is_here: &dyn Fn(&Location) -> bool) -> Ve
 
 pub(crate) fn code_actions(
     analysed: &Analysed,
+    admitted: &Admitted,
     params: &lsp::CodeActionParams,
     abilities: Abilities,
 ) -> lsp::CodeActionResponse {
-    let is_here = |location: &Location| {
-        let line = |offset: usize| location.file.line(offset as u32) - 1;
-        line(location.bytes.start) <= params.range.end.line && params.range.start.line <= line(location.bytes.end)
-    };
-    let action = |(fix, cause): (&Fix, Option<&Diagnostic>)| {
+    let is_here = |location: &Location| is_within(params.range, location);
+    let action = |(fix, cause): (&Proposal, Option<&Diagnostic>)| {
+        let fix = admitted.get(fix)?;
         Some(lsp::CodeAction {
             title: fix.title.clone(),
             kind: Some(if cause.is_some() {
@@ -104,7 +126,7 @@ pub(crate) fn code_actions(
                 lsp::CodeActionKind::REFACTOR_REWRITE
             }),
             diagnostics: cause.map(|cause| vec![diagnostic(analysed, cause, abilities)]),
-            edit: Some(own_edit(analysed, &fix.edits, abilities)?),
+            edit: Some(own_edit(analysed, &Changes::from_iter([fix]), abilities)?),
             is_preferred: abilities.preferred_actions.then(|| cause.is_some_and(|cause| cause.recommended)),
             ..Default::default()
         })
@@ -135,9 +157,8 @@ pub(crate) fn code_actions(
         });
     }
     if let Some(only) = &params.context.only {
-        // An editor that fixes all on save must not add pragmas unless its user has named parlens there.
-        if params.context.trigger_kind != Some(lsp::CodeActionTriggerKind::AUTOMATIC) || only.contains(&FIX_ALL) {
-            actions.extend(fix_all(analysed, abilities).map(|edit| lsp::CodeAction {
+        if wants_all(&params.context) {
+            actions.extend(fix_all(analysed, admitted, abilities).map(|edit| lsp::CodeAction {
                 title: "Apply all of parlens's recommended fixes".into(),
                 kind: Some(FIX_ALL),
                 edit: Some(edit),

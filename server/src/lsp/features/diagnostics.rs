@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use parlens_analysis::Severity;
+use parlens_analysis::proposed::Diagnostic;
 use parlens_analysis::rules::RULES;
-use parlens_analysis::{Diagnostic, Severity};
 use parlens_driver::write_atomically;
 use tower_lsp::lsp_types as lsp;
 

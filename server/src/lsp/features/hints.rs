@@ -1,6 +1,7 @@
 //! An inlay hint at the end of the line that begins a loop or a transaction.
 
-use parlens_analysis::{Location, LoopFinding};
+use parlens_analysis::Location;
+use parlens_analysis::proposed::LoopFinding;
 use tower_lsp::lsp_types as lsp;
 
 use super::wording::{HOT, loop_label, transaction_label};

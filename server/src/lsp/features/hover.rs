@@ -1,6 +1,7 @@
 //! The card that a loop's header, or a transaction's boundary, shows on hover.
 
-use parlens_analysis::{Findings, Location, LoopFinding, TransactionFinding, Verdict};
+use parlens_analysis::proposed::{Findings, LoopFinding, TransactionFinding};
+use parlens_analysis::{Location, Verdict};
 use parlens_driver::is_uncounted;
 use tower_lsp::lsp_types as lsp;
 
@@ -55,7 +56,10 @@ fn loop_card(findings: &Findings, found: &LoopFinding, with_reason: bool) -> Str
     let heading = format!("{} (**{}**)", headline(found), found.verdict.name());
     let pragma = found.pragma.as_ref().map(|pragma| format!("```c\n{pragma}\n```"));
     let figures: Vec<String> = figures(findings, found).iter().map(|line| format!("- {line}")).collect();
-    let parts = [Some(heading), with_reason.then(|| sentence(&found.reason)), pragma, Some(figures.join("\n"))];
+    let others =
+        Vec::from_iter(found.obstacles().iter().skip(1).map(|other| format!("- {}", sentence(&other.message))));
+    let others = (!others.is_empty()).then(|| format!("Also in the way:\n\n{}\n\nIts figures:", others.join("\n")));
+    let parts = [Some(heading), with_reason.then(|| sentence(&found.reason)), others, pragma, Some(figures.join("\n"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
@@ -89,7 +93,8 @@ pub(crate) fn hover(
     });
     let is_said = |found: &LoopFinding| {
         let mut here = analysed.findings.diagnostics.iter().filter(|each| holds(&each.location, offset));
-        below_diagnostics && here.any(|each| each.message.contains(&found.reason))
+        below_diagnostics
+            && here.any(|each| each.code.ends_with("-loop") && each.location.bytes == found.location.bytes)
     };
     let found = loop_at(analysed, position).filter(|_| of_transaction.is_none());
     let of_loop = || found.map(|found| (&found.location, loop_card(&analysed.findings, found, !is_said(found))));

@@ -1,6 +1,7 @@
 //! The hot loops and the transactions of a whole program, for an editor's side view.
 
-use parlens_analysis::{Location, LoopFinding};
+use parlens_analysis::Location;
+use parlens_analysis::proposed::LoopFinding;
 use serde_json::{Value, json};
 
 use super::wording::{HOT, loop_label, transaction_label};

@@ -1,6 +1,7 @@
 //! The few words that stand for a loop or a transaction in a hint, a lens and the overview.
 
-use parlens_analysis::{LoopFinding, TransactionFinding, speed_up};
+use parlens_analysis::proposed::{LoopFinding, TransactionFinding};
+use parlens_analysis::speed_up;
 use parlens_profile::{Fate, TransactionCounts};
 
 /// A loop with a smaller share of the run is cold.

@@ -5,46 +5,54 @@ use parlens_profile::{Fate, LoopTiming};
 use parlens_syntax::TokenRange;
 use rustc_hash::FxHashMap;
 
-use super::{Scope, Subject};
-use crate::features::{self, Score, Scorer};
-use crate::loops::recommend::{self, Work};
-use crate::program::{FunctionId, FunctionSet, Program};
-use crate::prospect::Prospect;
+use super::features;
+use super::loop_finding::Scope;
+use super::prospect::Prospect;
+use super::scorer::{Score, Scorer};
+use super::subject::Subject;
+use crate::facts::function_set::FunctionSet;
+use crate::facts::ids::FunctionId;
+use crate::facts::program::Program;
+use crate::facts::source_text::has_directives;
+use crate::transform::parallel_for;
+use crate::verdict::gain::{self, Work};
+use crate::wording::claim::caveats;
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
-pub(super) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
+pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
     let (own, inner) = subjects.split_first_mut()?;
-    let mut parallel = own.judgement.parallel.clone()?;
-    let work = Work::of(program, own.of, &own.judgement, own.profiled.record());
+    let mut parallel = own.ruling.parallel.clone()?;
+    let work = Work::of(program, own.of, &own.ruling, own.profiled.record());
     let (unit, keyword) = (program.unit(own.of.function.unit), own.of.found.tokens.start);
     let (mut nest, mut trips) = (vec![own.of], work.trips);
     for next in inner.iter() {
         let joins = Work::has_few_iterations(trips)
             && unit.macro_in("collapse(", keyword).is_none()
-            && recommend::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
+            && gain::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
         if !(joins
-            && next.judgement.verdict <= own.judgement.verdict
-            && next.judgement.parallel.as_ref().is_some_and(|other| recommend::clauses_agree(&parallel, other)))
+            && next.ruling.verdict <= own.ruling.verdict
+            && next.ruling.parallel.as_ref().is_some_and(|other| gain::clauses_agree(&parallel, other)))
         {
             break;
         }
         nest.push(next.of);
-        trips *= Work::of(program, next.of, &next.judgement, next.profiled.record()).trips;
+        trips *= Work::of(program, next.of, &next.ruling, next.profiled.record()).trips;
         parallel.collapsed += 1;
+        parallel.assumed.extend(next.ruling.parallel.iter().flat_map(|inner| inner.assumed.clone()));
     }
     parallel.keeps_static =
-        !recommend::allows_dynamic(program, own.of) || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
+        !gain::allows_dynamic(program, own.of) || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
     parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
     let nested_atomic = parallel.atomics.iter().any(|atomic| {
         inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
     });
     own.gain = work.gain(&parallel, trips).filter(|_| !nested_atomic);
     let pragma = parallel.pragma();
-    own.finding.fix = Some(parallel.fix(unit, keyword, &pragma)?);
-    own.finding.pragma = Some(pragma);
-    own.finding.reason += &parallel.caveats();
+    own.finding.fix = Some(parallel_for::propose(unit, keyword, &parallel)?);
+    (own.finding.pragma, own.finding.depth) = (Some(pragma), parallel.collapsed + 1);
+    own.finding.reason += &caveats(&parallel);
     own.pays = own.gain.is_some();
-    if crate::edit::has_directives(unit, own.of.found.tokens) {
+    if has_directives(unit, own.of.found.tokens) {
         own.finding.reason += "; it has preprocessor directives, and was checked for these flags only";
     }
     let saving = own.gain.map(|gain| work.saving(gain));
@@ -54,7 +62,7 @@ pub(super) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
 }
 
 /// Lets a measurement overrule the estimate of a loop's gain and schedule, though never its verdict.
-pub(super) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
+pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
     let finding = &mut subject.finding;
     let timing = timings.iter().find(|timing| finding.measured.as_ref().is_some_and(|own| own.key == timing.key))?;
     if !finding.already_parallel {
@@ -77,7 +85,7 @@ pub(super) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
 }
 
 /// Gives each profiled loop its features, and the model's opinion of them.
-pub(super) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<&dyn Scorer>) {
+pub(crate) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<&dyn Scorer>) {
     let measured = features::measure(program, subjects);
     for (Subject { finding, pays, .. }, features) in subjects.iter_mut().zip(measured) {
         // A profile without the dependence graph does not say which loops ran which, either.
@@ -88,7 +96,7 @@ pub(super) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<
             (finding.score, finding.worthwhile) = (Some(probability), worthwhile);
             finding.score_reasons = weights.iter().map(|&(at, effect)| (features.describe(at), effect > 0.0)).collect();
         } else if let Some(prospect) = &finding.prospect {
-            finding.score = Some(prospect.saving(recommend::THREADS as u32).unwrap_or(0.0));
+            finding.score = Some(prospect.saving(gain::THREADS as u32).unwrap_or(0.0));
         }
         finding.features = features;
     }
@@ -126,7 +134,7 @@ impl<'s> Scopes<'s> {
     }
 }
 
-pub(super) fn choose(subjects: &mut [Subject]) {
+pub(crate) fn choose(subjects: &mut [Subject]) {
     let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
     let mut candidates: Vec<usize> = (0..subjects.len())
         .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())

@@ -26,12 +26,13 @@
 
 use parlens_syntax::Node;
 
-use super::{HOT, Rule, this_loop};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::findings::{Subject, Survey};
-use crate::library::{Effect, HiddenState};
-use crate::loops::Verdict;
-use crate::program::Callee;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{HOT, Rule, Survey, this_loop};
+use crate::facts::ids::Callee;
+use crate::facts::library::{Effect, HiddenState};
+use crate::findings::subject::Subject;
+use crate::place::Related;
+use crate::verdict::ruling::Verdict;
 
 pub(super) const RULE: Rule =
     Rule { code: "blocked-loop", severity: Severity::Info, source: include_str!("blocked_loop.rs"), check };
@@ -74,8 +75,16 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         if let Some(score) = finding.score.filter(|_| is_promising(subject)) {
             message += &format!("; it is worth restructuring (score {score:.2})");
         }
+        let others = finding.obstacles().into_iter().skip(1).map(|other| Related {
+            location: other
+                .locations
+                .into_iter()
+                .next()
+                .map_or_else(|| finding.location.clone(), |first| first.location),
+            message: format!("also: {}", other.message),
+        });
         Some(Diagnostic {
-            related: finding.related.clone(),
+            related: finding.related.iter().cloned().chain(others).collect(),
             fixes: finding.fix.iter().cloned().collect(),
             ..RULE.at(subject, message)
         })

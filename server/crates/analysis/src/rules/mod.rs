@@ -1,8 +1,10 @@
 //! The diagnostics. Each is one file, whose opening comment is its page in the manual.
 
 mod blocked_loop;
+pub(crate) mod diagnostic;
 mod omp_data_race;
 mod parallel_loop;
+pub(crate) mod rule;
 mod stale_profile;
 mod tx_access_outside;
 mod tx_needless_barrier;
@@ -16,15 +18,12 @@ mod tx_unbalanced;
 mod tx_write_in_read_only;
 mod vector_loop;
 
-use crate::diagnostic::{Diagnostic, Fix, Location, Related, Severity};
-use crate::findings::{Subject, Survey};
+use rustc_hash::FxHashMap;
 
-pub struct Rule {
-    pub code: &'static str,
-    pub severity: Severity,
-    source: &'static str,
-    check: fn(&Survey) -> Vec<Diagnostic>,
-}
+use diagnostic::Diagnostic;
+use rule::Survey;
+
+pub use rule::Rule;
 
 pub const RULES: &[Rule] = &[
     parallel_loop::RULE,
@@ -44,52 +43,37 @@ pub const RULES: &[Rule] = &[
     tx_size::RULE,
 ];
 
+pub(crate) fn check(survey: &Survey) -> Vec<Diagnostic> {
+    let mut found = RULES.iter().flat_map(|rule| (rule.check)(survey)).collect();
+    drop_repeats(&mut found);
+    found
+}
+
 impl Rule {
     pub fn named(code: &str) -> Option<&'static Rule> {
         RULES.iter().find(|rule| rule.code == code)
     }
+}
 
-    /// Its page, in Markdown.
-    pub fn page(&self) -> String {
-        let comment = self.source.lines().map_while(|line| line.strip_prefix("//!"));
-        let text: String = comment.map(|line| format!("{}\n", line.strip_prefix(' ').unwrap_or(line))).collect();
-        format!("# {}\n\n{text}\nDefault severity: {}.\n", self.code, self.severity.name())
-    }
-
-    /// A diagnostic whose fix, if it has one, is recommended.
-    fn fault(&self, location: Location, message: String, related: Vec<Related>, fix: Option<Fix>) -> Diagnostic {
-        let (code, severity, recommended) = (self.code, self.severity, fix.is_some());
-        Diagnostic { code, severity, location, message, related, fixes: Vec::from_iter(fix), recommended, share: 0.0 }
-    }
-
-    /// A diagnostic at a loop's header.
-    fn at(&self, subject: &Subject, message: String) -> Diagnostic {
-        let location = subject.finding.location.clone();
-        Diagnostic {
-            code: self.code,
-            severity: self.severity,
-            location,
-            message,
-            related: Vec::new(),
-            fixes: Vec::new(),
-            recommended: false,
-            share: subject.share(),
+/// Keeps one `tx-` diagnostic of each code at a place that a header or a macro makes appear several
+/// times. It keeps its fix only if they all have the same.
+fn drop_repeats(diagnostics: &mut Vec<Diagnostic>) {
+    let edits = |one: &Diagnostic| -> Vec<_> {
+        one.fixes
+            .iter()
+            .flat_map(|fix| &fix.edits)
+            .map(|edit| (edit.location.bytes.clone(), edit.text.clone()))
+            .collect()
+    };
+    let (mut first, mut kept) = (FxHashMap::default(), Vec::<Diagnostic>::new());
+    for one in diagnostics.drain(..) {
+        let key = (one.code, one.location.file.path.clone(), one.location.bytes.clone(), one.message.clone());
+        let at = *first.entry(key).or_insert(kept.len());
+        match kept.get_mut(at).filter(|_| one.code.starts_with("tx-")) {
+            Some(known) if edits(known) != edits(&one) => known.fixes.clear(),
+            Some(_) => {}
+            None => kept.push(one),
         }
     }
-}
-
-pub(crate) fn check(survey: &Survey) -> Vec<Diagnostic> {
-    RULES.iter().flat_map(|rule| (rule.check)(survey)).collect()
-}
-
-/// The share of the run from which a loop counts as hot.
-const HOT: f64 = 0.05;
-
-/// "this loop", with its share of the run if that was measured.
-fn this_loop(subject: &Subject) -> String {
-    match subject.profiled.record().map(|record| record.share() * 100.0) {
-        Some(percent) if percent >= 9.95 => format!("this loop ({percent:.0}% of the run)"),
-        Some(percent) => format!("this loop ({percent:.1}% of the run)"),
-        None => "this loop".into(),
-    }
+    *diagnostics = kept;
 }

@@ -21,9 +21,9 @@
 //! Build with `-fopenmp` afterwards. A floating-point reduction adds in another order, so its last
 //! digits may change; the message says when.
 
-use super::{Rule, this_loop};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::findings::{Subject, Survey};
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey, this_loop};
+use crate::findings::subject::Subject;
 
 pub(super) const RULE: Rule =
     Rule { code: "parallel-loop", severity: Severity::Info, source: include_str!("parallel_loop.rs"), check };

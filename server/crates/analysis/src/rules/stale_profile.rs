@@ -10,10 +10,10 @@
 //!
 //! Run `parlens profile` again.
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::findings::{Subject, Survey};
-use crate::loops::verdict::Profiled;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::findings::subject::Subject;
+use crate::verdict::evidence::Profiled;
 
 pub(super) const RULE: Rule =
     Rule { code: "stale-profile", severity: Severity::Info, source: include_str!("stale_profile.rs"), check };

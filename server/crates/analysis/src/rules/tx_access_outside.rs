@@ -17,13 +17,14 @@
 
 use parlens_syntax::ir::Expr;
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Related, Severity};
-use crate::findings::Survey;
-use crate::program::FunctionId;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::facts::ids::FunctionId;
+use crate::place::Related;
+use crate::transactions::body::Body;
 use crate::transactions::calls::called;
-use crate::transactions::steps::{Barrier, ENTRY, EXIT, Step, spread};
-use crate::transactions::{Body, Transactions};
+use crate::transactions::catalogue::Transactions;
+use parlens_syntax::control::{Barrier, ENTRY, EXIT, Step, spread};
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-access-outside", severity: Severity::Error, source: include_str!("tx_access_outside.rs"), check };

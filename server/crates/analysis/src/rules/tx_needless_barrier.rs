@@ -29,17 +29,16 @@
 //! such a write keeps its barrier.
 
 use parlens_syntax::ir::{Expr, ExprKind};
-use parlens_syntax::{Intrinsic, Node, TokenRange};
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Edit, Fix, Severity};
-use crate::findings::Survey;
-use crate::program::FunctionId;
-use crate::transactions::data::Datum;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::facts::ids::FunctionId;
+use crate::transactions::body::{Body, Transaction};
+use crate::transactions::catalogue::Transactions;
+use crate::transactions::data::is_cut;
 use crate::transactions::speculation::Speculation;
-use crate::transactions::steps::{Access, Barrier, Step};
-use crate::transactions::variants::Mention;
-use crate::transactions::{Body, Transaction, Transactions, barrier, dialect, text};
+use crate::transform::remove_barrier;
+use parlens_syntax::control::{Access, Barrier};
 
 pub(super) const RULE: Rule = Rule {
     code: "tx-needless-barrier",
@@ -69,7 +68,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
                 }
                 None => continue,
             };
-            let fix = remove(facts, body, own, access, proof.is_none());
+            let fix = remove_barrier::propose(facts, body, own, access, proof.is_none());
             let fault = RULE.fault(body.location(access.whole), message, Vec::new(), fix);
             found.push(Diagnostic { recommended: fault.recommended && proof.is_some(), ..fault });
         }
@@ -124,10 +123,6 @@ fn is_observed<'a>(
         })
 }
 
-fn is_cut(data: &[Datum]) -> bool {
-    data.iter().any(|datum| *datum.origin() == Datum::Cut)
-}
-
 /// The values that a place's address is made from.
 fn address_operands<'e>(place: &'e Expr, found: &mut Vec<&'e Expr>) {
     let (ExprKind::Member { base, .. } | ExprKind::Index { base, .. } | ExprKind::Deref(base)) = &place.kind else {
@@ -137,100 +132,4 @@ fn address_operands<'e>(place: &'e Expr, found: &mut Vec<&'e Expr>) {
         found.push(index);
     }
     if base.ty.is_pointer() { found.push(base) } else { address_operands(base, found) }
-}
-
-/// Whether an aborted attempt's plain write could not be told from none at all.
-fn needs_no_undo<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, access: Access) -> bool {
-    if access.place.container().is_some_and(|id| of.declares(id)) {
-        return true;
-    }
-    // With nothing read from memory, every attempt makes the same writes.
-    let same_each_time = of.steps().all(|(_, step)| match step {
-        Step::Access(other) if other.write => true,
-        Step::Access(other) => other.place.variable().is_some_and(|id| {
-            Some(id) != access.place.container()
-                && (of.body.unit.variable(id).is_register() || facts.is_settled(of.body, id))
-        }),
-        Step::Call(_) | Step::Unreadable => false,
-        _ => true,
-    });
-    let is_fixed = of.extent().is_some_and(|extent| !facts.aside(of.body, extent).acts());
-    same_each_time && is_fixed && !facts.is_enclosed(of.body.id) && facts.survivors(of, false).is_empty()
-}
-
-/// A runtime may hold a barrier's write back until the commit, where a plain read would miss it. So the
-/// writes that a read may follow lose their barriers with it.
-fn writes_before_read<'a>(
-    facts: &Transactions<'_, 'a>,
-    body: &Body<'a>,
-    own: Option<Transaction<'_, 'a>>,
-    read: Access<'a>,
-    observed: bool,
-) -> Option<Vec<Edit>> {
-    let data = facts.data(body, read.place);
-    let writes = |writer: &Body<'a>, step: Step<'a>| {
-        step.access().filter(|one| {
-            one.write
-                && one.barrier == Barrier::Shared
-                && facts.data(writer, one.place).iter().any(|a| data.iter().any(|b| facts.overlap(a, b)))
-        })
-    };
-    let elsewhere = facts
-        .users
-        .iter()
-        .any(|other| other.id != body.id && other.steps().any(|step| writes(other, step.1).is_some()));
-    let calls = own.is_none_or(|own| own.steps().any(|step| step.1.call().is_some())) || facts.is_enclosed(body.id);
-    (!(is_cut(&data) || elsewhere && calls)).then_some(())?;
-    let near = body.steps().filter(|step| own.is_none_or(|own| own.region.holds(step.0) || facts.is_enclosed(body.id)));
-    let rename = |write: Access<'a>| {
-        (observed || facts.needless(body, write).is_some()).then_some(())?;
-        let name = dialect::barrier(body.unit, Some(write.whole), Intrinsic::LocalWrite, &write.place.ty)?.name;
-        text::rename(body.unit, write.whole, "", &name)
-    };
-    near.filter_map(|step| writes(body, step.1)).map(rename).collect()
-}
-
-fn remove<'a>(
-    facts: &Transactions<'_, 'a>,
-    body: &Body<'a>,
-    own: Option<Transaction<'_, 'a>>,
-    access: Access<'a>,
-    observed: bool,
-) -> Option<Fix> {
-    let (unit, call) = (body.unit, access.whole);
-    let place = text::written(unit, access.place.tokens)?;
-    facts.aside(body, TokenRange::single(call.tokens.start)).is_empty().then_some(())?;
-    let Some(value) = access.value else {
-        // A barrier that yields a word of another type can go only where its value is converted back at once.
-        let is_converted = |node: Node| match node {
-            Node::Expr(Expr { kind: ExprKind::Cast(value) | ExprKind::Assign { op: None, value, .. }, ty, .. }) => {
-                std::ptr::eq(&**value, call) && ty.kind == call.ty.kind
-            }
-            _ => false,
-        };
-        let initialises = |(_, step): (usize, Step)| matches!(step, Step::Declare(id, Some(value)) if std::ptr::eq(value, call) && unit.variable(id).ty.kind == call.ty.kind);
-        (dialect::is_typed(unit, call)
-            || Node::Stmt(&body.function.body).any(&is_converted)
-            || body.steps().any(initialises))
-        .then_some(())?;
-        // A write that only another build compiles would keep its barrier.
-        access.place.root().is_none_or(|id| facts.mention_aside(body, id) < Some(Mention::Changes)).then_some(())?;
-        let bare = !matches!(access.place.kind, ExprKind::Deref(_));
-        let plain = if bare { place } else { format!("({place})") };
-        let mut edits = writes_before_read(facts, body, own, access, observed)?;
-        edits.push(text::replace(unit, call.tokens, plain)?);
-        return text::fix("Remove the barrier", edits);
-    };
-    let assignment: &Expr = Intrinsic::of(call)?.1.first()?;
-    let converts =
-        value.ty.is_arithmetic() && access.place.ty.is_arithmetic() || value.ty.decayed() == access.place.ty.decayed();
-    if converts && barrier::is_discarded(body, call) && own.is_some_and(|own| needs_no_undo(facts, own, access)) {
-        let value = text::written(unit, TokenRange::new(assignment.anchor + 1, assignment.tokens.end))?;
-        return text::fix("Remove the barrier", vec![text::replace(unit, call.tokens, format!("{place} = {value}"))?]);
-    }
-    let name = dialect::barrier(unit, Some(call), Intrinsic::LocalWrite, &access.place.ty)?.name;
-    text::fix(
-        format!("Replace the barrier with {name}, which only keeps the undo"),
-        vec![text::rename(unit, call, "", &name)?],
-    )
 }

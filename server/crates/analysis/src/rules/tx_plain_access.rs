@@ -22,15 +22,18 @@
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::{Intrinsic, Node, Origin};
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Fix, Related, Severity};
-use crate::findings::Survey;
-use crate::library::Effect;
-use crate::program::{Callee, FunctionId};
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::facts::ids::{Callee, FunctionId};
+use crate::facts::library::Effect;
+use crate::place::Related;
 use crate::transactions::calls::{Site, called};
+use crate::transactions::catalogue::Transactions;
 use crate::transactions::data::{Datum, argument};
-use crate::transactions::steps::{Access, Barrier, Step};
-use crate::transactions::{Transaction, Transactions, barrier, dialect, text, variants};
+use crate::transactions::dialect;
+use crate::transform::add_barriers;
+use crate::wording::phrase::with_reason;
+use parlens_syntax::control::{Access, Barrier, Step};
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-plain-access", severity: Severity::Warning, source: include_str!("tx_plain_access.rs"), check };
@@ -100,7 +103,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let written = written(facts);
     for transaction in facts.all() {
         let mut sites = facts.sites(transaction, &|site| fault(facts, &written, site).is_some() && !is_asserted(site));
-        let fix = sites.first().and_then(|_| add_all(facts, transaction, &sites));
+        let fix = sites.first().and_then(|_| add_barriers::for_all(facts, transaction, &sites));
         // `x = x + 1` is one cause, reported at the assignment.
         sites.sort_by_key(|site| (site.origin().tokens.start, std::cmp::Reverse(site.origin().tokens.end)));
         let mut covered = 0;
@@ -124,13 +127,13 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             related.extend(writer.map(|writer| writer.place.clone()));
             let own = site.body.step(site.at).access().filter(|_| site.chain.is_empty());
             // A read can have its barrier alone.
-            let alone = || add(facts, transaction, &[own.filter(|_| !changes)?]);
+            let alone = || add_barriers::propose(facts, transaction, &[own.filter(|_| !changes)?]);
             let fix = fix.clone().filter(|_| own.is_some()).or_else(alone);
             let lacks = |one: Access| {
                 dialect::barrier(site.body.unit, transaction.begin(), Intrinsic::Read, &one.place.ty).is_none()
             };
             let message = match own.filter(|&one| fix.is_none() && lacks(one)) {
-                Some(_) => text::with_reason(message, &Err("this runtime's barriers are not known to take its type")),
+                Some(_) => with_reason(message, Some("this runtime's barriers are not known to take its type")),
                 None => message,
             };
             found.push(RULE.fault(transaction.body.location(site.origin()), message, related, fix));
@@ -151,56 +154,4 @@ fn is_asserted(site: &Site) -> bool {
         Node::Expr(Expr { kind: ExprKind::Conditional { condition, .. }, .. }) => tests(condition) && fails(node),
         _ => false,
     })
-}
-
-/// Adds all the barriers of a transaction's own text. A runtime may hold a write back until the commit,
-/// so a write gets its barrier only together with every other access to its data.
-fn add_all<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, faults: &[Site<'a>]) -> Option<Fix> {
-    let access = |site: &Site<'a>| site.body.step(site.at).access().filter(|one| one.barrier == Barrier::Plain);
-    let mut accesses: Vec<_> = faults.iter().filter(|site| site.chain.is_empty()).filter_map(access).collect();
-    let changed: Vec<Datum> =
-        accesses.iter().filter(|one| one.write).flat_map(|one| facts.data(of.body, one.place)).collect();
-    let others = facts.sites(of, &|site| {
-        access(site).is_some_and(|one| {
-            let data = || facts.data(&site.body, one.place);
-            !changed.is_empty()
-                && !facts.seems_own(site, one.place)
-                && data().iter().any(|a| changed.iter().any(|b| facts.overlap(a, b)))
-        })
-    });
-    others.iter().all(|site| site.chain.is_empty()).then_some(())?;
-    accesses.extend(others.iter().filter_map(access));
-    let is_named_aside = |one: &Access| {
-        let root = one.place.root().filter(|_| one.write).zip(of.extent());
-        root.is_some_and(|(id, extent)| facts.aside(of.body, extent).names(&of.body.unit.variable(id).name))
-    };
-    let is_cut = changed.iter().any(|datum| *datum.origin() == Datum::Cut);
-    // `x += f()` may read `x` before or after `f` writes it, and the barriers would fix the order.
-    let is_reordered = |site: &Site<'a>| {
-        let is_around =
-            |one: &Access| one.write && one.value.is_none() && one.whole.tokens.contains(site.origin().anchor);
-        let writes = |one: Access| {
-            one.write && facts.data(&site.body, one.place).iter().any(|a| changed.iter().any(|b| facts.overlap(a, b)))
-        };
-        !site.chain.is_empty() && accesses.iter().any(is_around) && site.body.step(site.at).access().is_some_and(writes)
-    };
-    (!is_cut && !accesses.iter().any(is_named_aside) && facts.sites(of, &is_reordered).is_empty()).then_some(())?;
-    add(facts, of, &accesses)
-}
-
-fn add<'a>(facts: &Transactions<'_, 'a>, of: Transaction<'_, 'a>, accesses: &[Access<'a>]) -> Option<Fix> {
-    let chosen =
-        |step: Step| step.access().is_some_and(|one| accesses.iter().any(|other| std::ptr::eq(one.whole, other.whole)));
-    (!accesses.is_empty() && !of.steps().any(|(at, step)| chosen(step) && of.body.layout.closed[at])).then_some(())?;
-    let (unit, begin) = (of.body.unit, of.begin()?);
-    let is_same = |one: &Access| {
-        !facts.aside(of.body, one.place.tokens).acts()
-            && variants::governs(unit, begin.anchor, one.whole.anchor)
-            && one.place.root().is_none_or(|id| variants::governs(unit, unit.variable(id).token, one.whole.anchor))
-    };
-    accesses.iter().all(is_same).then_some(())?;
-    let accesses: Vec<_> = accesses.iter().map(|&access| (access, Barrier::Shared)).collect();
-    let edits =
-        barrier::add(of.body, &accesses, &|intrinsic, ty| dialect::barrier(unit, Some(begin), intrinsic, ty)).ok()?;
-    text::fix(if edits.len() == 1 { "Add the barrier" } else { "Add the barriers that this transaction lacks" }, edits)
 }

@@ -21,10 +21,9 @@
 //! applies a move only after `parlens tune` has measured a gain. A split that changes atomicity is a
 //! separate action, whose title says so.
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::findings::Survey;
-use crate::transactions::TransactionFinding;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::findings::transaction::TransactionFinding;
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-size", severity: Severity::Hint, source: include_str!("tx_size.rs"), check };

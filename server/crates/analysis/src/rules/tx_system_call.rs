@@ -26,12 +26,14 @@
 //! - before a `TM_RESTART`, an `exit`, or a call that may print too;
 //! - in a transaction that has several ends, can run inside another, or makes other calls in another build.
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Location, Severity};
-use crate::findings::Survey;
-use crate::openmp;
-use crate::transactions::calls::{Hazard, called, causes};
-use crate::transactions::{output, text};
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::facts::library::Hazard;
+use crate::facts::openmp;
+use crate::place::Location;
+use crate::transactions::calls::{called, causes};
+use crate::transform::move_output;
+use crate::wording::phrase::with_reason;
 
 pub(super) const RULE: Rule =
     Rule { code: "tx-system-call", severity: Severity::Warning, source: include_str!("tx_system_call.rs"), check };
@@ -53,7 +55,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
                 found.push(RULE.fault(Location::of_span(body.unit, directive.pragma.span), message, Vec::new(), None));
             }
         }
-        let Some(moved) = sites.first().map(|_| output::moved(facts, transaction, &sites)) else { continue };
+        let Some(moved) = sites.first().map(|_| move_output::propose(facts, transaction, &sites)) else { continue };
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
                 Some(Hazard::InputOutput) => {
@@ -69,7 +71,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             let message = format!("`{name}`{} {harm}", facts.route(site));
             let related = facts.trail(site, &format!("calls `{name}`"));
             let is_output = site.chain.is_empty() && facts.hazard(site.body.id, site.expr) == Some(Hazard::InputOutput);
-            let message = if is_output { text::with_reason(message, &moved) } else { message };
+            let message = if is_output { with_reason(message, moved.as_ref().err().copied()) } else { message };
             found.push(RULE.fault(transaction.body.location(site.origin()), message, related, moved.clone().ok()));
         }
     }

@@ -15,12 +15,12 @@
 
 use parlens_syntax::Intrinsic;
 
-use super::Rule;
-use crate::diagnostic::{Diagnostic, Related, Severity};
-use crate::findings::Survey;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{Rule, Survey};
+use crate::place::Related;
 use crate::transactions::calls::causes;
-use crate::transactions::steps::Barrier;
-use crate::transactions::text;
+use crate::transform::begin_writable;
+use parlens_syntax::control::Barrier;
 
 pub(super) const RULE: Rule = Rule {
     code: "tx-write-in-read-only",
@@ -38,8 +38,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let sites = facts.sites(transaction, &|site| {
             site.body.step(site.at).access().is_some_and(|access| access.write && access.barrier == Barrier::Shared)
         });
-        let fix = text::spelling(transaction, Intrinsic::Begin)
-            .and_then(|name| text::fix(format!("Begin with {name}"), vec![text::rename(body.unit, begin, "", &name)?]));
+        let fix = begin_writable::propose(transaction);
         for site in causes(&sites) {
             let message = format!(
                 "this write{} is in a transaction that is declared read-only: a runtime that trusts that aborts every time, or loses writes",

@@ -19,11 +19,12 @@
 use parlens_syntax::Node;
 use parlens_syntax::ir::{ExprKind, StmtKind};
 
-use super::{HOT, Rule, this_loop};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::findings::{Subject, Survey};
-use crate::library::Effect;
-use crate::program::Callee;
+use super::diagnostic::{Diagnostic, Severity};
+use super::rule::{HOT, Rule, Survey, this_loop};
+use crate::facts::ids::Callee;
+use crate::facts::library::Effect;
+use crate::findings::subject::Subject;
+use crate::transform::simd;
 
 pub(super) const RULE: Rule =
     Rule { code: "vector-loop", severity: Severity::Info, source: include_str!("vector_loop.rs"), check };
@@ -35,7 +36,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let program = survey.naming.program;
     let report = |subject: &Subject| {
         let (record, parallel, unit) =
-            (subject.profiled.record()?, subject.judgement.parallel.as_ref()?, subject.of.function.unit);
+            (subject.profiled.record()?, subject.ruling.parallel.as_ref()?, subject.of.function.unit);
         let unsuitable = Node::Stmt(&subject.of.found.body).any(&|node| match node {
             Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Loop(_)),
             Node::Expr(expr) => {
@@ -48,7 +49,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         if unsuitable || on_threads || record.share() < HOT || record.iterations < LEAST_TRIPS * record.executions {
             return None;
         }
-        let fix = parallel.fix(program.unit(unit), subject.of.found.tokens.start, &parallel.vector_pragma()?)?;
+        let fix = simd::propose(program.unit(unit), subject.of.found.tokens.start, parallel)?;
         let finding = &subject.finding;
         let message = format!(
             "{} is too short for threads, but can be vectorised; {}: {}",

@@ -8,9 +8,10 @@ use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Name, Node};
 use rustc_hash::FxHashSet;
 
+use super::body::Body;
+use super::catalogue::Transactions;
 use super::data::{Datum, pointer_of};
-use super::steps::{Access, Barrier};
-use super::{Body, Transactions};
+use parlens_syntax::control::{Access, Barrier};
 
 /// How a place is reached, as far as its name can miss an alias.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +27,7 @@ enum Route {
 }
 
 #[derive(Default)]
-pub(super) struct Written {
+pub(crate) struct Written {
     data: Vec<Datum>,
     routes: Vec<(TypeKind, Route)>,
     /// The members whose address is taken somewhere.

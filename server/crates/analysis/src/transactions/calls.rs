@@ -1,6 +1,4 @@
 //! Follows calls out of a transaction, across files, through recursion and through pointers.
-//!
-//! It also says what a library call does to a transaction that may run again.
 
 use std::rc::Rc;
 
@@ -8,41 +6,13 @@ use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
 use parlens_syntax::{Intrinsic, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pointers::FunctionPointers;
-use super::steps::Step;
-use super::{Body, Transaction, Transactions};
-use crate::diagnostic::Related;
-use crate::library::{Effect, HiddenState};
-use crate::program::{Callee, FunctionId};
-
-/// What a call does that a transaction cannot undo or must not do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hazard {
-    InputOutput,
-    Lock,
-    Wait,
-    System,
-    Random,
-    Allocate,
-    Free,
-}
-
-const WAITS: &str = "sleep usleep nanosleep clock_nanosleep pause wait waitpid sched_yield poll ppoll select pselect \
-    epoll_wait pthread_join pthread_cond_wait pthread_cond_timedwait pthread_barrier_wait thrd_join thrd_sleep \
-    thrd_yield cnd_wait cnd_timedwait sem_timedwait sigwait parlens_stm_exit parlens_stm_shutdown TM_QUIESCE";
-
-const MORE_INPUT_OUTPUT: &str = "openat creat readv writev sendto sendmsg recvfrom recvmsg accept connect fsync \
-    fdatasync ftruncate syslog vdprintf vscanf vfscanf fwprintf putwchar fputws fputs_unlocked fwrite_unlocked \
-    fputc_unlocked fseeko fsetpos tmpfile mkstemp opendir closedir readdir rmdir warn warnx";
-
-const SYSTEM: &str = "time clock clock_gettime gettimeofday getrusage signal sigaction raise kill alarm atexit fork \
-    setenv putenv unsetenv syscall getpid getppid gettid getuid getcwd chdir chmod stat fstat lstat access mmap munmap \
-    mprotect madvise brk sbrk ioctl fcntl flock pipe dup dup2 socket bind listen execv execvp execl execlp execve \
-    getrandom cnd_signal cnd_broadcast sem_trywait mtx_trylock flockfile funlockfile";
-
-fn listed(list: &str, name: &str) -> bool {
-    list.split(' ').any(|entry| entry == name)
-}
+use super::body::{Body, Transaction};
+use super::catalogue::Transactions;
+use crate::facts::ids::{Callee, FunctionId};
+use crate::facts::library::{self, Effect, Hazard, listed};
+use crate::facts::pointers::FunctionPointers;
+use crate::place::Related;
+use parlens_syntax::control::Step;
 
 /// A step that a transaction can run, and the calls that lead to it.
 #[derive(Clone)]
@@ -70,7 +40,7 @@ impl<'a> Site<'a> {
 
 impl<'a> Transactions<'_, 'a> {
     /// Whether a call leaves its function for good while the program, or its result, goes on.
-    pub(super) fn escapes(&self, from: FunctionId, call: &Expr) -> bool {
+    pub(crate) fn escapes(&self, from: FunctionId, call: &Expr) -> bool {
         let Some((_, arguments)) = call.direct_call() else { return false };
         let fails = arguments.first().and_then(Expr::constant) != Some(0);
         let name = self.library_name(from, call);
@@ -113,7 +83,7 @@ impl<'a> Transactions<'_, 'a> {
         *self.lends_unseen.get_or_init(|| self.program.units().any(lends))
     }
 
-    pub(super) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
+    pub(crate) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
         let Some((name, _)) = call.direct_call() else { return false };
         match self.program.callee(from.unit, name) {
             Callee::Library(Effect::Abort) => true,
@@ -138,20 +108,7 @@ impl<'a> Transactions<'_, 'a> {
             Callee::Library(effect) => Some(effect),
             Callee::Unlisted | Callee::Missing => None,
         };
-        Some(match effect {
-            _ if listed(WAITS, &name) => Hazard::Wait,
-            _ if listed(MORE_INPUT_OUTPUT, &name) => Hazard::InputOutput,
-            _ if listed(SYSTEM, &name) => Hazard::System,
-            _ if listed("strdup strndup asprintf memalign valloc reallocarray", &name) => Hazard::Allocate,
-            _ if name.ends_with("alloca") || listed("pthread_getspecific pthread_equal", &name) => return None,
-            Some(Effect::Hidden(HiddenState::Stream | HiddenState::Messages)) => Hazard::InputOutput,
-            Some(Effect::Hidden(HiddenState::Random)) => Hazard::Random,
-            Some(Effect::Hidden(HiddenState::Threads)) => Hazard::System,
-            Some(Effect::Lock | Effect::Unlock) => Hazard::Lock,
-            Some(Effect::Allocate | Effect::AllocateInto) => Hazard::Allocate,
-            Some(Effect::Free | Effect::Reallocate) => Hazard::Free,
-            _ => return None,
-        })
+        library::hazard(&name, effect)
     }
 
     /// The defined functions that an expression can stand for.

@@ -3,16 +3,18 @@
 //! A variable is named by its symbol and a member by its struct. The names are evidence for a warning,
 //! not proof: an edit that needs proof asks [`super::privacy`].
 
+use parlens_syntax::control::is_place;
 use parlens_syntax::ir::{Expr, ExprKind, StmtKind, VariableId};
-use parlens_syntax::types::{Record, Type, TypeKind};
+use parlens_syntax::types::Record;
 use parlens_syntax::{Intrinsic, Name, Node, Unit};
 use rustc_hash::FxHashSet;
 
+use super::body::Body;
 use super::calls::Site;
-use super::steps::is_place;
-use super::{Body, Transactions};
-use crate::library::Effect;
-use crate::program::{Callee, FunctionId, Symbol};
+use super::catalogue::Transactions;
+use crate::facts::ids::{Callee, FunctionId, Symbol};
+use crate::facts::library::Effect;
+use crate::facts::shape::record;
 
 /// How many assignments and calls a pointer is followed back through.
 const REACH: u32 = 64;
@@ -57,10 +59,6 @@ struct Reach {
 
 /// The pointers that have been followed, each at its depth.
 type Followed = FxHashSet<(FunctionId, VariableId, u32)>;
-
-pub(crate) fn record<'a>(unit: &'a Unit, ty: &Type) -> Option<&'a Record> {
-    if let TypeKind::Record(id) = ty.kind { Some(unit.record(id)) } else { None }
-}
 
 /// The struct that a member expression selects from.
 pub(crate) fn owner<'a>(unit: &'a Unit, member: &Expr) -> Option<&'a Record> {
@@ -254,4 +252,8 @@ type Chain<'a> = [(FunctionId, &'a Expr)];
 
 pub(crate) fn argument(call: &Expr, index: usize) -> Option<&Expr> {
     if let ExprKind::Call { arguments, .. } = &call.kind { arguments.get(index) } else { None }
+}
+
+pub(crate) fn is_cut(data: &[Datum]) -> bool {
+    data.iter().any(|datum| *datum.origin() == Datum::Cut)
 }

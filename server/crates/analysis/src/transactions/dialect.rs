@@ -6,9 +6,10 @@
 
 use parlens_syntax::ir::Expr;
 use parlens_syntax::types::{Type, TypeKind};
-use parlens_syntax::{Intrinsic, Node, Origin, SourceFile, TokenKind, Unit};
+use parlens_syntax::{Intrinsic, Node, Origin, TokenKind, Unit};
 
-use super::{text, variants};
+use super::text::{self, is_bundled};
+use super::variants;
 
 /// How many macros a barrier may be passed through.
 const FORWARDS: u32 = 8;
@@ -25,13 +26,6 @@ struct Conduct {
     bundled: bool,
     plain: bool,
     words: bool,
-}
-
-pub(super) fn is_bundled(file: &SourceFile) -> bool {
-    let guard = |tokens: &[parlens_syntax::Token]| {
-        tokens.get(2).is_some_and(|name| name.is("PARLENS_STM_H") || name.is("PARLENS_TM_H"))
-    };
-    guard(&file.tokens())
 }
 
 /// `is_wrapped` is for a name that the project's own `tm.h` passes its barrier on to.

@@ -5,7 +5,7 @@ use parlens_syntax::{Token, TokenKind};
 
 /// What one argument of a call that prints must be.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(crate) enum Wanted {
     /// A whole number, with its type's name and size.
     Integer(&'static str, u8),
     Floating(&'static str, u8),
@@ -31,7 +31,7 @@ impl Wanted {
 }
 
 /// The characters of adjacent narrow string literals, with their escapes as written.
-pub(super) fn literal(tokens: &[Token]) -> Option<String> {
+pub(crate) fn literal(tokens: &[Token]) -> Option<String> {
     let inside = |token: &Token| {
         token.text.as_str().strip_prefix('"')?.strip_suffix('"').filter(|_| token.kind == TokenKind::String)
     };
@@ -51,7 +51,7 @@ fn integer(length: &str, signed: bool) -> Option<Wanted> {
 }
 
 /// The arguments that a format takes. `None` if it reads or writes anything else, as `%m` and `%n` do.
-pub(super) fn arguments(format: &str) -> Option<Vec<Wanted>> {
+pub(crate) fn arguments(format: &str) -> Option<Vec<Wanted>> {
     if ["\\x25", "\\x025", "\\45", "\\045"].iter().any(|percent| format.contains(percent)) {
         return None;
     }

@@ -2,7 +2,8 @@
 
 use parlens_syntax::Name;
 
-use super::{Body, Transactions};
+use super::body::Body;
+use super::catalogue::Transactions;
 
 /// The words of `stm.h` that a macro would replace, keywords and names with the library's prefix aside.
 const WORDS: &str = "always_inline at bits block checkpoint cold direct jmp_buf layout loaded lock locks longjmp may_alias \
@@ -20,7 +21,7 @@ const DECLARED: &str = "abort abs alloca atof atoi atol bsearch calloc div div_t
 
 impl Transactions<'_, '_> {
     /// A name of the file that clashes with the header. `is_included` is for a file that has it already.
-    pub(super) fn clash_with_header(&self, body: &Body, is_included: bool) -> Option<&'static str> {
+    pub(crate) fn clash_with_header(&self, body: &Body, is_included: bool) -> Option<&'static str> {
         let unit = body.unit;
         let is_own = |word: &&str| {
             let Some(name) = Name::from_existing(word) else { return false };

@@ -2,10 +2,11 @@
 
 use parlens_profile::LoopKey;
 
-use super::steps::Barrier;
-use super::{Transaction, Transactions};
-use crate::diagnostic::Location;
-use crate::identity::Naming;
+use super::body::Transaction;
+use super::catalogue::Transactions;
+use crate::facts::identity::Naming;
+use crate::place::Location;
+use parlens_syntax::control::{Access, Barrier};
 
 /// A barrier's distance from its function's first token, the text whose lines a run may report it at, and whether it writes.
 type BarrierPlace = (u32, Location, bool);
@@ -36,7 +37,7 @@ impl Outline {
         for body in &facts.users {
             let all: Vec<_> =
                 body.steps().filter_map(|step| step.1.access()).filter(|one| one.barrier == Barrier::Shared).collect();
-            let place = |own: &super::steps::Access| {
+            let place = |own: &Access| {
                 // A compiler may give a macro in another's argument any line of the outer one.
                 let around = all.iter().map(|one| one.whole).filter(|call| call.tokens.contains(own.whole.anchor));
                 let outermost = around.min_by_key(|call| call.tokens.start).unwrap_or(own.whole);

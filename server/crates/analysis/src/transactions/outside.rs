@@ -9,11 +9,13 @@ use parlens_syntax::ir::{Expr, ExprKind, StmtKind, VariableId};
 use rustc_hash::FxHashSet;
 
 use super::aliases::Written;
+use super::body::Body;
+use super::catalogue::Transactions;
+use super::data::argument;
 use super::sections::{Lock, line_of};
-use super::steps::{Access, Step};
-use super::{Body, Transactions};
-use crate::library::Effect;
-use crate::program::{Callee, FunctionId};
+use crate::facts::ids::{Callee, FunctionId};
+use crate::facts::library::Effect;
+use parlens_syntax::control::{Access, Step, spread};
 
 struct Outside<'o, 'p, 'a> {
     facts: &'o Transactions<'p, 'a>,
@@ -75,8 +77,7 @@ impl<'a> Outside<'_, '_, 'a> {
             Some(index) => {
                 facts.has_only_known_callers(body.id)
                     && facts.callers(body.id).iter().all(|&(caller, call)| {
-                        super::data::argument(call, index)
-                            .is_some_and(|value| self.is_handed(&facts.body(caller), value))
+                        argument(call, index).is_some_and(|value| self.is_handed(&facts.body(caller), value))
                     })
             }
             None => {
@@ -90,7 +91,7 @@ impl<'a> Outside<'_, '_, 'a> {
 
     /// Whether a section of the function touches the place again, under the same name.
     fn is_checked_twice(&self, body: &Body<'a>, at: usize, read: Access<'a>) -> bool {
-        let (text, later) = (body.unit.text(read.place.tokens), super::steps::spread(&body.graph.next, [at], |_| true));
+        let (text, later) = (body.unit.text(read.place.tokens), spread(&body.graph.next, [at], |_| true));
         body.steps().any(|(own, step)| {
             let is_same = |one: Access| one.write && body.unit.text(one.place.tokens) == text;
             later[own] && self.is_locked(body.id, own) && step.access().is_some_and(is_same)
@@ -127,7 +128,7 @@ impl<'a> Outside<'_, '_, 'a> {
 
 impl<'a> Transactions<'_, 'a> {
     /// Refuses if a thread can touch, without the lock, what these writes of its sections change.
-    pub(super) fn check_unlocked(&self, lock: &Lock<'a>, writes: &[(&Body<'a>, Access<'a>)]) -> Result<(), String> {
+    pub(crate) fn check_unlocked(&self, lock: &Lock<'a>, writes: &[(&Body<'a>, Access<'a>)]) -> Result<(), String> {
         let Some(first) = writes.first() else { return Ok(()) };
         let written = Written::by(self, writes);
         let mut outside = Outside { facts: self, lock, asked: FxHashSet::default() };

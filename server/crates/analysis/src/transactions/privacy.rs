@@ -6,14 +6,15 @@
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Intrinsic, Node};
 
+use super::body::Body;
+use super::catalogue::Transactions;
 use super::data::{argument, base_of, pointer_of};
 use super::retry::lent;
-use super::steps::is_place;
 use super::variants::Mention;
-use super::{Body, Transactions};
-use crate::library::Effect;
-use crate::openmp;
-use crate::program::{Callee, FunctionId};
+use crate::facts::ids::{Callee, FunctionId};
+use crate::facts::library::Effect;
+use crate::facts::openmp;
+use parlens_syntax::control::{Access, is_place};
 
 /// How many calls a pointer is followed through.
 const REACH: u32 = 4;
@@ -59,7 +60,7 @@ impl<'a> Transactions<'_, 'a> {
     }
 
     /// Why an access needs no barrier, if that is proven.
-    pub fn needless(&self, body: &Body<'a>, access: super::steps::Access<'a>) -> Option<String> {
+    pub fn needless(&self, body: &Body<'a>, access: Access<'a>) -> Option<String> {
         self.privacy(body, access.place).or_else(|| self.slicing(body, access))
     }
 

@@ -7,7 +7,7 @@ use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Function, StmtKind, UnaryOp, 
 use parlens_syntax::{Node, Unit};
 use rustc_hash::FxHashMap;
 
-use super::steps::{ENTRY, EXIT, Graph, Step, reversed, spread};
+use parlens_syntax::control::{ENTRY, EXIT, Graph, Step, reversed, spread};
 
 const DEPTH_LIMIT: u8 = 8;
 const GUARD_LIMIT: usize = 5;

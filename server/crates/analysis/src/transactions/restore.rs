@@ -1,16 +1,15 @@
-//! Saves a local before a begin and restores it in each attempt, where that is possible and meant.
+//! Tells where a local can be restored in each attempt, and whether that is meant.
 
 use parlens_syntax::ir::{ExprKind, StmtKind, VariableId};
-use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 
+use super::body::{Body, Transaction};
 use super::calls::Site;
-use super::steps::{Access, EXIT, Step, spread};
-use super::{Body, Transaction, Transactions, text, variants};
-use crate::edit;
+use super::catalogue::Transactions;
+use parlens_syntax::control::{Access, EXIT, Step, spread};
 
 /// The innermost block or loop around a token: the scope of what is declared there.
-fn scope(body: &Body, token: u32) -> Option<TokenRange> {
+pub(crate) fn scope(body: &Body, token: u32) -> Option<TokenRange> {
     let mut found = None;
     Node::Stmt(&body.function.body).each_stmt(&mut |stmt| {
         if matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Loop(_)) && stmt.tokens.contains(token) {
@@ -31,49 +30,6 @@ pub(crate) fn stays_in_block(of: Transaction) -> bool {
     })
 }
 
-/// The lines before a begin that save a variable, and the line after it that restores the variable.
-pub(crate) fn restoration(
-    body: &Body,
-    id: VariableId,
-    begin: u32,
-    wish: &str,
-    taken: &mut Vec<String>,
-) -> Option<(Vec<String>, String)> {
-    let (unit, variable) = (body.unit, body.unit.variable(id));
-    let name = variable.name;
-    let since = TokenRange::new((variable.token + 1).max(body.function.tokens.start), begin);
-    let hides = |other: &parlens_syntax::ir::Variable| {
-        other.name == name
-            && since.contains(other.token)
-            && scope(body, other.token).is_none_or(|own| own.contains(begin))
-    };
-    let is_visible = variable.token < begin
-        && scope(body, variable.token).is_none_or(|own| own.contains(begin))
-        && !unit.variables.iter().any(hides)
-        && !text::may_declare_otherwise(unit, since, &name)
-        && !text::defines(unit, &name)
-        && variants::governs(unit, variable.token, begin);
-    if !is_visible || variable.ty.size(&unit.records).is_none() {
-        return None;
-    }
-    let saved = edit::unused_name(unit, wish, taken);
-    taken.push(saved.clone());
-    // Unless the copy is in memory, a compiler may keep it and the variable in one place, which the attempt overwrites.
-    if matches!(variable.ty.kind, TypeKind::Array(..) | TypeKind::Record(_)) {
-        let cast = if variable.ty.innermost_element().qualifiers.volatile { "(void *)" } else { "" };
-        let copy = |to: &str, from: &str| format!("__builtin_memcpy({cast}&{to}, {cast}&{from}, sizeof {name});");
-        let pin = format!("__asm__ __volatile__(\"\" : : \"r\"(&{saved}) : \"memory\");");
-        let saves = vec![format!("__typeof__({name}) {saved};"), copy(&saved, &name), pin];
-        return (!text::is_declared_register(unit, id)).then(|| (saves, copy(&name, &saved)));
-    }
-    let declared = match text::plain_type(unit, variable.token).filter(|_| variable.ty.is_arithmetic()) {
-        Some(ty) => format!("volatile {ty}"),
-        None if variable.ty.qualifiers.volatile => format!("__typeof__({name})"),
-        None => format!("__typeof__({name}) volatile"),
-    };
-    Some((vec![format!("{declared} {saved} = {name};")], format!("{name} = {saved};")))
-}
-
 impl<'a> Transactions<'_, 'a> {
     /// The calls by which a transaction can restart on purpose.
     pub fn restarts(&self, of: Transaction<'_, 'a>) -> Vec<Site<'a>> {
@@ -90,7 +46,7 @@ impl<'a> Transactions<'_, 'a> {
             |write: &Access| Node::Expr(write.whole).any_expr(&|part| matches!(part.kind, ExprKind::Call { .. }));
         let is_update = |read: &Access| {
             writes.iter().any(|write| {
-                write.1.whole.tokens.contains(read.whole.anchor) && super::barrier::is_discarded(body, write.1.whole)
+                write.1.whole.tokens.contains(read.whole.anchor) && super::fitness::is_discarded(body, write.1.whole)
             })
         };
         // A sum of what the attempt reads, which decides nothing there, is no count.

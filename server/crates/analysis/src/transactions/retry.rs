@@ -7,12 +7,13 @@ use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, VariableId};
 use rustc_hash::FxHashSet;
 
+use super::body::{Body, Transaction};
+use super::catalogue::Transactions;
 use super::data::{base_of, pointer_of};
 use super::region::tested_flag;
-use super::steps::{Access, Barrier, Step, is_place, spread};
-use super::{Body, Transaction, Transactions};
-use crate::library::Effect;
-use crate::program::Callee;
+use crate::facts::ids::Callee;
+use crate::facts::library::Effect;
+use parlens_syntax::control::{Access, Barrier, Step, is_place, spread};
 
 pub(crate) struct Survivor<'a> {
     pub variable: VariableId,
@@ -46,7 +47,7 @@ fn overlaps(first: &Expr, second: &Expr) -> bool {
 }
 
 /// The place whose address an argument is.
-pub(super) fn lent(argument: &Expr) -> Option<&Expr> {
+pub(crate) fn lent(argument: &Expr) -> Option<&Expr> {
     match &base_of(argument).kind {
         ExprKind::AddressOf(place) => Some(place),
         _ => Some(base_of(argument)).filter(|array| array.ty.is_array()),

@@ -8,17 +8,18 @@ use std::rc::Rc;
 use parlens_syntax::ir::{Expr, ExprKind, Stmt};
 use parlens_syntax::{Node, Pragma};
 
+use super::body::{Body, Transaction};
 use super::calls::called;
+use super::catalogue::Transactions;
 use super::data::argument;
 use super::region::{Boundary, Layout, Region};
 use super::restore::stays_in_block;
-use super::steps::{Step, spread};
-use super::{Body, Transaction, Transactions};
-use crate::diagnostic::Location;
-use crate::openmp;
-use crate::program::{FunctionId, Symbol};
+use crate::facts::ids::{FunctionId, Symbol};
+use crate::facts::openmp;
+use crate::place::Location;
+use parlens_syntax::control::{Step, spread};
 
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     pub body: Rc<Body<'a>>,
     pub region: Region,
     /// The directive and its statement, unless a mutex guards the section.
@@ -40,7 +41,7 @@ impl<'a> Section<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Lock<'a> {
+pub(crate) struct Lock<'a> {
     pub name: String,
     pub sections: Vec<Section<'a>>,
     /// The lock calls or directives, where the refactoring is offered.
@@ -51,7 +52,7 @@ pub(super) struct Lock<'a> {
     pub is_external: bool,
 }
 
-pub(super) fn line_of(body: &Body, expr: &Expr) -> String {
+pub(crate) fn line_of(body: &Body, expr: &Expr) -> String {
     format!("line {}", body.location(expr).start().line)
 }
 
@@ -119,7 +120,7 @@ impl<'a> Transactions<'_, 'a> {
         }
     }
 
-    pub(super) fn locks(&self) -> Vec<Lock<'a>> {
+    pub(crate) fn locks(&self) -> Vec<Lock<'a>> {
         let (mut mutexes, mut others) = (BTreeMap::<Symbol, Lock>::new(), BTreeMap::<String, Lock>::new());
         let has_pragmas =
             self.program.units().any(|unit| self.program.unit(unit).pragmas.iter().any(|one| one.is_openmp()));

@@ -8,12 +8,13 @@ use std::cell::RefCell;
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Name, Node};
 
+use super::body::Body;
+use super::catalogue::Transactions;
 use super::data::{argument, base_of, pointer_of};
-use super::steps::{Access, Barrier};
 use super::threads::{loops_around, teams_around};
-use super::{Body, Transactions};
 use crate::algebra::{Atom, Poly};
-use crate::program::Callee;
+use crate::facts::ids::{Callee, FunctionId, Symbol};
+use parlens_syntax::control::{Access, Barrier};
 
 const THREAD: Atom = Atom(1);
 const COUNTER: Atom = Atom(2);
@@ -275,7 +276,7 @@ impl<'a> Prover<'_, '_, 'a> {
 
 impl<'a> Transactions<'_, 'a> {
     /// The `pthread_create` that names a function, with its caller.
-    pub fn spawn_of(&self, id: crate::program::FunctionId) -> Option<(crate::program::FunctionId, &'a Expr)> {
+    pub fn spawn_of(&self, id: FunctionId) -> Option<(FunctionId, &'a Expr)> {
         self.program.functions().into_iter().find_map(|spawner| {
             let mut found = None;
             Node::Stmt(&self.program.function(spawner).body).each_expr(&mut |call| {
@@ -295,7 +296,7 @@ impl<'a> Transactions<'_, 'a> {
         let slice = prover.slice(body, index)?;
         let (variable, symbol) = (body.unit.variable(array), self.program.symbol(body.id.unit, array));
         let address = self.program.reach(symbol);
-        let closed = matches!(symbol, crate::program::Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
+        let closed = matches!(symbol, Symbol::Internal(..)) || self.program.is_complete(body.id.unit);
         let numbering = prover.numbering.borrow().as_ref()?.0.clone();
         let mut apart = closed
             && self.mention_aside(body, array).is_none()

@@ -7,10 +7,11 @@ use parlens_syntax::ir::{Expr, ExprKind, VariableId};
 use parlens_syntax::{Intrinsic, Node};
 use rustc_hash::FxHashSet;
 
+use super::body::Body;
+use super::catalogue::Transactions;
 use super::retry::lent;
-use super::steps::{EXIT, Step, spread};
-use super::{Body, Transactions};
-use crate::program::FunctionId;
+use crate::facts::ids::FunctionId;
+use parlens_syntax::control::{EXIT, Step, spread};
 
 pub(crate) struct Speculation<'s, 'p, 'a> {
     pub facts: &'s Transactions<'p, 'a>,

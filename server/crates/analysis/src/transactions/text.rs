@@ -1,44 +1,17 @@
-//! The source text that the fixes for transactions read and write.
+//! Reads the source text of transactions.
 //!
 //! Everything here gives `None` where a macro or a directive hides the place, so that no fix is offered.
 
 use parlens_syntax::ir::{Expr, Stmt, StmtKind, VariableId};
-use parlens_syntax::{Intrinsic, Node, Origin, Span, Token, TokenRange, Unit};
+use parlens_syntax::{Intrinsic, Node, Origin, SourceFile, Token, TokenRange, Unit};
 
-use super::{Body, Transaction};
-use crate::diagnostic::{Edit, Fix};
-use crate::edit;
-
-/// The span of exactly these tokens, if it can be rewritten as a whole.
-pub(crate) fn editable(unit: &Unit, tokens: TokenRange) -> Option<Span> {
-    let span = unit.exact_span(tokens)?;
-    let text = std::str::from_utf8(unit.source(span)).ok()?;
-    (!text.lines().any(|line| line.trim_start().starts_with('#')) && !unit.token(tokens.start).system).then_some(span)
-}
-
-pub(crate) fn written(unit: &Unit, tokens: TokenRange) -> Option<String> {
-    Some(String::from_utf8_lossy(unit.source(editable(unit, tokens)?)).into_owned())
-}
-
-pub(crate) fn replace(unit: &Unit, tokens: TokenRange, text: impl Into<String>) -> Option<Edit> {
-    let span = editable(unit, tokens)?;
-    let source = &unit.file(span.file).text;
-    let (before, after) = (&source[..span.start as usize], &source[span.end as usize..]);
-    Some(edit::replacement(unit, span, parted(before, text.into(), after)))
-}
-
-/// A text with a space at each end where it would otherwise run into a word beside it, as after `else` or `return`.
-pub(crate) fn parted(before: &[u8], text: String, after: &[u8]) -> String {
-    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte) || !byte.is_ascii();
-    let gap = |left: &[u8], right: &[u8]| {
-        if left.last().is_some_and(is_word) && right.first().is_some_and(is_word) { " " } else { "" }
-    };
-    format!("{}{text}{}", gap(before, text.as_bytes()), gap(text.as_bytes(), after))
-}
+use super::body::{Body, Transaction};
+use super::data::argument;
+use crate::facts::source_text::{editable, written};
 
 /// An argument of a call as it is written, with its parentheses.
-pub(crate) fn argument(unit: &Unit, call: &Expr, index: usize) -> Option<String> {
-    let mut tokens = super::data::argument(call, index)?.tokens;
+pub(crate) fn written_argument(unit: &Unit, call: &Expr, index: usize) -> Option<String> {
+    let mut tokens = argument(call, index)?.tokens;
     while tokens.start > call.anchor + 1 && unit.token(tokens.start - 1).is("(") {
         tokens = TokenRange::new(tokens.start - 1, tokens.end + 1);
     }
@@ -52,50 +25,6 @@ pub(crate) fn has_bare_comma(unit: &Unit, tokens: TokenRange) -> bool {
         depth += i32::from(token.is("(")) - i32::from(token.is(")"));
         depth == 0 && token.is(",")
     })
-}
-
-/// Changes the name in a call, which may be that of a one-argument macro such as `P_MALLOC`.
-pub(crate) fn rename(unit: &Unit, call: &Expr, alias: &str, name: &str) -> Option<Edit> {
-    let (first, span) = (unit.token(call.tokens.start), editable(unit, call.tokens)?);
-    let rest = unit.source(span).strip_prefix(alias.as_bytes());
-    let aliased = !alias.is_empty() && rest.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"("));
-    let span = match first.origin {
-        Origin::Direct => first.span,
-        _ if aliased => Span { end: span.start + alias.len() as u32, ..span },
-        _ => return None,
-    };
-    Some(edit::replacement(unit, span, name))
-}
-
-/// Removes a statement, and its line if nothing else is on it.
-pub(crate) fn remove(unit: &Unit, span: Span) -> Edit {
-    let file = unit.file(span.file);
-    let (first, last) = (file.line(span.start), file.line(span.end));
-    let (start, end) = (file.line_range(first).start, file.line_range(last).end);
-    let blank = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| bytes.trim_ascii().is_empty());
-    let alone = blank(file.text.get(start..span.start as usize)) && blank(file.text.get(span.end as usize..end));
-    let lines = Span { start: start as u32, end: file.line_range(last + 1).start as u32, ..span };
-    edit::replacement(unit, if alone { lines } else { span }, "")
-}
-
-/// Puts lines at file scope before a function, and before the comment that describes it.
-pub(crate) fn above(body: &Body, lines: &str) -> Option<Edit> {
-    let start = body.unit.token(body.function.tokens.start).expansion;
-    let file = body.unit.file(start.file);
-    let previous = file.tokens().iter().rfind(|token| token.span.end <= start.start).map(|token| token.span.end);
-    let line_end = file.line_range(file.line(previous.unwrap_or(start.start))).end;
-    let end = if file.text[line_end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };
-    let clear = |from: u32| {
-        let rest = file.text.get(from as usize..line_end).map(<[u8]>::trim_ascii);
-        rest.is_some_and(<[u8]>::is_empty) && line_end < start.start as usize
-    };
-    let (at, text) = match previous.filter(|&previous| clear(previous)) {
-        Some(_) if lines.starts_with("#include") => (line_end as u32, format!("\n{lines}")),
-        Some(_) => (line_end as u32, format!("\n\n{lines}")),
-        None if file.position(start.start).column == 1 => (start.start, format!("{lines}\n\n")),
-        None => return None,
-    };
-    Some(edit::replacement(body.unit, Span { start: at, end: at, ..start }, text.replace('\n', end)))
 }
 
 /// The statement that consists of this expression.
@@ -125,26 +54,6 @@ pub(crate) fn item_of<'a>(body: &Body<'a>, call: &Expr) -> Option<&'a Stmt> {
     let stmt = statement_of(body, call)?;
     editable(body.unit, stmt.tokens)?;
     (block_of(body, stmt).is_some() && body.unit.pragmas_before(stmt.tokens.start).is_empty()).then_some(stmt)
-}
-
-/// The line end and the indentation of the line that holds a token.
-pub(crate) fn line_break(unit: &Unit, token: u32) -> String {
-    let span = unit.token(token).expansion;
-    let file = unit.file(span.file);
-    let line = file.line_range(file.line(span.start));
-    let end = if file.text[line.end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };
-    end.chars()
-        .chain(file.text[line].iter().map(|&byte| char::from(byte)).take_while(|&c| c == ' ' || c == '\t'))
-        .collect()
-}
-
-/// Several statements as text that can stand where `stmt` does.
-pub(crate) fn statements(body: &Body, stmt: &Stmt, lines: &[impl std::borrow::Borrow<str>]) -> String {
-    match block_of(body, stmt) {
-        None if lines.len() > 1 => format!("{{ {} }}", lines.join(" ")),
-        _ if body.unit.token(stmt.tokens.start).starts_line => lines.join(&line_break(body.unit, stmt.tokens.start)),
-        _ => lines.join(" "),
-    }
 }
 
 pub(crate) fn is_type_word(token: &Token) -> bool {
@@ -219,14 +128,9 @@ pub(crate) fn spelling(of: Transaction, intrinsic: Intrinsic) -> Option<String> 
     own.or_else(|| defines(unit, standard).then(|| standard.into()))
 }
 
-pub(crate) fn fix(title: impl Into<String>, edits: Vec<Edit>) -> Option<Fix> {
-    Some(Fix { title: title.into(), edits: edit::ordered(edits)? })
-}
-
-/// A diagnostic's message, with the reason if its fix is withheld.
-pub(crate) fn with_reason(message: String, fix: &Result<Fix, &str>) -> String {
-    match fix {
-        Ok(_) => message,
-        Err(why) => format!("{message}; there is no fix, because {why}"),
-    }
+pub(crate) fn is_bundled(file: &SourceFile) -> bool {
+    let guard = |tokens: &[parlens_syntax::Token]| {
+        tokens.get(2).is_some_and(|name| name.is("PARLENS_STM_H") || name.is("PARLENS_TM_H"))
+    };
+    guard(&file.tokens())
 }

@@ -6,12 +6,13 @@
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, Loop, StmtKind};
 
-use super::steps::Access;
+use super::body::Body;
+use super::catalogue::Transactions;
 use super::variants::Mention;
-use super::{Body, Transactions};
-use crate::library::{Effect, HiddenState};
-use crate::openmp;
-use crate::program::{Callee, FunctionId, Symbol};
+use crate::facts::ids::{Callee, FunctionId, Symbol};
+use crate::facts::library::{Effect, HiddenState};
+use crate::facts::openmp;
+use parlens_syntax::control::Access;
 
 /// The loops around a token, outermost first.
 pub(crate) fn loops_around<'a>(body: &Body<'a>, token: u32) -> Vec<&'a Loop> {

@@ -10,12 +10,14 @@ use parlens_syntax::ir::{Expr, ExprKind, VariableId};
 use parlens_syntax::{Name, Node};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Hazard, Site};
+use super::body::{Body, Transaction};
+use super::calls::{Site, called};
+use super::catalogue::Transactions;
 use super::data::{argument, base_of};
-use super::steps::{Access, Barrier, ENTRY, Step, is_place, spread};
-use super::{Body, Transaction, Transactions};
-use crate::library::Effect;
-use crate::program::{Callee, FunctionId, Symbol};
+use super::threads::loops_around;
+use crate::facts::ids::{Callee, FunctionId, Symbol};
+use crate::facts::library::{Effect, Hazard};
+use parlens_syntax::control::{Access, Barrier, ENTRY, EXIT, Step, is_place, spread};
 
 /// How many pointers a path may lead through, and how long it may be.
 const LONGEST: usize = 10;
@@ -67,7 +69,7 @@ pub(crate) struct Updates<'u, 'p, 'a> {
 }
 
 /// Whether a write's value is made from the place's own, perhaps by way of a local.
-pub(super) fn builds_on_itself(body: &Body, write: Access) -> bool {
+pub(crate) fn builds_on_itself(body: &Body, write: Access) -> bool {
     let Some(value) = write.value else { return true };
     let (own, size) = (body.unit.slice(write.place.tokens), write.place.tokens.end - write.place.tokens.start);
     let is_same = |part: &Expr| {
@@ -148,7 +150,7 @@ impl<'u, 'p, 'a> Updates<'u, 'p, 'a> {
             Some(Callee::Library(Effect::Memory(touches))) => {
                 let write = |index| {
                     let reads = touches.iter().any(|touch| !touch.write && touch.argument == index);
-                    let lasts = reads && !super::calls::called(call).contains("va_");
+                    let lasts = reads && !called(call).contains("va_");
                     let update = argument(call, index).filter(|_| lasts).map(|pointer| (site(call), pointer));
                     Some(Write { path: through(self, index)?, update })
                 };
@@ -172,7 +174,7 @@ impl<'u, 'p, 'a> Updates<'u, 'p, 'a> {
                 // A loop that fills an array is taken to run, and to fill what is updated later.
                 let is_element = Node::Expr(place).any_expr(&|part| matches!(part.kind, ExprKind::Index { .. }));
                 let is_filled = |&own: &usize| {
-                    let looped = |expr: &Expr| !super::threads::loops_around(body, expr.anchor).is_empty();
+                    let looped = |expr: &Expr| !loops_around(body, expr.anchor).is_empty();
                     own < at && renews(own) && (!site.chain.is_empty() || body.step(own).expr().is_some_and(looped))
                 };
                 let passes = |own: usize| own == start || steps.binary_search(&own).is_ok() && !renews(own);
@@ -219,7 +221,7 @@ impl<'u, 'p, 'a> Updates<'u, 'p, 'a> {
                     && (!body.layout.closed[site.at]
                         || grows
                             && !(avoids(&body.graph.previous, site.at)[ENTRY]
-                                && avoids(&body.graph.next, site.at)[super::steps::EXIT]))
+                                && avoids(&body.graph.next, site.at)[EXIT]))
             };
             write.update.take_if(is_excused);
         }

@@ -5,14 +5,16 @@
 
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use parlens_syntax::ir::VariableId;
 use parlens_syntax::{Intrinsic, Name, SourceFile, Token, TokenKind, TokenRange, Unit};
 use rustc_hash::FxHashMap;
 
-use super::{Body, Transactions, text};
-use crate::program::{Symbol, UnitId};
+use super::body::Body;
+use super::catalogue::Transactions;
+use super::left_out::Variants;
+use super::text;
+use crate::facts::ids::{Symbol, UnitId};
 
 pub(crate) const OTHER_BUILD: &str = "another build compiles other code there, under an `#if`";
 
@@ -26,7 +28,7 @@ fn directive(line: &[Token]) -> Option<&'static str> {
 }
 
 /// The macros that a file defines, each with its body. Parameters are left out of it.
-pub(super) fn definitions(file: &SourceFile) -> Vec<(Name, Vec<Token>)> {
+pub(crate) fn definitions(file: &SourceFile) -> Vec<(Name, Vec<Token>)> {
     let definition = |line: &[Token]| {
         let (name, rest) = line.get(2..).filter(|_| directive(line) == Some("define"))?.split_first()?;
         let has_parameters = rest.first().is_some_and(|open| open.is("(") && open.span.start == name.span.end);
@@ -101,15 +103,6 @@ fn left_out(file: &SourceFile, compiled: &[u32]) -> Vec<Token> {
     found
 }
 
-/// What other builds may make of the project's own files in one unit.
-pub(super) struct Variants {
-    left_out: Vec<(Arc<SourceFile>, Vec<Token>)>,
-    /// The different bodies of each macro.
-    macros: FxHashMap<Name, Vec<Vec<Token>>>,
-    /// All that [`Variants::collect`] finds in the unit.
-    all: Vec<Token>,
-}
-
 impl Variants {
     fn of(unit: &Unit) -> Variants {
         let mut compiled = FxHashMap::<&Path, Vec<u32>>::default();
@@ -118,7 +111,7 @@ impl Variants {
             compiled.entry(&unit.file(run[0].expansion.file).path).or_default().extend(starts);
         }
         let mut found = Variants { left_out: Vec::new(), macros: FxHashMap::default(), all: Vec::new() };
-        for file in unit.files_where_system(false).filter(|file| !super::dialect::is_bundled(file)) {
+        for file in unit.files_where_system(false).filter(|file| !super::text::is_bundled(file)) {
             let mut starts = compiled.remove(file.path.as_path()).unwrap_or_default();
             starts.sort_unstable();
             found.left_out.push((file.clone(), left_out(file, &starts)));

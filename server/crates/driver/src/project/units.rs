@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use parlens_analysis::{Findings, Member, Memory, Patience, Program, Request};
+use parlens_analysis::proposed::Findings;
+use parlens_analysis::{Admitted, Gate, Member, Memory, Patience, Program, Proposal, Request};
 use parlens_profile::{Advice, Profile, Sentence};
 use parlens_runner::compiler;
 use parlens_syntax::{Files, Name};
@@ -172,11 +173,36 @@ impl Project {
         Reader::new(self, sources, Some(description), &[]).members(&paths)
     }
 
-    /// The findings for a selection, and notes on what could not be read.
-    pub(crate) fn analyse(&self, sources: &Sources, query: &Query) -> Result<(Findings, Vec<Sentence>)> {
-        self.analyse_with(sources, query, |program, request| {
-            parlens_analysis::analyse_with(program, request, self.models.models())
+    /// What `then` makes of the findings for a selection and their gate, and notes on what could not be read.
+    pub(crate) fn analyse<T>(
+        &self,
+        sources: &Sources,
+        query: &Query,
+        then: impl FnOnce(Findings, &Gate) -> T,
+    ) -> Result<(T, Vec<Sentence>)> {
+        self.analyse_with(sources, query, |program, request, gate| {
+            then(self.graded(parlens_analysis::survey(program, request, self.models.models())), gate)
         })
+    }
+
+    /// The findings with the severities that the project has set.
+    fn graded(&self, mut findings: Findings) -> Findings {
+        findings.diagnostics.retain_mut(|diagnostic| {
+            self.config
+                .severity(diagnostic.code, diagnostic.severity)
+                .map(|severity| diagnostic.severity = severity)
+                .is_some()
+        });
+        findings
+    }
+
+    /// Puts an editor's proposals to the gate.
+    pub fn admit(&self, sources: &Sources, mut selection: Selection, proposals: &[Proposal]) -> Result<Admitted> {
+        if let [only] = &selection.files[..] {
+            selection.files.extend(self.includer(sources, only));
+        }
+        let admit = |_: &Program, _: &Request, gate: &Gate| gate.admitted(&Vec::from_iter(proposals));
+        Ok(self.analyse_with(sources, &Query::of(&selection, &Cancellation::default()), admit)?.0)
     }
 
     /// The findings for an editor, which keeps a memory of earlier ones, and what they were drawn from.
@@ -195,13 +221,13 @@ impl Project {
         }
         let never = Cancellation::default();
         let query = Query::of(&selection, &never);
-        let (findings, _) = self.analyse_with(sources, &query, |program, request| {
+        let (findings, _) = self.analyse_with(sources, &query, |program, request, _| {
             for unit in program.units().map(|id| program.unit(id)) {
                 reading.units.push(unit.path().into());
                 reading.files.extend(unit.files.iter().map(|file| file.path.clone()));
                 reading.files.extend(unit.absent.iter().cloned());
             }
-            parlens_analysis::analyse_again(program, request, self.models.models(), memory, patience)
+            self.graded(parlens_analysis::survey_again(program, request, self.models.models(), memory, patience))
         })?;
         Ok((findings, reading))
     }
@@ -222,12 +248,12 @@ impl Project {
         sources.neighbours(&header.join("includer"), search).first().cloned()
     }
 
-    fn analyse_with(
+    fn analyse_with<T>(
         &self,
         sources: &Sources,
         query: &Query,
-        analyse: impl FnOnce(&Program, &Request) -> Findings,
-    ) -> Result<(Findings, Vec<Sentence>)> {
+        analyse: impl FnOnce(&Program, &Request, &Gate) -> T,
+    ) -> Result<(T, Vec<Sentence>)> {
         let reader = Reader { query: Some(query), ..Reader::new(self, sources, self.profile.as_ref(), query.flags) };
         let mut members = reader.members(&reader.linked(&self.with_includers(sources, &query.selection.files)));
         let parts = super::inclusion::included_by(&members, query.selection);
@@ -283,13 +309,7 @@ impl Project {
             wanted: &|path| query.selection.holds(path) || parts.contains(path),
             all: query.all,
         };
-        let mut findings = analyse(&Program::new(&members), &request);
-        findings.diagnostics.retain_mut(|diagnostic| {
-            self.config
-                .severity(diagnostic.code, diagnostic.severity)
-                .map(|severity| diagnostic.severity = severity)
-                .is_some()
-        });
-        Ok((findings, notes))
+        let program = Program::new(&members);
+        Ok((analyse(&program, &request, &Gate::new(&program, &self.root, &reader.overlay)), notes))
     }
 }

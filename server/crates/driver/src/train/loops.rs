@@ -96,7 +96,7 @@ pub fn collect(
     let (loops, _) = build.profile(&plain, options.depth())?;
     let profile = Profile { loops, ..description };
     let request = Request { root, profile: Some(&profile), timings: &[], wanted: &|_| true, all: false };
-    let findings = parlens_analysis::analyse(&plain, &request);
+    let findings = parlens_analysis::survey(&plain, &request, Default::default());
 
     let name = name.map_or_else(|| default_name(subject), String::from);
     let rows = loops::collect(&Program::new(&annotated), root, &findings, [&name, family.unwrap_or(&name)]);

@@ -14,7 +14,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use parlens_analysis::{Findings, Fix, Patch};
+use parlens_analysis::proposed::Findings;
+use parlens_analysis::{Changes, Checked};
 use parlens_profile::{Advice, ProgramTiming, Sentence, Timings, TransactionCounts};
 use parlens_runner::measure::{Bench, Protocol};
 
@@ -32,16 +33,14 @@ use round::Round;
 #[non_exhaustive]
 pub struct Tuned {
     pub report: Report,
-    kept: Vec<Fix>,
+    kept: Vec<Checked>,
     /// The edited files that were analysed in another text than was built.
     unmeasured: Vec<PathBuf>,
 }
 
 impl Tuned {
-    pub fn patch(&self) -> Patch<'_> {
-        let mut patch = Patch::default();
-        self.kept.iter().for_each(|fix| _ = patch.add(fix));
-        patch
+    pub fn patch(&self) -> Changes<'_> {
+        self.kept.iter().collect()
     }
 
     /// Writes the kept edits, unless one of their files is not the one that was measured.
@@ -83,9 +82,9 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
     };
     job.tell(Event::BuildingOriginal);
     let mut bench = Bench::of(subject.order(&job), &protocol)?;
-    let mut findings = survey::survey(subject, options, protocol.isolation, job)?;
+    let (mut findings, admitted) = survey::survey(subject, options, protocol.isolation, job)?;
     let untried = options.only.as_ref().map(|place| survey::narrow(&mut findings, place)).transpose()?;
-    let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Fix>::new(), options.budget);
+    let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Checked>::new(), options.budget);
     let (mut moves, mut pragmas) = (None, None);
     if !bench.compared().is_empty() && !findings.transactions.is_empty() {
         let start = Instant::now();
@@ -94,7 +93,7 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         // Only the bundled runtime counts.
         let runtime =
             if timings.transactions.is_empty() { "the project's own STM library" } else { "the bundled runtime" };
-        let (mut entries, stuck) = moves::shortlist(&findings, options.only.as_ref());
+        let (mut entries, stuck) = moves::shortlist(&findings, &admitted, options.only.as_ref());
         let unfit = if entries.is_empty() { None } else { bench.begin_moves()?.err() };
         entries.retain(|_| unfit.is_none());
         let round = Round::run(&mut bench, entries, &moves::overlap, budget)?;
@@ -104,7 +103,7 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         kept.extend(round.kept().map(|entry| entry.fix.clone()));
         moves = Some(Moves { trials: round.trials(moves::facts), stuck, runtime: runtime.into(), unfit });
     }
-    let (entries, left) = pragmas::shortlist(&findings, protocol.threads);
+    let (entries, left) = pragmas::shortlist(&findings, &admitted, protocol.threads);
     // Only edits that were checked together may be kept together.
     let has_pragmas_left = !kept.is_empty() && !entries.is_empty();
     let mut served = Vec::new();

@@ -2,10 +2,12 @@
 //!
 //! The predicted sizes come first, so a budget that runs out costs only their neighbours.
 
-use parlens_analysis::{Findings, Move, Sizing};
+use parlens_analysis::Admitted;
+use parlens_analysis::proposed::{Findings, Move, Sizing};
 
 use super::report::{MoveFacts, Stuck};
 use super::round::{Entry, LEAST_SAVING};
+
 use crate::paths::Place;
 
 type Moved<'f> = (&'f Sizing, &'f Move);
@@ -21,7 +23,11 @@ pub(super) fn facts((sizing, _): Moved) -> MoveFacts {
 }
 
 /// The moves to try, and the busy transactions that have none.
-pub(super) fn shortlist<'f>(findings: &'f Findings, only: Option<&Place>) -> (Vec<Entry<'f, Moved<'f>>>, Vec<Stuck>) {
+pub(super) fn shortlist<'f>(
+    findings: &'f Findings,
+    admitted: &'f Admitted,
+    only: Option<&Place>,
+) -> (Vec<Entry<'f, Moved<'f>>>, Vec<Stuck>) {
     let on_disk = findings.transactions.iter().filter(|found| found.begin.file.path.is_file());
     let asked = on_disk.filter(|found| only.is_none_or(|place| place.starts(&found.begin)));
     let mut busy: Vec<_> = asked.filter_map(|found| Some((Place::of(&found.begin), found.sizing.as_ref()?))).collect();
@@ -38,7 +44,7 @@ pub(super) fn shortlist<'f>(findings: &'f Findings, only: Option<&Place>) -> (Ve
         for (rank, moved) in sizing.moves.iter().enumerate() {
             // The transactions of one loop come to the same move.
             let is_same = |other: Moved| {
-                other.1.fix.title == moved.fix.title
+                other.1.fix.key() == moved.fix.key()
                     && overlap(other, (sizing, moved))
                     && other.1.extent.bytes == moved.extent.bytes
             };
@@ -48,17 +54,20 @@ pub(super) fn shortlist<'f>(findings: &'f Findings, only: Option<&Place>) -> (Ve
         }
     }
     ranked.sort_by_key(|one| one.0);
-    let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Moved<'f>))| Entry {
-        subject: (sizing, moved),
-        place: place.clone(),
-        key: Some(&sizing.record.key),
-        fix: &moved.fix,
-        form: moved.fix.title.clone(),
-        name: format!("{place}: {}", moved.fix.title),
-        stored_as: &moved.fix.title,
-        saving: weight(sizing),
-        rounds: false,
-        family,
+    let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Moved<'f>))| {
+        let fix = admitted.get(&moved.fix)?;
+        Some(Entry {
+            subject: (sizing, moved),
+            place: place.clone(),
+            key: Some(&sizing.record.key),
+            fix,
+            form: fix.title.clone(),
+            name: format!("{place}: {}", fix.title),
+            stored_as: fix.key(),
+            saving: weight(sizing),
+            rounds: false,
+            family,
+        })
     };
-    (ranked.into_iter().enumerate().map(entry).collect(), stuck)
+    (ranked.into_iter().enumerate().filter_map(entry).collect(), stuck)
 }

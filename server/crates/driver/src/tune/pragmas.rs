@@ -3,10 +3,13 @@
 //! The best loop of each nest comes first, then the other levels, then other schedules. So a budget
 //! that runs out costs only the refinements.
 
-use parlens_analysis::{Findings, LoopFinding, Variant, Verdict};
+use parlens_analysis::Admitted;
+use parlens_analysis::Verdict;
+use parlens_analysis::proposed::{Findings, LoopFinding, Variant};
 
 use super::report::{Loop, PragmaFacts, Unfit};
 use super::round::{Entry, LEAST_SAVING};
+
 use crate::paths::Place;
 
 /// The share of the run from which a loop's other schedule is tried too.
@@ -24,8 +27,7 @@ pub(super) fn nested(a: &LoopFinding, b: &LoopFinding) -> bool {
 }
 
 pub(super) fn facts(found: &LoopFinding) -> PragmaFacts {
-    let assumption = found.reason.split(": ").next().filter(|_| found.verdict == Verdict::Observed);
-    PragmaFacts { share: found.share(), assumption: assumption.map(Into::into) }
+    PragmaFacts { share: found.share(), assumption: found.assumption() }
 }
 
 /// Whether the program has OpenMP code of its own, which the flag that a pragma needs would switch on too.
@@ -37,7 +39,11 @@ pub(super) fn uses_openmp(findings: &Findings) -> bool {
 }
 
 /// The pragmas to try, and the safe loops that ran and get none.
-pub(super) fn shortlist<'f>(findings: &'f Findings, threads: u32) -> (Vec<Pragma<'f>>, Vec<(Loop, Unfit)>) {
+pub(super) fn shortlist<'f>(
+    findings: &'f Findings,
+    admitted: &'f Admitted,
+    threads: u32,
+) -> (Vec<Pragma<'f>>, Vec<(Loop, Unfit)>) {
     let (mut planned, mut schedules, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for (family, found) in findings.loops.iter().enumerate() {
         let Some(prospect) = &found.prospect else { continue };
@@ -48,19 +54,21 @@ pub(super) fn shortlist<'f>(findings: &'f Findings, threads: u32) -> (Vec<Pragma
             None => left.push((Loop::of(found), Unfit::TooSmall)),
             Some(saving) => {
                 let place = Place::of(&found.location);
-                let entry = |variant: &'f Variant| Entry {
-                    subject: found,
-                    place: place.clone(),
-                    key: found.measured.as_ref().map(|record| &record.key),
-                    fix: &variant.fix,
-                    form: variant.schedule.to_string(),
-                    name: format!("{place} {}", variant.schedule),
-                    stored_as: &variant.pragma,
-                    saving,
-                    rounds: prospect.rounds,
-                    family,
+                let entry = |variant: &'f Variant| {
+                    Some(Entry {
+                        subject: found,
+                        place: place.clone(),
+                        key: found.measured.as_ref().map(|record| &record.key),
+                        fix: admitted.get(&variant.fix)?,
+                        form: variant.schedule.to_string(),
+                        name: format!("{place} {}", variant.schedule),
+                        stored_as: &variant.pragma,
+                        saving,
+                        rounds: prospect.rounds,
+                        family,
+                    })
                 };
-                let mut entries = prospect.variants.iter().map(entry);
+                let mut entries = prospect.variants.iter().filter_map(entry);
                 planned.extend(entries.next());
                 schedules.extend(entries.filter(|_| found.share() >= SCHEDULE_SHARE));
             }

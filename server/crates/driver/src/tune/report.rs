@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parlens_analysis::LoopFinding;
+use parlens_analysis::proposed::LoopFinding;
 use parlens_profile::{LoopKey, SpeedUp};
 use parlens_runner::measure::{Decision, Fault, Trial};
 use serde::{Deserialize, Serialize};

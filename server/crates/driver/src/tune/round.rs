@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use parlens_analysis::Fix;
+use parlens_analysis::Checked;
 use parlens_profile::{Fate, LoopKey, LoopTiming, SpeedUp};
 use parlens_runner::measure::{Bench, Candidate, Decision, Selection, Trial, search};
 
@@ -20,7 +20,7 @@ pub(super) struct Entry<'f, S> {
     pub subject: S,
     pub place: Place,
     pub key: Option<&'f LoopKey>,
-    pub fix: &'f Fix,
+    pub fix: &'f Checked,
     /// What tells it from the other edits at its place.
     pub form: String,
     /// What stands for it while it is being tried.
@@ -118,10 +118,16 @@ mod tests {
     use parlens_runner::measure::Fault;
 
     use super::*;
+    use crate::job::{Job, NO_RUNTIMES};
 
     /// Which of the measured edits of one loop is stored, by its rank, and as what.
     fn stored(decisions: &[Decision]) -> Vec<(String, Fate)> {
-        let (key, fix) = (LoopKey::default(), Fix { title: String::new(), edits: Vec::new() });
+        let job = Job::new(NO_RUNTIMES, Box::leak(Box::default()), &drop);
+        let text = "double a[99999];\nvoid f(void) { for (int i = 0; i < 99999; i++) a[i] = i; }\n";
+        let (key, fix) = (
+            LoopKey::default(),
+            crate::check::of_files(&[("a.c", text)], job).1.unwrap().diagnostics.remove(0).fixes.remove(0),
+        );
         let entry = |stored_as| Entry {
             subject: (),
             place: Place::new("a.c".into(), 1),

@@ -8,13 +8,14 @@ use std::hash::Hasher;
 use std::path::Path;
 
 use parlens_analysis::identity::Naming;
-use parlens_analysis::{Findings, Program, shares_work};
+use parlens_analysis::proposed::{Findings, LoopFinding};
+use parlens_analysis::{Program, shares_work};
 use parlens_syntax::ir::LoopKind;
 
 use super::Row;
 
 /// A row for each `for` loop that ran. `findings` are those of `annotated` without its directives.
-pub fn collect(annotated: &Program, root: &Path, findings: &Findings, [name, family]: [&str; 2]) -> Vec<Row> {
+pub fn collect<F>(annotated: &Program, root: &Path, findings: &Findings<F>, [name, family]: [&str; 2]) -> Vec<Row> {
     let (naming, mut labels) = (Naming::new(annotated, root), HashMap::new());
     for function in annotated.functions() {
         let unit = annotated.unit(function.unit);
@@ -31,7 +32,7 @@ pub fn collect(annotated: &Program, root: &Path, findings: &Findings, [name, fam
             }
         }
     }
-    let row = |found: &parlens_analysis::LoopFinding| {
+    let row = |found: &LoopFinding<F>| {
         let &(has_pragma, hash) = labels.get(&found.measured.as_ref()?.key)?;
         Some(Row {
             program: name.into(),

@@ -1,0 +1,164 @@
+//! What a trace lists: the accesses of an iteration, and what else it has found.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use parlens_syntax::ir::{Expr, Variable, VariableId};
+use parlens_syntax::types::RecordId;
+use parlens_syntax::{Name, TokenRange};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::value::{Atoms, Facts, Object, Slab, Variation};
+use crate::algebra::{Atom, Poly};
+use crate::dependence::event::Incident;
+use crate::facts::alarm::Alarm;
+use crate::facts::ids::{Anchor, Symbol, UnitId};
+use crate::facts::program::Program;
+use crate::facts::update::Update;
+use crate::place::Spot;
+
+/// What decides whether a point is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Control {
+    pub variation: Variation,
+    /// A branch decides, and not only the bounds of inner loops.
+    pub branched: bool,
+}
+
+impl Control {
+    pub fn and(self, other: Control) -> Control {
+        Control { variation: self.variation.max(other.variation), branched: self.branched || other.branched }
+    }
+}
+
+/// What keeps other threads out while an access runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Protection {
+    None,
+    Critical(Name),
+    /// `atomic`, `ordered` or a lock.
+    Other,
+}
+
+/// A statement that could be part of a reduction.
+pub(crate) struct UpdateSite<'a> {
+    pub update: Update<'a>,
+    /// The whole statement, if the update is one and stands in the loop's own text.
+    pub statement: Option<TokenRange>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Access<'a> {
+    pub object: Object,
+    pub offset: Poly,
+    pub size: Poly,
+    pub write: bool,
+    pub facts: Facts,
+    /// The subscripts' bounds, which C promises.
+    pub bounds: Vec<Poly>,
+    /// A subscript evidently leaves its row.
+    pub overflows: bool,
+    pub slab: Option<Slab>,
+    /// The struct of uncertain layout that it goes through.
+    pub view: Option<RecordId>,
+    pub in_union: bool,
+    /// The lvalue, or the pointer that a library function was given.
+    pub expr: &'a Expr,
+    pub anchor: Anchor,
+    /// The calls that lead here, outermost first.
+    pub calls: Rc<[Anchor]>,
+    /// The counters of the inner loops around it, outermost first.
+    pub loops: Rc<[Atom]>,
+    pub lexical: bool,
+    /// A read of bytes that this iteration has surely written.
+    pub covered: bool,
+    pub control: Control,
+    pub update: Option<Rc<UpdateSite<'a>>>,
+    pub protection: Protection,
+    /// It is part of the loop's start value, which is evaluated before any iteration.
+    pub in_start: bool,
+}
+
+/// A variable from outside the loop, as the first unit to name it declares it.
+#[derive(Clone, Copy)]
+pub(crate) struct Outer<'a> {
+    pub unit: UnitId,
+    pub id: VariableId,
+    pub variable: &'a Variable,
+}
+
+/// The change that each iteration makes to an induction variable.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Step {
+    /// In elements, for a pointer.
+    Constant(i128),
+    Variable(VariableId),
+    /// `factor` times the trip count of an inner loop: the variable and `plus`, or 0 if that is less.
+    Trips {
+        id: VariableId,
+        plus: i128,
+        factor: i128,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Trace<'a> {
+    pub accesses: Vec<Access<'a>>,
+    pub atoms: Atoms,
+    /// The first certain one leads.
+    pub incidents: Vec<Incident>,
+    /// What the rest of the program would notice on threads, even if the iterations are independent.
+    pub thread_state: Option<Incident>,
+    pub variables: BTreeMap<Symbol, Outer<'a>>,
+    /// The variable of the loop's function whose value at entry an atom is.
+    pub entries: FxHashMap<Atom, VariableId>,
+    /// The variable through which each object was first reached.
+    pub handles: FxHashMap<Object, VariableId>,
+    /// The size of each `Object::Heap`, where it is a constant.
+    pub heap_sizes: FxHashMap<u32, i128>,
+    /// Variables whose address got into a pointer that the trace lost track of.
+    pub lost: FxHashSet<Symbol>,
+    /// Pointer variables that outlive the iteration, each with a variable whose address it is given.
+    pub holders: FxHashSet<(Symbol, Symbol)>,
+    /// The most bytes that the iteration's own arrays and structs take at once, and the arrays of unknown size.
+    pub stack: u64,
+    pub of_unknown_size: Vec<(String, Alarm)>,
+    /// Accumulators that would be reductions, but for an operand that they guard.
+    pub guarded: Vec<(&'a Expr, String)>,
+    pub linear: BTreeMap<Symbol, Step>,
+    /// The variables that every iteration overwrites whole.
+    pub always_written: FxHashSet<Symbol>,
+    /// The sites that touch objects of the iteration's own.
+    pub fresh_sites: FxHashSet<Anchor>,
+    /// The number of iterations, if it is a constant.
+    pub trip_count: Option<i128>,
+    pub always_runs: bool,
+    /// Inner loops whose length follows the index.
+    pub triangular: bool,
+    /// It holds OpenMP directives other than `simd`.
+    pub has_directives: bool,
+    /// The variables that directives within it make private.
+    pub nested_privates: Vec<Name>,
+    /// Some of its code could not be followed, and may synchronise.
+    pub incomplete: bool,
+    /// The walk ended early, so the accesses are not all there.
+    pub cut_short: bool,
+}
+
+impl Access<'_> {
+    /// The token of the loop's own text that makes it, or that makes the first call on the way to it.
+    pub fn origin(&self) -> u32 {
+        self.calls.first().unwrap_or(&self.anchor).token
+    }
+
+    pub fn spot(&self, program: &Program) -> Spot {
+        let unit = program.unit(self.anchor.function.unit);
+        Spot {
+            text: unit.text(self.expr.tokens).into(),
+            by: (self.anchor.token != self.expr.anchor)
+                .then(|| unit.text(TokenRange::single(self.anchor.token - 1)).into()),
+            within: self.calls.first().map(|_| program.function(self.anchor.function).name),
+            ..Spot::of(unit, self.expr.tokens)
+        }
+    }
+}

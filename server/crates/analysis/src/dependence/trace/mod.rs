@@ -1,0 +1,107 @@
+//! Executes one iteration of a loop symbolically, callees included, and lists what it touches.
+//!
+//! The iteration's number is an atom, so each access has an object and a polynomial offset that
+//! hold for every iteration. Memory counts as unchanging until a pass finds a write to it; the walk
+//! is repeated until the written set stands still.
+
+mod access;
+mod arithmetic;
+mod call;
+mod entry;
+mod environment;
+mod expression;
+mod inner_loop;
+mod iteration;
+mod machine;
+mod memory;
+mod merge;
+mod state;
+mod statement;
+mod tracer;
+mod update;
+mod value;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use parlens_syntax::ir::Loop;
+use rustc_hash::FxHashMap;
+
+use super::event::{Incident, Limit};
+use crate::facts::header::Header;
+use crate::facts::ids::FunctionId;
+use crate::facts::program::Program;
+use state::State;
+use tracer::{AFTERTHOUGHT, Exits, Frame, Tracer};
+
+pub(crate) use access::{Access, Outer, Protection, Step, Trace};
+pub(crate) use tracer::{Depth, Premises};
+pub(crate) use value::{AtomInfo, Atoms, ITERATION, Object, Variation};
+
+/// The expressions that one pass may evaluate.
+const BUDGET: usize = 150_000;
+/// Traces a loop. Without a header in canonical form, its index is a variable like any other.
+pub(crate) fn trace<'a>(
+    program: &Program<'a>,
+    function: FunctionId,
+    traced: &'a Loop,
+    header: Option<Header<'a>>,
+    premises: Premises,
+) -> Trace<'a> {
+    let (mut written, mut linear) = (FxHashMap::default(), BTreeMap::new());
+    let (mut atoms, mut first_certain) = (Atoms::default(), None::<Incident>);
+    atoms.counter(Variation::Iteration);
+    let redeclares = program.unit(function.unit).slice(traced.tokens).iter().any(|token| token.is("extern"));
+    for pass in 0.. {
+        let mut tracer = Tracer {
+            program,
+            function,
+            traced,
+            header,
+            per_thread: premises.per_thread,
+            depth: premises.depth,
+            loops: Rc::new([]),
+            known_written: &written,
+            known_linear: &linear,
+            written: written.clone(),
+            out: Trace { atoms, ..Trace::default() },
+            state: Some(State::default()),
+            frame: Frame { id: 0, function, calls: Rc::new([]), exits: Exits::default(), entry: None, general: None },
+            callers: Vec::new(),
+            frames_made: 0,
+            entry_values: FxHashMap::default(),
+            trip_counts: Vec::new(),
+            update: None,
+            protection: Protection::None,
+            in_start: false,
+            unwrapped: Vec::new(),
+            own_writes: 0,
+            redeclares,
+            needs: Default::default(),
+            is_moot: premises.is_moot,
+            budget: if premises.is_moot { AFTERTHOUGHT } else { BUDGET },
+        };
+        tracer.iteration();
+        if pass == 12 {
+            tracer.give_up(Limit::Passes);
+        }
+        let found = tracer.inductions();
+        let is_last = tracer.budget == 0 || (tracer.written == written && (found.is_empty() || !linear.is_empty()));
+        if is_last && tracer.budget > 0 && premises.per_thread.is_none() {
+            tracer.check_thread_state();
+        }
+        let Tracer { written: now_written, mut out, budget, .. } = tracer;
+        first_certain = first_certain.or_else(|| out.incidents.iter().find(|one| one.event.is_certain()).cloned());
+        if is_last {
+            if let Some(first) = first_certain {
+                out.incidents.retain(|other| (&other.event, other.anchor) != (&first.event, first.anchor));
+                out.incidents.insert(0, first);
+            }
+            (out.linear, out.cut_short) = (linear, budget == 0);
+            return out;
+        }
+        linear = if now_written == written { found } else { BTreeMap::new() };
+        (written, atoms) = (now_written, out.atoms);
+    }
+    Trace::default()
+}

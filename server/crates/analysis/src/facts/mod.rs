@@ -1,0 +1,21 @@
+//! What the source says: control flow, values, liveness, and the effects of calls.
+//!
+//! Loops and transactions share these facts. Nothing here judges, words or edits.
+
+pub mod alarm;
+pub mod cost;
+pub(crate) mod estimate;
+pub(crate) mod function_set;
+pub(crate) mod header;
+pub mod identity;
+pub(crate) mod ids;
+pub(crate) mod interval;
+pub(crate) mod library;
+pub(crate) mod openmp;
+pub(crate) mod operator;
+pub(crate) mod pointers;
+pub(crate) mod program;
+pub(crate) mod scalars;
+pub(crate) mod shape;
+pub(crate) mod source_text;
+pub(crate) mod update;

@@ -1,0 +1,124 @@
+//! What is reported of a loop.
+
+use std::sync::Arc;
+
+use parlens_profile::{LoopRecord, LoopTiming};
+use parlens_syntax::TokenRange;
+
+use super::prospect::Prospect;
+use super::scorer::Features;
+use crate::facts::function_set::FunctionSet;
+use crate::facts::ids::FunctionId;
+use crate::place::{Location, Related};
+use crate::rewrite::proposal::Proposal;
+use crate::verdict::claim::Assurance;
+use crate::verdict::obstacle::Obstacle;
+use crate::verdict::ruling::{Hurdle, Verdict};
+use crate::wording::claim::assumption;
+use crate::wording::obstacle::ObstacleReport;
+
+#[derive(Clone, Debug)]
+pub struct LoopFinding<F = Proposal> {
+    /// From its keyword to the end of its header.
+    pub location: Location,
+    pub function: String,
+    pub verdict: Verdict,
+    /// How it is known to be safe, or the first of its obstacles.
+    pub reason: String,
+    pub related: Vec<Related>,
+    /// Its `parallel for` line, if it is safe with it.
+    pub pragma: Option<String>,
+    /// The edits that add the pragma, or that remove what blocks the loop.
+    pub fix: Option<F>,
+    pub recommended: bool,
+    /// It has a pragma already, or runs within one.
+    pub already_parallel: bool,
+    /// The model's probability that an expert would give it a pragma; 0 if no run reached it.
+    pub score: Option<f64>,
+    /// The features that weighed most in the score, in words, each with whether it raised the score.
+    pub score_reasons: Vec<(String, bool)>,
+    /// The score reaches the model's threshold. That does not make it safe.
+    pub worthwhile: bool,
+    pub features: Option<Features>,
+    pub measured: Option<LoopRecord>,
+    /// What there is to try, if it is safe and a profiled run reached it.
+    pub prospect: Option<Prospect<F>>,
+    /// What its pragma did when it was tried.
+    pub timing: Option<LoopTiming>,
+    /// The line on which its body ends.
+    pub end_line: u32,
+    pub(crate) scope: Scope,
+    pub(crate) hurdles: Arc<[Hurdle]>,
+    pub(crate) assurance: Option<Assurance>,
+    /// How many loops of its nest share its pragma.
+    pub depth: u32,
+}
+
+/// The code that can run during an iteration.
+#[derive(Clone, Debug)]
+pub(crate) struct Scope {
+    pub function: FunctionId,
+    pub tokens: TokenRange,
+    pub callees: FunctionSet,
+}
+
+impl Scope {
+    pub fn encloses(&self, inner: &Scope) -> bool {
+        self.callees.contains(&inner.function)
+            || (self.function == inner.function
+                && self.tokens != inner.tokens
+                && self.tokens.contains(inner.tokens.start))
+    }
+}
+
+impl<F> LoopFinding<F> {
+    /// Whether `other` can run during an iteration of this loop.
+    pub fn encloses(&self, other: &Self) -> bool {
+        self.scope.encloses(&other.scope)
+    }
+
+    /// The OpenMP loop directive on the line above it, if it runs in parallel.
+    pub fn own_directive(&self) -> Option<String> {
+        let file = &self.location.file;
+        let above = (1..self.location.start().line).rev().map(|line| file.text[file.line_range(line)].trim_ascii());
+        let lines = above.skip_while(|line| line.is_empty()).enumerate();
+        let mut own =
+            Vec::from_iter(lines.map_while(|(at, line)| if at == 0 { Some(line) } else { line.strip_suffix(b"\\") }));
+        own.reverse();
+        let text = String::from_utf8_lossy(&own.join(&b' ')).split_whitespace().collect::<Vec<_>>().join(" ");
+        let has = |wanted: &[&str]| text.split([' ', '(', '"', '#']).any(|word| wanted.contains(&word));
+        (self.already_parallel && has(&["omp"]) && has(&["for", "loop", "taskloop"])).then_some(text)
+    }
+
+    /// Every reason why it is not safe as it is written, the one that decides its verdict first.
+    pub fn obstacles(&self) -> Vec<ObstacleReport> {
+        self.hurdles.iter().map(|hurdle| ObstacleReport::of(hurdle, &self.location.file)).collect()
+    }
+
+    /// What an `observed` loop assumes, as a clause.
+    pub fn assumption(&self) -> Option<String> {
+        self.assurance.as_ref().filter(|_| self.verdict == Verdict::Observed).map(assumption)
+    }
+
+    /// Takes its pragma away.
+    pub(crate) fn withdraw(&mut self, obstacle: Obstacle) {
+        let hurdle = Hurdle { obstacle, way_out: None, removed_by: None };
+        self.reason = ObstacleReport::of(&hurdle, &self.location.file).message;
+        (self.verdict, self.hurdles, self.recommended) = (Verdict::Unknown, Arc::new([hurdle]), false);
+        (self.pragma, self.fix, self.prospect) = (None, None, None);
+    }
+
+    /// Its verdict, or how it runs if OpenMP has decided that already.
+    pub fn standing(&self) -> &'static str {
+        match self.own_directive() {
+            Some(_) => "parallel",
+            None if self.already_parallel => "in parallel code",
+            None => self.verdict.name(),
+        }
+    }
+
+    /// Its share of the profiled run, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        self.measured.as_ref().map_or(0.0, LoopRecord::share)
+    }
+}

@@ -1,0 +1,13 @@
+//! Joins verdicts, plans, the profile and the models into what is reported of each loop and transaction.
+
+pub(crate) mod choice;
+pub(crate) mod features;
+pub(crate) mod loop_finding;
+pub(crate) mod memory;
+pub(crate) mod moves;
+pub(crate) mod prospect;
+pub(crate) mod request;
+pub(crate) mod scorer;
+pub(crate) mod sizing;
+pub(crate) mod subject;
+pub(crate) mod transaction;

@@ -1,0 +1,14 @@
+//! The kit with which transformations write their edits, for loops and transactions alike.
+//!
+//! It keeps a file's layout and knows nothing of whether an edit is right.
+
+pub(crate) mod barrier;
+pub(crate) mod boundary;
+pub(crate) mod draft;
+pub(crate) mod edit;
+pub(crate) mod fix;
+pub(crate) mod moves;
+pub(crate) mod patch;
+pub(crate) mod pragma;
+pub(crate) mod proposal;
+pub(crate) mod restore;

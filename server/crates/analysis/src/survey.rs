@@ -1,0 +1,149 @@
+//! Analyses the requested files: a finding for each loop, and the diagnostics that follow.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use parlens_profile::LoopRecord;
+
+use crate::facts::identity::{LoopRef, Naming};
+use crate::facts::program::Program;
+use crate::findings::loop_finding::LoopFinding;
+use crate::findings::memory::{Memory, Patience};
+use crate::findings::request::{Models, Request};
+use crate::findings::subject::{ParallelCode, match_records, subject, unify};
+use crate::findings::transaction::TransactionFinding;
+use crate::findings::{choice, features};
+use crate::rewrite::proposal::Proposal;
+use crate::rules;
+use crate::rules::diagnostic::Diagnostic;
+use crate::rules::rule::Survey;
+use crate::transactions::catalogue::Transactions;
+use crate::transform::TRANSFORMATIONS;
+use crate::transform::lock_to_transaction::Refactoring;
+use crate::transform::plan::{Judgement, judge};
+use crate::verdict::evidence::Profiled;
+
+pub struct Findings<F = Proposal> {
+    pub loops: Vec<LoopFinding<F>>,
+    pub transactions: Vec<TransactionFinding<F>>,
+    /// The conversions of locks into transactions, the refusals, and the splits that change atomicity.
+    pub refactorings: Vec<Refactoring<F>>,
+    /// Faults first, and then by share of the run.
+    pub diagnostics: Vec<Diagnostic<F>>,
+}
+
+impl<F> Default for Findings<F> {
+    fn default() -> Self {
+        Findings { loops: Vec::new(), transactions: Vec::new(), refactorings: Vec::new(), diagnostics: Vec::new() }
+    }
+}
+
+/// The findings for a program. Their edits have yet to pass the [`Gate`](crate::Gate).
+pub fn survey(program: &Program, request: &Request, models: Models) -> Findings {
+    gather(program, request, models, &mut |naming, of, profiled| judge(naming, of, profiled, TRANSFORMATIONS))
+}
+
+/// As [`survey`], but judges only what has changed, and puts off the costly loops for which there is no patience.
+pub fn survey_again(
+    program: &Program,
+    request: &Request,
+    models: Models,
+    memory: &mut Memory,
+    patience: Patience,
+) -> Findings {
+    memory.begin(program);
+    gather(program, request, models, &mut |naming, of, profiled| memory.judge(naming, of, profiled, patience))
+}
+
+type Judge<'j, 'a> = &'j mut dyn FnMut(&Naming<'_, 'a>, LoopRef<'a>, Profiled) -> Judgement;
+
+fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: Judge<'_, 'a>) -> Findings {
+    let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
+    let mut records: BTreeMap<(&Path, &str), Vec<&LoopRecord>> = BTreeMap::new();
+    for record in request.profile.into_iter().flat_map(|profile| &profile.loops) {
+        records.entry((&record.key.file, &record.key.function)).or_default().push(record);
+    }
+    // A loop's features depend on the loops that it runs with, wherever those are.
+    let company = features::company(&records, &|file| (request.wanted)(&request.root.join(file)));
+    let mut subjects = Vec::new();
+    for function in program.functions() {
+        let (unit, loops, file) = (program.unit(function.unit), naming.loops(function), naming.file(function));
+        let own =
+            records.get(&(file.as_path(), program.function(function).name.as_str())).map_or(&[][..], Vec::as_slice);
+        // Hot loops elsewhere compete for the recommendation.
+        let wanted = |of: &LoopRef| (request.wanted)(&unit.file(unit.token(of.found.tokens.start).span.file).path);
+        if !loops.iter().any(wanted)
+            && !own.iter().any(|record| record.share() > 0.002 || company.contains(&record.key))
+        {
+            continue;
+        }
+        let profiled =
+            if own.is_empty() { vec![Profiled::Never; loops.len()] } else { match_records(&naming, function, own) };
+        let first = subjects.len();
+        subjects.extend(
+            loops
+                .into_iter()
+                .zip(profiled)
+                .map(|(of, profiled)| subject(&naming, of, profiled, judge(&naming, of, profiled), &parallel_code)),
+        );
+        (first..subjects.len()).for_each(|at| _ = choice::plan(program, &mut subjects[at..]));
+    }
+    unify(&mut subjects);
+    subjects.iter_mut().for_each(|subject| _ = choice::heed(subject, request.timings));
+    choice::score(program, &mut subjects, models.loops);
+    choice::choose(&mut subjects);
+    let facts = Transactions::new(program);
+    let sized = facts.findings(&naming, request, models.transactions);
+    let mut diagnostics = rules::check(&Survey {
+        naming: &naming,
+        subjects: &subjects,
+        transactions: &facts,
+        sized: &sized,
+        profile: request.profile,
+        all: request.all,
+    });
+
+    diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
+    diagnostics.sort_by(|a, b| {
+        let place = |one: &Diagnostic| (one.location.file.path.clone(), one.location.bytes.start);
+        (b.severity, b.recommended)
+            .cmp(&(a.severity, a.recommended))
+            .then(b.share.total_cmp(&a.share))
+            .then_with(|| place(a).cmp(&place(b)))
+    });
+    let mut loops: Vec<LoopFinding> = subjects
+        .into_iter()
+        .map(|subject| subject.finding)
+        .filter(|found| (request.wanted)(&found.location.file.path))
+        .collect();
+    loops.sort_by(|a, b| {
+        (&a.location.file.path, a.location.bytes.start).cmp(&(&b.location.file.path, b.location.bytes.start))
+    });
+    let mut refactorings = facts.refactorings(request.wanted);
+    refactorings.extend(sized.iter().filter_map(|found| {
+        let split = found.sizing.as_ref()?.risky_split.clone()?;
+        Some(Refactoring { location: found.begin.clone(), title: split.title.clone(), outcome: Ok(split) })
+    }));
+    Findings { loops, transactions: sized, refactorings, diagnostics }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sample::members;
+
+    #[test]
+    fn of_a_nest_one_loop_is_recommended_and_a_silenced_one_is_not_reported() {
+        let nest = "for (int i = 0; i < 999; i++) for (int j = 0; j < 999; j++) a[i][j] = i * 0.5;";
+        let members = members(&format!(
+            "double a[999][999];\nvoid f(void) {{ {nest} }}\nvoid g(void) {{ {nest} }} // parlens: ignore(parallel-loop)\n"
+        ));
+        let request = Request { root: Path::new("/"), profile: None, timings: &[], wanted: &|_| true, all: false };
+        let found = survey(&Program::new(&members), &request, Models::default());
+        assert_eq!(Vec::from_iter(found.loops.iter().map(|own| own.recommended)), [true, false, true, false]);
+        assert_eq!(
+            Vec::from_iter(found.diagnostics.iter().map(|one| (one.code, one.location.start().line))),
+            [("parallel-loop", 2)]
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! A transaction whose boundaries can move.
+
+use std::cell::OnceCell;
+
+use parlens_syntax::ir::{Stmt, StmtKind};
+use parlens_syntax::{Intrinsic, TokenRange};
+
+use super::aliases::Written;
+use super::body::{Body, Transaction};
+use super::catalogue::Transactions;
+use super::text;
+use crate::place::Location;
+
+/// Why a move is not offered, as a clause.
+pub(crate) type Refusal = String;
+
+pub(crate) struct Mover<'m, 'p, 'a> {
+    pub facts: &'m Transactions<'p, 'a>,
+    pub written: OnceCell<Written>,
+}
+
+/// A transaction whose begin and only end are statements of one block.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'t, 'a> {
+    pub of: Transaction<'t, 'a>,
+    pub items: &'a [Stmt],
+    pub first: usize,
+    pub last: usize,
+}
+
+impl<'t, 'a> Frame<'t, 'a> {
+    pub fn of(of: Transaction<'t, 'a>) -> Result<Self, Refusal> {
+        let (body, line) = (of.body, of.begin().map_or(0, |call| of.body.location(call).start().line));
+        let (&[end], []) = (&of.region.ends[..], &of.region.leaks[..]) else {
+            return Err(format!("the transaction at line {line} does not have exactly one end"));
+        };
+        let item = |at: usize| text::item_of(body, body.step(at).call().filter(|call| Intrinsic::of(call).is_some())?);
+        let found = item(of.region.begin).zip(item(end)).and_then(|(begin, end)| {
+            let StmtKind::Block(items) = &text::block_of(body, begin)?.kind else { return None };
+            let [first, last] = [begin, end].map(|stmt| items.iter().position(|item| std::ptr::eq(item, stmt)));
+            Some(Frame { of, items, first: first?, last: last? }).filter(|frame| frame.first < frame.last)
+        });
+        found.ok_or_else(|| format!("the begin at line {line} and its end are not plain statements of one block"))
+    }
+
+    pub fn begin(&self) -> &'a Stmt {
+        &self.items[self.first]
+    }
+
+    pub fn end(&self) -> &'a Stmt {
+        &self.items[self.last]
+    }
+
+    pub fn inside(&self) -> &'a [Stmt] {
+        &self.items[self.first + 1..self.last]
+    }
+
+    pub fn tokens(&self) -> TokenRange {
+        TokenRange::new(self.begin().tokens.start, self.end().tokens.end)
+    }
+}
+
+pub(crate) fn line(body: &Body, token: u32) -> u32 {
+    Location::of(body.unit, TokenRange::single(token)).start().line
+}
+
+impl<'m, 'p, 'a> Mover<'m, 'p, 'a> {
+    pub fn new(facts: &'m Transactions<'p, 'a>) -> Self {
+        Mover { facts, written: OnceCell::new() }
+    }
+}
+
+/// The transactions that begin in these tokens, in the order of their places.
+pub(crate) fn frames_in<'t, 'a>(beside: Frame<'t, 'a>, tokens: TokenRange) -> Vec<Result<Frame<'t, 'a>, Refusal>> {
+    let body = beside.of.body;
+    let mut all: Vec<_> = body.layout.regions.iter().map(|region| Transaction { body, region }).collect();
+    all.retain(|of| of.begin().is_some_and(|call| tokens.contains(call.anchor)));
+    all.sort_by_key(|of| of.begin().map(|call| call.anchor));
+    all.into_iter().map(Frame::of).collect()
+}

@@ -1,0 +1,102 @@
+//! Adds the clause that a variable of an OpenMP loop lacks, and takes it out of a list that says otherwise.
+//!
+//! A clause that brings a value out is not added to a loop with `nowait`, since that would be read too early.
+//!
+//! ## Before
+//!
+//! ```c
+//! long total(int n, const int *a) {
+//!     long sum = 0;
+//! #pragma omp parallel for shared(sum)
+//!     for (int i = 0; i < n; i++)
+//!         sum += a[i];
+//!     return sum;
+//! }
+//! ```
+//!
+//! ## After
+//!
+//! ```c
+//! long total(int n, const int *a) {
+//!     long sum = 0;
+//! #pragma omp parallel for reduction(+:sum)
+//!     for (int i = 0; i < n; i++)
+//!         sum += a[i];
+//!     return sum;
+//! }
+//! ```
+//!
+//! ## Refused
+//!
+//! ```c
+//! void scan(int n, long *a) {
+//! #pragma omp parallel for
+//!     for (int i = 1; i < n; i++)
+//!         a[i] += a[i - 1]; /* no clause helps */
+//! }
+//! ```
+
+use parlens_syntax::{Name, Origin, Pragma, Span, Unit};
+
+use super::transformation::Transformation;
+use crate::facts::openmp::Directive;
+use crate::rewrite::edit::replacement;
+use crate::rewrite::fix::Edit;
+use crate::rewrite::pragma::{clauses, macro_in_clauses};
+use crate::rewrite::proposal::{Goal, Proposal, keyword};
+use crate::verdict::clause::{Clause, Declared, Share};
+
+pub(super) const IT: Transformation =
+    Transformation { id: "add-clause", source: include_str!("add_clause.rs"), remedy: None };
+
+/// Takes a name out of the directive's `shared` or `private` list.
+fn unlist(unit: &Unit, pragma: &Pragma, name: Name) -> Option<Vec<Edit>> {
+    let mut clause = "";
+    let mut edits = Vec::new();
+    for (at, window) in pragma.tokens.windows(3).enumerate() {
+        let [before, own, after] = window else { continue };
+        clause = if own.is("(") { before.text.as_str() } else { clause };
+        if own.text == name && matches!(clause, "shared" | "private") && !after.is("(") {
+            let (first, last) = match (before.is("("), after.is(")")) {
+                (true, true) => (pragma.tokens[at - 2].span.end, after.span.end),
+                (true, false) => (own.span.start, pragma.tokens.get(at + 3)?.span.start),
+                (false, _) => (before.span.start, own.span.end),
+            };
+            (pragma.is_directive && window.iter().all(|token| token.origin == Origin::Direct)).then_some(())?;
+            edits.push(replacement(unit, Span { start: first, end: last, ..own.span }, ""));
+        }
+    }
+    Some(edits)
+}
+
+pub(crate) fn propose(unit: &Unit, directive: &Directive, token: u32, share: &Share) -> Option<Proposal> {
+    let text = clauses([share]);
+    let collapsed = directive.clause("collapse").is_some();
+    // Without its barrier the loop's result would be read too early.
+    let unsafe_here = match share.clause {
+        Clause::Private => false,
+        Clause::Copied { first: true, .. } | Clause::Linear(_)
+            if collapsed || directive.is("simd") || directive.clause("schedule").is_some() =>
+        {
+            true
+        }
+        _ => directive.clause("nowait").is_some() || directive.is("distribute"),
+    };
+    let span = directive.pragma.span;
+    let source = unit.source(span);
+    let end = if directive.pragma.is_directive {
+        Some(source.len())
+    } else {
+        source.iter().rposition(|&byte| byte == b'"').filter(|_| source.starts_with(b"_Pragma"))
+    };
+    let at = span.start + end.filter(|_| !unsafe_here)? as u32;
+
+    let mut edits =
+        unlist(unit, directive.pragma, share.name).filter(|_| macro_in_clauses(unit, &text, token).is_none())?;
+    edits.extend(Declared::edits(unit, token, share.declared().into_iter())?);
+    edits.push(replacement(unit, Span { start: at, end: at, ..span }, text.as_str()));
+    Some(
+        Proposal::new(IT.id, format!("Add `{}`", text.trim()), edits)?
+            .with(Goal::Unraced(keyword(unit, token), share.name)),
+    )
+}

@@ -1,0 +1,48 @@
+//! The transformations. Each is one file, whose opening comment is its page in the manual and holds its tests.
+
+pub(crate) mod accumulate_locally;
+pub(crate) mod add_barriers;
+pub(crate) mod add_clause;
+pub(crate) mod add_missing_end;
+pub(crate) mod begin_writable;
+pub(crate) mod enlarge_transaction;
+pub(crate) mod index_for_pointer;
+pub(crate) mod lock_to_transaction;
+pub(crate) mod merge_transactions;
+pub(crate) mod move_output;
+pub(crate) mod move_private_work;
+pub(crate) mod parallel_for;
+pub(crate) mod per_thread_generator;
+pub(crate) mod plan;
+pub(crate) mod remove_barrier;
+pub(crate) mod restore_local;
+pub(crate) mod simd;
+pub(crate) mod split_transaction;
+pub(crate) mod transactional_allocation;
+pub(crate) mod transformation;
+pub(crate) mod undo_write;
+
+pub use transformation::Transformation;
+
+/// All transformations. The planner tries those for loops in this order.
+pub const TRANSFORMATIONS: &[Transformation] = &[
+    parallel_for::IT,
+    simd::IT,
+    accumulate_locally::IT,
+    index_for_pointer::IT,
+    add_clause::IT,
+    move_output::IT,
+    per_thread_generator::IT,
+    transactional_allocation::IT,
+    add_missing_end::IT,
+    restore_local::IT,
+    undo_write::IT,
+    add_barriers::IT,
+    remove_barrier::IT,
+    begin_writable::IT,
+    lock_to_transaction::IT,
+    merge_transactions::IT,
+    enlarge_transaction::IT,
+    move_private_work::IT,
+    split_transaction::IT,
+];

@@ -1,0 +1,32 @@
+//! What every transformation has.
+
+use crate::rewrite::draft::Draft;
+use crate::verdict::case::Case;
+use crate::verdict::obstacle::Obstacle;
+use crate::wording::phrase::page;
+
+/// How a transformation takes part in the plan for a loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Remedy {
+    /// Whether it removes this obstacle. It must be cheap.
+    pub removes: fn(&Case, &Obstacle) -> bool,
+    /// Adds its part, for all the obstacles that it removes. `None` if the text does not allow that.
+    pub write: fn(&Case, &mut Draft) -> Option<()>,
+}
+
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Transformation {
+    /// It never changes.
+    pub id: &'static str,
+    pub(crate) source: &'static str,
+    /// `None` for one that a rule asks for by name.
+    pub(crate) remedy: Option<Remedy>,
+}
+
+impl Transformation {
+    /// Its page, in Markdown.
+    pub fn page(&self) -> String {
+        page(self.id, self.source)
+    }
+}

@@ -1,0 +1,160 @@
+//! When each thread can have its own copy of a variable.
+//!
+//! No value may flow from one iteration to the next, every access must go through the name in the
+//! loop's own text, and whatever is read afterwards must be what the last iteration leaves.
+
+use parlens_syntax::Unit;
+use parlens_syntax::ir::VariableId;
+use parlens_syntax::types::{Length, Type, TypeKind};
+
+use super::claim::Claim;
+use super::clause::Clause;
+use super::obstacle::{Unprivate, WayOut};
+use super::sharing::{Classifier, Doubt, Excuse};
+use crate::dependence::overlap::{Dependence, Overlap};
+use crate::dependence::trace::{Access, ITERATION, Object, Variation};
+use crate::facts::alarm::STACK_ALLOWANCE;
+use crate::facts::ids::Symbol;
+
+/// Why a variable cannot be private, with the way out if it nearly can.
+type Refusal = Option<WayOut>;
+
+/// Whether every iteration sets a scalar before it reads it, or else none ever sets it: the same
+/// writes run each time, and all of them before any read that they may miss.
+fn is_set_alike(accesses: &[&Access]) -> bool {
+    let is_exposed = |access: &&Access| !access.write && !access.covered;
+    let (before, after) = accesses.split_at(accesses.iter().position(is_exposed).unwrap_or(accesses.len()));
+    before.iter().all(|access| {
+        !access.write || (access.control.variation <= Variation::Inner && access.expr.variable().is_some())
+    }) && after.iter().all(|access| !access.write)
+        && after.iter().all(|access| !is_exposed(access) || access.control.variation == Variation::Fixed)
+}
+
+/// Whether `wanted` holds for a type, or for that of an element or member of it.
+fn has_part(unit: &Unit, ty: &Type, wanted: &dyn Fn(&Type) -> bool) -> bool {
+    wanted(ty)
+        || match &ty.kind {
+            TypeKind::Array(element, _) => has_part(unit, element, wanted),
+            TypeKind::Record(id) if unit.record(*id).size.is_some() => {
+                unit.record(*id).fields.iter().any(|field| has_part(unit, &field.ty, wanted))
+            }
+            _ => false,
+        }
+}
+
+impl<'t, 'a> Classifier<'t, 'a> {
+    /// Whether one of the loop's pointers may lead to the variable.
+    pub(super) fn is_aliased(&self, symbol: Symbol) -> bool {
+        let reaches =
+            |&object: &Object| matches!(object, Object::Pointee(_)) && self.aliasing().may_reach(object, symbol, true);
+        self.escapes(symbol) || self.objects.keys().any(reaches)
+    }
+
+    /// Whether the variable's address may be kept or compared, which would tell a thread's copy from the original.
+    pub(super) fn escapes(&self, symbol: Symbol) -> bool {
+        let outlives = |holder: &Symbol| {
+            let outer = self.trace.variables.get(holder).filter(|outer| outer.unit == self.of.function.unit);
+            outer.is_none_or(|outer| self.is_live(outer.id, false))
+        };
+        self.trace.lost.contains(&symbol) || self.trace.holders.iter().any(|one| one.1 == symbol && outlives(&one.0))
+    }
+
+    pub(super) fn is_live(&self, id: VariableId, self_contained: bool) -> bool {
+        self.program.is_live_after(self.of.function, self.of.found, id, self_contained)
+            || self.program.may_resume(self.of.function)
+            || self.program.unseen_names(self.of.function).contains(&self.unit().variable(id).name)
+    }
+
+    /// The room that is left on a thread's stack.
+    pub(super) fn stack_left(&self) -> u64 {
+        STACK_ALLOWANCE
+            .saturating_sub(self.out.shares.iter().map(|share| share.bytes).sum())
+            .saturating_sub(self.trace.stack)
+    }
+
+    /// The reads that may see what an earlier iteration wrote. `None` if one evidently can.
+    pub(super) fn doubtful_reads(&self, accesses: &[&'t Access<'a>]) -> Option<Vec<&'t Access<'a>>> {
+        let atoms = &self.trace.atoms;
+        let mut doubtful: Vec<&Access> = Vec::new();
+        for (at, &read) in accesses.iter().enumerate().filter(|(_, access)| !access.write && !access.covered) {
+            let feeds = |write: &Access| write.write && Overlap::new(atoms, write, read).test() != Dependence::None;
+            // A run can vouch for subscripts, but not for a write that some input may skip.
+            let data_driven = atoms.variation(&read.offset).max(read.control.variation) >= Variation::Data;
+            let is_sure = |write: &Access| !write.control.branched || read.control.branched || data_driven;
+            if doubtful.iter().any(|known| known.offset == read.offset && known.control == read.control)
+                || accesses[..at].iter().rev().any(|write| is_sure(write) && feeds(write))
+            {
+                doubtful.push(read);
+            } else if accesses.iter().any(|write| feeds(write)) {
+                return None;
+            }
+        }
+        Some(doubtful)
+    }
+
+    pub(super) fn privatise(&mut self, object: Object, accesses: &[&'t Access<'a>]) -> Result<(), Refusal> {
+        let (symbol, outer) = self.outer(object).ok_or(None)?;
+        let (variable, atoms) = (outer.variable, &self.trace.atoms);
+        let (name, scalar) = (variable.name, variable.ty.is_scalar());
+        let writes = || accesses.iter().filter(|access| access.write);
+        let exposed = accesses.iter().any(|access| !access.write && !access.covered);
+        if writes().any(|write| write.offset.has(ITERATION))
+            || (scalar && exposed && !is_set_alike(accesses))
+            || (!accesses[0].write && accesses[0].update.is_some())
+        {
+            return Err(None);
+        }
+        let move_inside = |why: Unprivate| accesses[0].write.then_some(WayOut::Scratch(Some(why)));
+        if let Some(access) = accesses.iter().find(|access| !access.lexical) {
+            return Err(match access.calls.is_empty() || access.expr.container().is_none() {
+                true => move_inside(Unprivate::Indirect),
+                false => move_inside(Unprivate::NamedBy(self.program.function(access.anchor.function).name)),
+            });
+        }
+        if self.is_aliased(symbol) {
+            return Err(move_inside(Unprivate::Aliased));
+        }
+        let unit = self.unit();
+        if has_part(unit, &variable.ty, &|ty| {
+            matches!(ty.kind, TypeKind::Array(_, Length::Unspecified | Length::Fixed(0)))
+        }) {
+            return Err(move_inside(Unprivate::FlexibleArray));
+        }
+        let size = variable.ty.size(&unit.records);
+        let is_variable_length = std::iter::successors(Some(&variable.ty), |ty| ty.target())
+            .any(|ty| matches!(ty.kind, TypeKind::Array(_, Length::Variable(_))));
+        let bytes = if scalar { 0 } else { size.or(is_variable_length.then_some(0)).ok_or(None)? };
+        if bytes > self.stack_left() {
+            return Err(Some(WayOut::Scratch(Some(Unprivate::TooLarge))));
+        }
+        let doubtful = if scalar { Vec::new() } else { self.doubtful_reads(accesses).ok_or(None)? };
+        let live = self.is_live(outer.id, !exposed);
+        let always = self.trace.always_written.contains(&symbol);
+        let same_each_time = writes().all(|write| {
+            write.control.variation.max(atoms.variation(&write.offset)).max(atoms.variation(&write.size))
+                <= Variation::Inner
+        });
+        if live && has_part(unit, &variable.ty, &|ty| ty.qualifiers.constant) {
+            return Err(Some(WayOut::Scratch(Some(Unprivate::ConstMember))));
+        }
+        if live && !(always || same_each_time) {
+            return Err(Some(WayOut::LastIndex).filter(|_| scalar));
+        }
+        // After no iteration at all, gcc's `lastprivate` copies back a value that was never set.
+        let first = exposed || (live && !(always && self.trace.always_runs));
+        self.share(
+            object,
+            outer,
+            if first || live { Clause::Copied { first, last: live } } else { Clause::Private },
+            bytes,
+        );
+        self.excuse(accesses, Excuse::Reuse);
+        if !doubtful.is_empty() {
+            self.ask(Doubt::Covered, Claim::Covered(name), [doubtful, writes().copied().collect()]);
+        }
+        if !scalar && size.is_none() {
+            self.ask(Doubt::ArraySize, Claim::CopyFits(name), Default::default());
+        }
+        Ok(())
+    }
+}
