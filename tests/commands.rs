@@ -242,15 +242,15 @@ fn every_obstacle_of_a_loop_is_listed() {
             .to_string()
     };
     let expected = [
-        r#"["output","printf",6,null,null]"#,
         r#"["carried-value","a",7,["1","-1"],null]"#,
+        r#"["output","printf",6,null,null]"#,
         r#"["carried-value","s",8,["<"],"accumulate-locally"]"#,
     ];
     assert_eq!(Vec::from_iter(report["loops"][0]["obstacles"].as_array().unwrap().iter().map(brief)), expected);
     assert_eq!(report["loops"][1]["obstacles"], serde_json::json!([]));
     let text = project.run("parlens check --all").ok().stdout;
     assert!(
-        ["`printf` (line 6)", "also: `a[i - 1][j + 1]`", "also: `s->sum`"].iter().all(|part| text.contains(part)),
+        ["sequential by nature", "also: `printf` (line 6)", "also: `s->sum`"].iter().all(|part| text.contains(part)),
         "{text}"
     );
 }

@@ -43,6 +43,19 @@ fn try_case(text: &str) -> Result<(), String> {
             expect(races.len() == 1 && races[0]["message"].as_str().unwrap().contains(detail), &report["diagnostics"])?
         }
         "rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
+        "refused" => {
+            return expect(
+                project.run(&format!("parlens fix case.c:{line}")).status == 2 && reason.contains(detail),
+                found,
+            );
+        }
+        "by" => {
+            let removers = fields(
+                &report["loops"].as_array().unwrap().iter().find(|one| one["line"] == line).unwrap()["obstacles"],
+                "removed_by",
+            );
+            expect(detail.split(' ').all(|id| removers.iter().any(|own| own == id)), &format!("{removers:?}: {found}"))?
+        }
         _ => expect(verdict == kind && pragma == Some(format!("#pragma omp parallel for {detail}").trim_end()), found)?,
     }
     if kind == "race" && races[0]["fixes"][0].is_null() {
@@ -106,4 +119,9 @@ fn hidden_state() {
 #[test]
 fn edits_that_both_compilers_take() {
     try_all(include_str!("loops/edits.c"));
+}
+
+#[test]
+fn the_furniture_of_c() {
+    try_all(include_str!("loops/furniture.c"));
 }

@@ -60,7 +60,7 @@ fn running(threads: u32) -> String {
 fn has_fix(report: &Value, found: &Value) -> bool {
     let is_rewrite = |one: &Value| {
         (&one["file"], &one["line"]) == (&found["file"], &found["line"])
-            && one["code"] == "blocked-loop"
+            && (one["code"] == "blocked-loop" || one["code"] == "parallel-loop")
             && one["fixes"][0].is_object()
     };
     found["pragma"].is_string() || report["diagnostics"].as_array().into_iter().flatten().any(is_rewrite)
@@ -214,7 +214,9 @@ pub fn keep_promising(cases: &mut Vec<Case>, setting: &Setting) {
     let Ok(report) = Trial::new(cases, setting).check() else { return };
     let is_open = |found: &Value| {
         let reason = found["reason"].as_str().unwrap_or_default();
-        has_fix(&report, found) || (setting.profile.is_some() && reason.contains("parlens profile"))
+        has_fix(&report, found)
+            || (setting.profile.is_some()
+                && (reason.contains("parlens profile") || found["obstacles"][0]["kind"] == "reused-storage"))
     };
     let loops = report["loops"].as_array().into_iter().flatten();
     let functions: HashSet<&str> =

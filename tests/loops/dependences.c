@@ -116,7 +116,7 @@ int main(void) { copy(g + 1); show(g[N]); }
 int main(void) {
     double *old = calloc(N, sizeof *old), *new = calloc(N, sizeof *new);
     for (int step = 0; step < 4; step++) {
-        for (int i = 1; i < N - 1; i++) new[i] = old[i - 1] + old[i + 1] + 1; // expect: observed
+        for (int i = 1; i < N - 1; i++) new[i] = old[i - 1] + old[i + 1] + 1; // expect: observed if((unsigned long)new + 31992L <= (unsigned long)old || (unsigned long)old + 32000L <= (unsigned long)new + 8L)
         double *t = old; old = new; new = t;
     }
     show(old[77]);
@@ -187,7 +187,7 @@ int main(void) { square(0); for (int i = 0; i < N; i++) out[i] = square(i % 9); 
 static int one(int v) { return v; }
 static int (*chosen)(int) = one;
 static int out[N];
-int main(void) { for (int i = 0; i < N; i++) out[i] = chosen(i); show(out[77]); } // expect: unknown through the pointer `chosen`
+int main(void) { for (int i = 0; i < N; i++) out[i] = chosen(i); show(out[77]); } // expect: proven
 //// tokenizer
 static int out[N];
 int main(void) { for (int i = 0; i < N; i++) { char text[] = "a b"; strtok(text, " "); out[i] = *strtok(NULL, " "); } show(out[77]); } // expect: blocked `strtok_r`

@@ -38,6 +38,10 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
             assert_eq!(new.as_array().map(Vec::len), Some(old.len()), "{place}");
             old.iter().enumerate().for_each(|(at, old)| assert_holds(&new[at], old, &format!("{place}[{at}]")));
         }
+        // A pragma may have gained a test of its pointers.
+        Value::String(old) if place.ends_with(".pragma") => {
+            assert_eq!(new.as_str().unwrap().split(" if(").next(), Some(old.as_str()))
+        }
         _ => assert_eq!(new, old, "{place}"),
     }
 }
@@ -76,7 +80,9 @@ fn fix_makes_the_edits_that_were_kept() {
     let project = project();
     let said = project.run("parlens fix").ok().stderr;
     assert!(said.contains("Batch 64 iterations") && project.read("tally.c").contains("i_saved"), "{said}");
-    assert!(project.read("stars.c").contains("#pragma omp parallel for private(j, dx, dy, dz, r)\n    for (i = 0;"));
+    assert!(
+        project.read("stars.c").contains("#pragma omp parallel for private(j, dx, dy, dz, r) if((unsigned long)place")
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import type { Item, Overview } from "./protocol";
 
 function icon(item: Item): vscode.ThemeIcon {
-  switch (item.verdict) {
+  switch (item.recommended ? "proven" : item.verdict) {
     case undefined:
       return new vscode.ThemeIcon("arrow-swap");
     case "blocked":

@@ -46,6 +46,12 @@ pub fn run(args: &Args) -> Result<()> {
             _ => "",
         };
         tell(format_args!("{}: {}{done}", chosen.place, chosen.title));
+        if chosen.is_unprofitable {
+            tell(format_args!(
+                "warning: {}: by the profile, this loop will not repay its threads, and the program may run slower",
+                chosen.place
+            ));
+        }
     }
     if patch.is_empty() {
         tell("Nothing to fix.");

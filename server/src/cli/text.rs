@@ -51,7 +51,7 @@ fn snippets<'d>(diagnostic: &'d Diagnostic<Checked>) -> Vec<Snippet<'d, Annotati
     snippets
 }
 
-fn diagnostic(renderer: &Renderer, diagnostic: &Diagnostic<Checked>) -> String {
+fn diagnostic(renderer: &Renderer, findings: &Findings, diagnostic: &Diagnostic<Checked>) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -60,7 +60,13 @@ fn diagnostic(renderer: &Renderer, diagnostic: &Diagnostic<Checked>) -> String {
     };
     // The first clause is the headline; the evidence and the way out follow as notes.
     let mut clauses = split_clauses(&diagnostic.message).into_iter().map(inert);
-    let title = level.primary_title(clauses.next().unwrap_or_default()).id(diagnostic.code);
+    let title = level.primary_title(clauses.next().unwrap_or_default());
+    let place = |location: &'_ Location| (location.file.path.clone(), location.bytes.start);
+    let at = findings.loops.partition_point(|found| place(&found.location) < place(&diagnostic.location));
+    // An undecided loop is not shown as blocked.
+    let is_undecided = diagnostic.code == "blocked-loop"
+        && findings.loops.get(at).is_some_and(|found| found.verdict == Verdict::Unknown);
+    let title = if is_undecided { title } else { title.id(diagnostic.code) };
     let mut group = Group::with_title(title)
         .elements(snippets(diagnostic))
         .elements(clauses.map(|clause| Level::NOTE.message(clause)));
@@ -113,6 +119,13 @@ fn summary(findings: &Findings, all: bool) -> String {
 pub(super) fn render(findings: &Findings, diagnostics: &[Diagnostic<Checked>], all: bool) -> String {
     let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
-    let blocks = diagnostics.iter().map(|each| diagnostic(&renderer, each));
-    blocks.chain([inert(summary(findings, all))]).collect::<Vec<_>>().join("\n\n")
+    let blocks = diagnostics.iter().map(|each| diagnostic(&renderer, findings, each));
+    findings
+        .outlook()
+        .map(|outlook| inert(outlook.to_string()))
+        .into_iter()
+        .chain(blocks)
+        .chain([inert(summary(findings, all))])
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }

@@ -5,6 +5,7 @@
 
 mod accumulators;
 mod calls;
+mod furniture;
 mod memory;
 mod variables;
 
@@ -27,7 +28,7 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 15] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 23] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
@@ -43,6 +44,14 @@ const WITH_TAME_INDEX: [(Idiom, usize); 15] = [
     (calls::stack, 2),
     (calls::search, 1),
     (calls::through_pointer, 2),
+    (furniture::failure, 3),
+    (furniture::dead_branch, 3),
+    (furniture::flag, 5),
+    (furniture::callback, 2),
+    (furniture::vectors, 1),
+    (furniture::scratch, 9),
+    (furniture::cursor, 4),
+    (furniture::overlap, 4),
 ];
 
 pub fn any(dice: &mut Dice, header: &Header) -> Part {

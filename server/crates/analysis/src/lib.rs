@@ -50,11 +50,13 @@ pub mod proposed {
 
 pub use dependence::measures::{DependenceGraph, Edge, Observation};
 pub use facts::ids::{Anchor, FunctionId, UnitId};
+pub use facts::intrinsics::{VectorAccess, vector_access};
 pub use facts::openmp::shares_work;
 pub use facts::program::{Member, Program};
 pub use facts::shape::{Jump, jumps};
 pub use facts::{alarm, cost, identity};
 pub use findings::memory::{Memory, Patience};
+pub use findings::outlook::Outlook;
 pub use findings::prospect::speed_up;
 pub use findings::request::{Models, Request};
 pub use findings::scorer::{FEATURES, Features, PAPER_FEATURES, Score, Scorer};
@@ -69,10 +71,11 @@ pub use rewrite::fix::{Edit, Fix, Titled};
 pub use rewrite::patch::Patch;
 pub use rewrite::proposal::Proposal;
 pub use rules::diagnostic::Severity;
-pub use survey::{survey, survey_again};
+pub use survey::{survey, survey_again, watch};
 pub use transactions::outline::Outline;
 pub use transactions::sizer::{Sizer, Target};
 pub use transform::{TRANSFORMATIONS, Transformation};
+pub use verdict::operands::{Operand, operands};
 pub use verdict::ruling::Verdict;
-pub use verdict::watch::{Operand, Watch, operands, watch};
+pub use verdict::watch::Watch;
 pub use wording::obstacle::ObstacleReport;

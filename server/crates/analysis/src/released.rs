@@ -58,6 +58,9 @@ fn of_loop(own: proposed::LoopFinding, pass: Pass) -> LoopFinding {
         hurdles,
         assurance,
         depth,
+        steps,
+        globals,
+        per_thread,
         ..
     } = own;
     LoopFinding {
@@ -82,6 +85,9 @@ fn of_loop(own: proposed::LoopFinding, pass: Pass) -> LoopFinding {
         hurdles,
         assurance,
         depth,
+        steps,
+        globals,
+        per_thread,
     }
 }
 

@@ -6,11 +6,13 @@ use std::path::Path;
 use parlens_profile::LoopRecord;
 
 use crate::facts::identity::{LoopRef, Naming};
+use crate::facts::parallel_code::ParallelCode;
 use crate::facts::program::Program;
 use crate::findings::loop_finding::LoopFinding;
 use crate::findings::memory::{Memory, Patience};
+use crate::findings::outlook::Outlook;
 use crate::findings::request::{Models, Request};
-use crate::findings::subject::{ParallelCode, match_records, subject, unify};
+use crate::findings::subject::{match_records, subject, unify};
 use crate::findings::transaction::TransactionFinding;
 use crate::findings::{choice, features};
 use crate::rewrite::proposal::Proposal;
@@ -20,16 +22,24 @@ use crate::rules::rule::Survey;
 use crate::transactions::catalogue::Transactions;
 use crate::transform::TRANSFORMATIONS;
 use crate::transform::lock_to_transaction::Refactoring;
-use crate::transform::plan::{Judgement, judge};
+use crate::transform::plan::{self, Judgement, judge};
 use crate::verdict::evidence::Profiled;
+use crate::verdict::watch::Watch;
 
 pub struct Findings<F = Proposal> {
     pub loops: Vec<LoopFinding<F>>,
     pub transactions: Vec<TransactionFinding<F>>,
     /// The conversions of locks into transactions, the refusals, and the splits that change atomicity.
     pub refactorings: Vec<Refactoring<F>>,
-    /// Faults first, and then by share of the run.
+    /// Faults first, and then by the share of the run that there is to gain.
     pub diagnostics: Vec<Diagnostic<F>>,
+}
+
+impl<F> Findings<F> {
+    /// `None` if no loop has been profiled.
+    pub fn outlook(&self) -> Option<Outlook<'_, F>> {
+        Outlook::of(&self.loops)
+    }
 }
 
 impl<F> Default for Findings<F> {
@@ -79,6 +89,11 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
         }
         let profiled =
             if own.is_empty() { vec![Profiled::Never; loops.len()] } else { match_records(&naming, function, own) };
+        // Another unit may read a header's function otherwise than the build did.
+        let is_left_out = !program.is_built(function.unit) && program.units().any(|other| program.is_built(other));
+        let profiled = profiled
+            .into_iter()
+            .map(|own| if is_left_out && matches!(own, Profiled::Stale) { Profiled::Never } else { own });
         let first = subjects.len();
         subjects.extend(
             loops
@@ -90,6 +105,12 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     }
     unify(&mut subjects);
     subjects.iter_mut().for_each(|subject| _ = choice::heed(subject, request.timings));
+    if request.profile.is_some_and(|profile| !profile.units.is_empty()) {
+        let never_compiled = subjects
+            .iter_mut()
+            .filter(|own| own.profiled.record().is_none() && !program.is_built(own.of.function.unit));
+        never_compiled.for_each(|own| own.gain = None);
+    }
     choice::score(program, &mut subjects, models.loops);
     choice::choose(&mut subjects);
     let facts = Transactions::new(program);
@@ -106,9 +127,10 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
     diagnostics.sort_by(|a, b| {
         let place = |one: &Diagnostic| (one.location.file.path.clone(), one.location.bytes.start);
-        (b.severity, b.recommended)
-            .cmp(&(a.severity, a.recommended))
+        b.severity
+            .cmp(&a.severity)
             .then(b.share.total_cmp(&a.share))
+            .then(b.recommended.cmp(&a.recommended))
             .then_with(|| place(a).cmp(&place(b)))
     });
     let mut loops: Vec<LoopFinding> = subjects
@@ -125,6 +147,11 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
         Some(Refactoring { location: found.begin.clone(), title: split.title.clone(), outcome: Ok(split) })
     }));
     Findings { loops, transactions: sized, refactorings, diagnostics }
+}
+
+/// How a run has to check a loop. `None` if no run can change what becomes of it.
+pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
+    plan::watch(&Naming::new(program, Path::new("")), of, TRANSFORMATIONS)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use parlens_analysis::proposed::Findings;
+use parlens_analysis::proposed::{Findings, LoopFinding};
 use parlens_analysis::{Changes, Checked, Gate, Proposal};
 
 use crate::job::Job;
@@ -28,6 +28,8 @@ pub struct Chosen {
     /// Where its first edit is.
     pub place: Place,
     pub placement: Placement,
+    /// It puts a loop on threads that, by the profile, will not repay them.
+    pub is_unprofitable: bool,
 }
 
 #[non_exhaustive]
@@ -36,11 +38,13 @@ pub struct Plan {
     pub fixes: Vec<Chosen>,
 }
 
-/// The fixes that a line stands for: those of its faults, or else that of its outermost loop.
+/// The fixes that a line stands for: the one that `check` shows for its loop, or else its outermost loop's, or else its faults'.
 fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Result<Vec<&'f Proposal>> {
     let loops: Vec<_> = findings.loops.iter().filter(|found| place.starts(&found.location)).collect();
     let of_loop = loops.iter().find(|found| found.recommended).or(loops.iter().find(|found| found.fix.is_some()));
-    if let Some(fix) = of_loop.and_then(|found| found.fix.as_ref()).filter(|_| code.is_none()) {
+    let shown = findings.diagnostics.iter().find(|one| one.code == "vector-loop" && place.starts(&one.location));
+    let shown = shown.filter(|_| !of_loop.is_some_and(|found| found.recommended)).and_then(|one| one.fixes.first());
+    if let Some(fix) = shown.or(of_loop.and_then(|found| found.fix.as_ref())).filter(|_| code.is_none()) {
         return Ok(vec![fix]);
     }
     let diagnostics = findings
@@ -106,18 +110,41 @@ impl Plan {
 
         let (outcomes, covered) = (gate.admit(&fixes), within_collapsed(findings, &fixes));
         let (mut changes, mut plan) = (Changes::default(), Plan { included: Vec::new(), fixes: Vec::new() });
+        let mut fixed = Vec::<&LoopFinding>::new();
         for (at, (fix, outcome)) in fixes.iter().zip(&outcomes).enumerate() {
             let Some(place) = fix.location().map(Place::of) else { continue };
+            let found = findings
+                .loops
+                .iter()
+                .filter(|_| asked > 0)
+                .find(|found| found.fix.as_ref().is_some_and(|own| own.is_same(fix)));
             let placement = match outcome {
                 Err(why) if at < asked => bail!("{place}: there is no fix, because {why}"),
                 Err(why) => Placement::Rejected(why.to_string()),
                 Ok(_) if covered.iter().any(|inner| inner.is_same(fix)) => Placement::Covered,
+                Ok(_) if found.is_some_and(|own| fixed.iter().any(|other| own.clashes_with(other))) => {
+                    Placement::Overlapping
+                }
                 Ok(checked) if changes.add(checked) => Placement::Included,
                 Ok(_) => Placement::Overlapping,
             };
             plan.included.extend(outcome.iter().filter(|_| placement == Placement::Included).cloned());
             let title = outcome.as_ref().map_or(fix.title(), |checked| &checked.title).into();
-            plan.fixes.push(Chosen { title, place, placement });
+            fixed.extend(found.filter(|_| placement == Placement::Included));
+            let loses = |found: &LoopFinding| {
+                found
+                    .timing
+                    .as_ref()
+                    .map_or(found.prospect.as_ref().is_some_and(|own| own.saving(4).is_none()), |timing| {
+                        timing.is_adverse()
+                    })
+            };
+            plan.fixes.push(Chosen {
+                title,
+                place,
+                placement,
+                is_unprofitable: found.is_some_and(|own| !own.recommended && loses(own)),
+            });
         }
         Ok(plan)
     }

@@ -30,7 +30,7 @@ pub struct Revision {
 }
 
 /// Names one state of one reading of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Version {
     pub(crate) reading: u64,
     pub(crate) revisions: usize,

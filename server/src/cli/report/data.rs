@@ -183,6 +183,7 @@ pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, 
         let lines: Vec<String> = (1..=file.line_starts().len() as u32).map(|line| line_text(file, line)).collect();
         json!({ "name": shown(&file.path), "lines": lines })
     };
+    let outlook = findings.outlook();
     let of_loop = |(at, found): (usize, &LoopFinding)| {
         json!({
             "file": shown(&found.location.file.path),
@@ -194,6 +195,8 @@ pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, 
             "stale": is_stale(found, &stale),
             "reason": found.reason,
             "pragma": found.pragma,
+            "rewrite": found.fix.as_ref().filter(|_| !found.steps.is_empty()).map(|_| found.steps.join(", ")),
+            "first": outlook.as_ref().and_then(|own| own.first).is_some_and(|first| std::ptr::eq(first, found)),
             "recommended": found.recommended,
             "share": found.measured.as_ref().filter(|_| !is_uncounted(findings, found)).map(|record| record.share()),
             "executions": found.measured.as_ref().map(|record| record.executions),
@@ -209,6 +212,7 @@ pub(super) fn of(findings: &Findings, project: &Project, selection: &Selection, 
     json!({
         "name": project.root.file_name().unwrap_or_default().to_string_lossy(),
         "programs": project.profiled_commands(&names),
+        "outlook": outlook.as_ref().map(ToString::to_string),
         "moves": moves(findings, project, &names),
         "files": files.values().map(source).collect::<Vec<_>>(),
         "loops": findings.loops.iter().enumerate().map(of_loop).collect::<Vec<_>>(),

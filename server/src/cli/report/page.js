@@ -36,7 +36,7 @@ const outcome = (move) => `${move.title}: ${move.fate === "kept" ? "kept" : "not
 let chosen = null;
 let showCold = false;
 
-const tone = (loop) => (loop.stale ? "unknown" : loop.verdict.replace("in parallel code", "parallel"));
+const tone = (loop) => (loop.stale ? "unknown" : loop.verdict.replace("in parallel code", "parallel").replace("rewritable", "observed"));
 const isOffered = (loop) => loop.pragma && !loop.timing?.adverse;
 
 function drawTree() {
@@ -170,6 +170,7 @@ function choose(loop) {
     html("h2", {}, `${place(loop)} in ${loop.function}`),
     html("p", {}, html("span", { class: `verdict ${tone(loop)}` }, loop.verdict), ": ", prose(loop.reason)),
     isOffered(loop) && [faint(loop.recommended ? "Recommended:" : "Safe, but not recommended:"), html("pre", {}, loop.pragma)],
+    loop.rewrite && faint(prose(`${loop.recommended ? "Recommended" : "A rewrite removes this"}: ${loop.rewrite}.`)),
     loop.timing?.adverse && html("p", { class: "verdict blocked" }, "Its pragma is not recommended."),
     loop.share !== null && faint(`${percent(loop.share)} of the run · ${count(loop.executions, "execution")} · ${count(loop.iterations, "iteration")}`),
     loop.dependences.length > 0
@@ -239,6 +240,7 @@ function start() {
   data.loops.forEach((loop, at) => (loop.id = at));
   const [best] = data.scaling.measured;
   document.title = document.querySelector("h1").textContent = `parlens report: ${data.name}`;
+  fill(byId("outlook"), {}, [data.outlook && html("p", {}, prose(data.outlook))]);
   fill(byId("programs"), {}, data.programs.map((program) => faint("Profiled: ", html("code", {}, program))));
   byId("tree").addEventListener("keydown", moveInTree);
   byId("headline").textContent = [
@@ -251,7 +253,7 @@ function start() {
   drawTree();
   drawScaling();
   drawTransactions();
-  const [first] = [...data.loops].sort((a, b) => b.recommended - a.recommended || b.share - a.share);
+  const [first] = [...data.loops].sort((a, b) => b.first - a.first || b.recommended - a.recommended || b.share - a.share);
   if (first) choose(first);
   else if (data.files.length > 0) drawSource(data.files[0].name, data.transactions.find((each) => each.file === data.files[0].name));
   else byId("listing").hidden = true;

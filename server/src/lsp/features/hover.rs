@@ -19,6 +19,7 @@ fn headline(found: &LoopFinding) -> &'static str {
     match found.verdict {
         _ if found.own_directive().is_some() => "Parallel already",
         _ if found.already_parallel => "Runs inside parallel code",
+        _ if found.recommended && !found.steps.is_empty() => "Worth running in parallel, with a rewrite",
         _ if found.recommended => "Worth running in parallel",
         Verdict::Proven | Verdict::Observed => "Safe on threads, but not recommended",
         Verdict::Unknown => "Not known to be parallel",

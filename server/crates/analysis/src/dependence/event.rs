@@ -48,6 +48,8 @@ pub(crate) enum Event {
     Hidden(Name, HiddenState),
     /// A call of `exit`, `longjmp` or their like.
     Leaves(Name),
+    /// A call that ends the program with a failure, which two threads must not make together.
+    Fails(Name),
     ThreadQuery(Name),
     Lock(Name),
     ThreadLocal(Name),
@@ -86,10 +88,17 @@ pub(crate) enum Event {
 impl Event {
     /// Whether the loop is known not to be parallel as it is written, rather than not known to be.
     pub fn is_certain(&self) -> bool {
-        use Event::{HeaderChanges, Hidden, Leaves, Lock, Ordered, ThreadLocal, ThreadQuery};
+        use Event::{Fails, HeaderChanges, Hidden, Leaves, Lock, Ordered, ThreadLocal, ThreadQuery};
         matches!(
             self,
-            Hidden(..) | Leaves(_) | ThreadQuery(_) | Lock(_) | ThreadLocal(_) | Ordered { .. } | HeaderChanges(..)
+            Hidden(..)
+                | Fails(_)
+                | Leaves(_)
+                | ThreadQuery(_)
+                | Lock(_)
+                | ThreadLocal(_)
+                | Ordered { .. }
+                | HeaderChanges(..)
         )
     }
 

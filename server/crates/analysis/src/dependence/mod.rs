@@ -5,8 +5,10 @@
 pub(crate) mod alias;
 pub(crate) mod conflict;
 pub(crate) mod event;
+pub(crate) mod given;
 pub(crate) mod graph;
 pub(crate) mod measures;
 pub(crate) mod overlap;
 mod path;
+pub(crate) mod spelling;
 pub(crate) mod trace;

@@ -74,10 +74,13 @@ fn hash_code(unit: &Unit, tokens: TokenRange, node: Node) -> u64 {
 /// Separates the hash of a loop's code from that of the initial values that it uses.
 const BEFORE_CONSTANTS: char = '+';
 
-/// Whether a stored key names this loop. Version 1 of the profile also has keys that cover only the code.
+/// Separates both from the hash of the code that it may run through pointers.
+const BEFORE_TARGETS: char = '*';
+
+/// Whether a stored key names this loop. Version 1 of the profile also has keys that lack the later parts.
 pub(crate) fn names_same_loop(stored: &LoopKey, own: &LoopKey) -> bool {
-    let code = own.fingerprint.split(BEFORE_CONSTANTS).next();
-    (stored.fingerprint == own.fingerprint || Some(&*stored.fingerprint) == code)
+    let rest = own.fingerprint.strip_prefix(&stored.fingerprint);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([BEFORE_CONSTANTS, BEFORE_TARGETS]))
         && (&stored.file, &stored.function, stored.twin, stored.twins)
             == (&own.file, &own.function, own.twin, own.twins)
 }
@@ -119,17 +122,28 @@ impl<'p, 'a> Naming<'p, 'a> {
         self.relative(&unit.file(unit.token(self.program.function(function).body.tokens.start).span.file).path)
     }
 
+    /// Whether the code of a unit has a part in the keys of another's loops. A file that the build never compiled has none.
+    fn counts_for(&self, other: UnitId, own: UnitId) -> bool {
+        self.program.is_built(other) || !self.program.is_built(own)
+    }
+
+    fn hash_function(&self, id: FunctionId) -> u64 {
+        let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
+        *self
+            .functions
+            .borrow_mut()
+            .entry(id)
+            .or_insert_with(|| hash_code(unit, function.tokens, Node::Stmt(&function.body)))
+    }
+
     fn fingerprint(&self, function: FunctionId, tokens: TokenRange, stmt: &'a Stmt) -> String {
-        let hash_function = |id: FunctionId| {
-            let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
-            *self
-                .functions
-                .borrow_mut()
-                .entry(id)
-                .or_insert_with(|| hash_code(unit, function.tokens, Node::Stmt(&function.body)))
-        };
-        let mut hashes: Vec<u64> =
-            self.program.reachable(function.unit, Node::Stmt(stmt)).into_iter().map(hash_function).collect();
+        let mut hashes: Vec<u64> = self
+            .program
+            .reachable(function.unit, Node::Stmt(stmt))
+            .into_iter()
+            .filter(|id| self.counts_for(id.unit, function.unit))
+            .map(|id| self.hash_function(id))
+            .collect();
         hashes.sort_unstable();
         hashes.push(hash_code(self.program.unit(function.unit), tokens, Node::Stmt(stmt)));
         let mut hasher = FnvHasher::default();
@@ -140,7 +154,9 @@ impl<'p, 'a> Naming<'p, 'a> {
     fn initialisers(&self) -> &rustc_hash::FxHashMap<Symbol, u64> {
         self.initialisers.get_or_init(|| {
             let mut hashes = rustc_hash::FxHashMap::<Symbol, u64>::default();
-            for (at, unit) in self.program.units().map(|at| (at, self.program.unit(at))) {
+            let any_built = self.program.units().find(|&at| self.program.is_built(at));
+            let units = self.program.units().filter(|&at| any_built.is_none_or(|built| self.counts_for(at, built)));
+            for (at, unit) in units.map(|at| (at, self.program.unit(at))) {
                 let mut add = |id, value: &Expr| {
                     // With its name, so that two variables cannot trade values unseen.
                     let mut hasher = FnvHasher::with_key(hash_code(unit, value.tokens, Node::Expr(value)));
@@ -187,13 +203,23 @@ impl<'p, 'a> Naming<'p, 'a> {
             let hash = || self.constants_in(id.unit, &self.program.function(id).body);
             *self.constants.borrow_mut().entry(id).or_insert_with(hash)
         };
-        let callees = self.program.reachable(of.function.unit, Node::Stmt(of.stmt)).into_iter().map(of_callee);
+        let callees = self
+            .program
+            .reachable(of.function.unit, Node::Stmt(of.stmt))
+            .into_iter()
+            .filter(|id| self.counts_for(id.unit, of.function.unit))
+            .map(of_callee);
         callees.fold(self.constants_in(of.function.unit, of.stmt), u64::wrapping_add)
     }
 
     /// Whether the key of a loop's record vouches for the initial values that the loop uses.
     pub(crate) fn covers_constants(&self, of: LoopRef<'a>, key: &LoopKey) -> bool {
         key.fingerprint.contains(BEFORE_CONSTANTS) || self.constants(of) == 0
+    }
+
+    /// Whether the key of a loop's record vouches for the code that the loop runs through pointers.
+    pub(crate) fn covers_targets(key: &LoopKey) -> bool {
+        key.fingerprint.contains(BEFORE_TARGETS)
     }
 
     /// Names a whole function by its code and that of its callees.
@@ -209,7 +235,19 @@ impl<'p, 'a> Naming<'p, 'a> {
             (code, 0) => code,
             (code, constants) => format!("{code}{BEFORE_CONSTANTS}{constants:016x}"),
         };
-        let prints: Vec<String> = self.loops(function).into_iter().map(print).collect();
+        let with_targets = |of: LoopRef<'a>| {
+            let targets = self.program.behind_pointers(function.unit, Node::Stmt(of.stmt));
+            match targets
+                .iter()
+                .filter(|id| self.counts_for(id.unit, function.unit))
+                .map(|id| self.hash_function(id))
+                .fold(0, u64::wrapping_add)
+            {
+                0 => print(of),
+                hash => format!("{}{BEFORE_TARGETS}{hash:016x}", print(of)),
+            }
+        };
+        let prints: Vec<String> = self.loops(function).into_iter().map(with_targets).collect();
         let count = |among: &[String], print: &String| among.iter().filter(|other| *other == print).count() as u32;
         let key = |(index, print): (usize, &String)| LoopKey {
             file: self.file(function),

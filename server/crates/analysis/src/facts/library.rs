@@ -2,6 +2,8 @@
 //!
 //! A function that is not listed here and has no definition in the program is never assumed harmless.
 
+use super::intrinsics::{self, VectorAccess};
+
 /// State that a library keeps between calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum HiddenState {
@@ -20,6 +22,7 @@ pub(crate) enum HiddenState {
 pub(crate) enum Extent {
     /// As many as this argument says.
     Argument(usize),
+    Bytes(u16),
     /// Up to a terminator.
     String,
     /// One object of the type that it points to.
@@ -41,6 +44,8 @@ pub(crate) enum Effect {
     Identity,
     /// It touches memory only through its arguments. A pointer result points into the first.
     Memory(&'static [Touch]),
+    /// It loads or stores a vector.
+    Vector(VectorAccess),
     /// It reads its strings and writes the first argument, as `sprintf` does.
     Format,
     Sort,
@@ -90,7 +95,8 @@ const MATHEMATICS: &str = "acos asin atan atan2 cos sin tan acosh asinh atanh co
 /// The names that mean something only after `__builtin_`.
 const BUILT_IN_ONLY: &str = "expect assume_aligned trap unreachable prefetch tgmath complex inf inff infl huge_val huge_valf \
     huge_vall powi powif powil clz clzl clzll ctz ctzl ctzll popcount popcountl popcountll parity parityl parityll bswap16 \
-    bswap32 bswap64 isinf_sign add_overflow sub_overflow mul_overflow va_start va_end";
+    bswap32 bswap64 isinf_sign add_overflow sub_overflow mul_overflow va_start va_end clrsb clrsbl clrsbll bswap128 \
+    rotateleft32 rotateleft64 rotateright32 rotateright64 shuffle";
 
 /// The mathematical functions that never set `errno`.
 const INFALLIBLE: &str = "fabs ceil floor nearbyint rint round trunc copysign fmax fmin cbrt atan tanh asinh nan cimag creal \
@@ -177,11 +183,11 @@ pub(crate) fn effect(whole: &str) -> Option<Effect> {
         "malloc" | "calloc" | "aligned_alloc" | "alloca" => Effect::Allocate,
         "posix_memalign" => Effect::AllocateInto,
         "realloc" => Effect::Reallocate,
-        "free" => Effect::Free,
+        "free" | "_mm_free" => Effect::Free,
         "__ctype_b_loc" | "__ctype_tolower_loc" | "__ctype_toupper_loc" => Effect::Table,
         "abort" | "__assert_fail" | "__assert" | "trap" | "unreachable" => Effect::Abort,
-        "exit" | "_exit" | "_Exit" | "quick_exit" | "pthread_exit" | "longjmp" | "_longjmp" | "siglongjmp"
-        | "setjmp" | "_setjmp" | "__sigsetjmp" => Effect::Leave,
+        "exit" | "err" | "errx" | "verr" | "verrx" | "_exit" | "_Exit" | "quick_exit" | "pthread_exit" | "longjmp"
+        | "_longjmp" | "siglongjmp" | "setjmp" | "_setjmp" | "__sigsetjmp" => Effect::Leave,
         "strtok" => Effect::Hidden(HiddenState::Tokenizer),
         "omp_get_thread_num" | "omp_get_num_threads" | "omp_get_max_threads" | "omp_in_parallel" | "pthread_self" => {
             Effect::ThreadQuery
@@ -216,7 +222,7 @@ pub(crate) fn effect(whole: &str) -> Option<Effect> {
         _ if listed(PURE, name) || listed(BUILT_IN_ONLY, name) || listed_in_any_precision(MATHEMATICS, name) => {
             Effect::Pure
         }
-        _ => return None,
+        _ => intrinsics::effect(whole)?.map_or(Effect::Pure, Effect::Vector),
     })
 }
 
@@ -261,4 +267,10 @@ pub(crate) fn hazard(name: &str, effect: Option<Effect>) -> Option<Hazard> {
         Some(Effect::Free | Effect::Reallocate) => Hazard::Free,
         _ => return None,
     })
+}
+
+/// Whether a function of the streams reads.
+pub(crate) fn is_input(name: &str) -> bool {
+    const INPUT: &str = "scanf fscanf getc fgetc getchar gets fgets getline getdelim ungetc fread read pread recv getc_unlocked getchar_unlocked";
+    listed(INPUT, name)
 }

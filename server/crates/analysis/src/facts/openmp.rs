@@ -114,7 +114,9 @@ pub(crate) fn thread_private(unit: &Unit) -> Vec<VariableId> {
                 let variable = unit.variable(*id);
                 variable.name == name && !variable.is_local() && variable.token < directive.pragma.before
             };
-            found.extend(unit.variable_ids().filter(declared).last());
+            // A later definition takes the place of a header's declaration.
+            let is_global = |id: &VariableId| unit.variable(*id).name == name && unit.variable(*id).defined_globally;
+            found.extend(unit.variable_ids().filter(declared).last().or_else(|| unit.variable_ids().find(is_global)));
         }
     }
     found
@@ -131,4 +133,11 @@ pub(crate) fn constructs<'a>(unit: &'a Unit, body: &'a Stmt) -> Vec<(Directive<'
         });
     }
     found
+}
+
+/// The directive that lets only one thread end the program.
+pub(crate) const EXIT_GUARD: &str = "omp critical(exit)";
+
+pub(crate) fn is_exit_guard(pragma: &Pragma) -> bool {
+    pragma.tokens.iter().map(|token| token.text.as_str()).eq(["omp", "critical", "(", "exit", ")"])
 }

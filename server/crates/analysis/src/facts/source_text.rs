@@ -66,3 +66,15 @@ pub(crate) fn unused_name(unit: &Unit, wish: &str, taken: &[String]) -> String {
     let numbered = (2..).map(|number| format!("{wish}{number}"));
     std::iter::once(wish.to_string()).chain(numbered).find(|name| !used(name)).unwrap_or_default()
 }
+
+/// Whether these tokens may declare a name as a type, an enumerator or a function, which no list of variables shows.
+pub(crate) fn may_declare_otherwise(unit: &Unit, tokens: TokenRange, name: &str) -> bool {
+    let mut statements = unit.slice(tokens).split(|token| token.is(";"));
+    statements.any(|words| {
+        let mut rest =
+            words.iter().skip_while(|token| !token.is("typedef") && !token.is("enum") && !token.is("extern"));
+        let is_constant = words.iter().any(|token| token.is("enum"));
+        let has_list = rest.clone().any(|token| token.is("{")) || !is_constant;
+        has_list && rest.any(|token| token.is(name))
+    })
+}

@@ -14,19 +14,25 @@ use crate::facts::function_set::FunctionSet;
 use crate::facts::ids::FunctionId;
 use crate::facts::program::Program;
 use crate::facts::source_text::has_directives;
-use crate::transform::parallel_for;
+use crate::rewrite::c_text::has_more_than;
 use crate::verdict::gain::{self, Work};
+use crate::verdict::ruling::Verdict;
 use crate::wording::claim::caveats;
+
+/// A loop that would save this share of the run needs only this score.
+const LARGE_SAVING: f64 = 0.1;
+const LEAST_SCORE: f64 = 0.1;
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
 pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
     let (own, inner) = subjects.split_first_mut()?;
-    let mut parallel = own.ruling.parallel.clone()?;
+    let mut parallel = own.parallel()?.clone();
     let work = Work::of(program, own.of, &own.ruling, own.profiled.record());
     let (unit, keyword) = (program.unit(own.of.function.unit), own.of.found.tokens.start);
     let (mut nest, mut trips) = (vec![own.of], work.trips);
     for next in inner.iter() {
         let joins = Work::has_few_iterations(trips)
+            && own.rewrite.is_none()
             && unit.macro_in("collapse(", keyword).is_none()
             && gain::collapsible(program, &nest).is_some_and(|found| std::ptr::eq(found, next.of.found));
         if !(joins
@@ -38,26 +44,45 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
         nest.push(next.of);
         trips *= Work::of(program, next.of, &next.ruling, next.profiled.record()).trips;
         parallel.collapsed += 1;
+        if next.ruling.verdict == Verdict::Observed
+            && !own
+                .ruling
+                .parallel
+                .as_ref()
+                .is_some_and(|own| own.assumed.len() >= next.parallel().map_or(0, |inner| inner.assumed.len()))
+        {
+            parallel.tests_overlap.clear();
+        }
         parallel.assumed.extend(next.ruling.parallel.iter().flat_map(|inner| inner.assumed.clone()));
     }
-    parallel.keeps_static =
+    parallel.keeps_static |=
         !gain::allows_dynamic(program, own.of) || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
     parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
     let nested_atomic = parallel.atomics.iter().any(|atomic| {
         inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
     });
+    let long_calls = work
+        .long_calls()
+        .filter(|_| parallel.collapsed == 0)
+        .and_then(|(least, work)| Some((has_more_than(unit, own.of, least)?, work)));
+    let work = long_calls.as_ref().map_or(work, |long| long.1);
+    (parallel.tests_size, trips) = long_calls.map_or((None, trips), |(test, work)| (Some(test), work.trips));
     own.gain = work.gain(&parallel, trips).filter(|_| !nested_atomic);
-    let pragma = parallel.pragma();
-    own.finding.fix = Some(parallel_for::propose(unit, keyword, &parallel)?);
-    (own.finding.pragma, own.finding.depth) = (Some(pragma), parallel.collapsed + 1);
-    own.finding.reason += &caveats(&parallel);
+    // A guess is no ground for a rewrite.
+    own.gain.take_if(|_| own.rewrite.is_some() && own.profiled.record().is_none());
+    own.finding.fix = Some(own.propose(program, &parallel)?);
+    if own.rewrite.is_none() {
+        (own.finding.pragma, own.finding.depth) = (Some(parallel.pragma()), parallel.collapsed + 1);
+        own.finding.reason += &caveats(&parallel);
+    }
+    own.finding.assurance.take_if(|_| !parallel.tests_overlap.is_empty());
     own.pays = own.gain.is_some();
     if has_directives(unit, own.of.found.tokens) {
         own.finding.reason += "; it has preprocessor directives, and was checked for these flags only";
     }
     let saving = own.gain.map(|gain| work.saving(gain));
     own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
-        .and_then(|record| Prospect::of(unit, keyword, &parallel, record, trips, saving));
+        .and_then(|record| Prospect::of(&|parallel| own.propose(program, parallel), &parallel, record, trips, saving));
     Some(())
 }
 
@@ -66,17 +91,25 @@ pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
     let finding = &mut subject.finding;
     let timing = timings.iter().find(|timing| finding.measured.as_ref().is_some_and(|own| own.key == timing.key))?;
     if !finding.already_parallel {
-        // With other clauses it is another edit than the one that was measured.
-        let variant = finding.prospect.as_ref()?.variants.iter().find(|variant| variant.pragma == timing.pragma)?;
+        // With other clauses it is another edit than the one that was measured. Version 1 of the store has no `if` clause.
+        let is_timed = |pragma: &str| {
+            pragma.strip_prefix(&timing.pragma).is_some_and(|rest| rest.is_empty() || rest.starts_with(" if("))
+        };
+        let variant = finding.prospect.as_ref()?.variants.iter().find(|variant| is_timed(&variant.pragma))?;
         if timing.is_adverse() {
             subject.gain = None;
         } else if timing.fate == Fate::Kept {
-            (finding.pragma, finding.fix) = (Some(variant.pragma.clone()), Some(variant.fix.clone()));
+            (finding.pragma, finding.fix) =
+                (finding.pragma.as_ref().map(|_| variant.pragma.clone()), Some(variant.fix.clone()));
         }
     } else if finding.own_directive()? != timing.pragma {
         return None;
     }
-    finding.reason += &match finding.pragma.as_ref().filter(|pragma| **pragma != timing.pragma) {
+    finding.reason += &match finding
+        .pragma
+        .as_ref()
+        .filter(|pragma| !pragma.starts_with(&format!("{} if(", timing.pragma)) && **pragma != timing.pragma)
+    {
         Some(_) => format!("; with `{}`, {timing}", timing.pragma),
         None => format!("; {timing}"),
     };
@@ -134,24 +167,36 @@ impl<'s> Scopes<'s> {
     }
 }
 
+fn saves_much(subject: &Subject) -> bool {
+    let saving = subject.finding.prospect.as_ref().and_then(|own| own.saving(gain::THREADS as u32));
+    saving >= Some(LARGE_SAVING) && subject.finding.score >= Some(LEAST_SCORE)
+}
+
 pub(crate) fn choose(subjects: &mut [Subject]) {
     let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
     let mut candidates: Vec<usize> = (0..subjects.len())
-        .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.pragma.is_some())
-        .filter(|&at| kept(at) || subjects[at].finding.worthwhile)
+        .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.fix.is_some())
+        .filter(|&at| kept(at) || subjects[at].finding.worthwhile || saves_much(&subjects[at]))
         .collect();
     // A timed gain outranks a score, and that outranks any guess.
     let rank = |at: usize| (kept(at), subjects[at].finding.score, subjects[at].gain);
     candidates.sort_by(|&a, &b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     let mut gaining = Scopes::default();
     subjects.iter().filter(|own| own.gain.is_some()).for_each(|own| gaining.add(&own.finding.scope));
+    let has_copies = candidates.iter().any(|&at| !subjects[at].finding.per_thread.is_empty());
     let (mut chosen, mut taken) = (Vec::new(), Scopes::default());
     for at in candidates {
         let own = &subjects[at].finding.scope;
         // A guess says nothing about which level of a nest is best, so the outer one goes first.
         let outranked =
             subjects[at].profiled.record().is_none() && gaining.around(own).any(|outer| !own.encloses(outer));
-        if !outranked && !own.encloses(own) && taken.around(own).next().is_none() && !taken.has_one_within(own) {
+        let clashes = |&other: &usize| subjects[other].finding.clashes_with(&subjects[at].finding);
+        if !(has_copies && chosen.iter().any(clashes))
+            && !outranked
+            && !own.encloses(own)
+            && taken.around(own).next().is_none()
+            && !taken.has_one_within(own)
+        {
             chosen.push(at);
             taken.add(own);
         }

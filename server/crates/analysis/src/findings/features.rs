@@ -44,7 +44,7 @@ fn trips(record: &LoopRecord) -> f64 {
 }
 
 fn is_safe(subject: &Subject) -> bool {
-    subject.ruling.verdict <= Verdict::Observed
+    subject.outlook().0 <= Verdict::Observed
 }
 
 impl<'r> Nesting<'_, '_, 'r> {
@@ -70,9 +70,9 @@ impl<'r> Nesting<'_, '_, 'r> {
             // A loop of one iteration is safe, and has nothing to share out.
             let repeats = trips(outer) > 1.0;
             sum.safe += part(repeats && is_safe(subject), further.safe);
-            sum.mendable += part(repeats && subject.ruling.hindrance <= Hindrance::Effects, further.mendable);
+            sum.mendable += part(repeats && subject.outlook().1 <= Hindrance::Effects, further.mendable);
             sum.paying += part(subject.pays, further.paying);
-            sum.unknown += part(subject.ruling.verdict == Verdict::Unknown, further.unknown);
+            sum.unknown += part(subject.outlook().0 == Verdict::Unknown, further.unknown);
             sum.trips += weight * trips(outer);
             sum.widest += weight * further.widest.max(if is_safe(subject) { trips(outer) } else { 0.0 });
             sum.part += weight * (operations / outer.operations.max(1) as f64).min(1.0);
@@ -98,7 +98,7 @@ fn structure(program: &Program, subject: &Subject) -> [f64; 6] {
         stores += u64::from(expr.assigned().is_some_and(|target| target.variable().is_none()));
         real |= expr.ty.is_floating();
     });
-    let shares = subject.ruling.parallel.iter().flat_map(|parallel| &parallel.shares);
+    let shares = subject.parallel().into_iter().flat_map(|parallel| &parallel.shares);
     let reductions = shares.filter(|share| matches!(share.clause, Clause::Reduction(..))).count() as u64;
     [height(body).into(), size, calls, stores, reductions, real.into()].map(|count: u64| count as f64)
 }
@@ -160,8 +160,8 @@ pub(crate) fn measure(program: &Program, subjects: &[Subject]) -> Vec<Option<Fea
         let (around, operations, entries) = (nesting.around(at), record.operations as f64, record.executions as f64);
         let values = [
             &[operations, entries][..],
-            &of_graph(record, subject.ruling.hindrance),
-            &[subject.ruling.verdict as u8, subject.ruling.hindrance as u8].map(f64::from),
+            &of_graph(record, subject.outlook().1),
+            &[subject.outlook().0 as u8, subject.outlook().1 as u8].map(f64::from),
             &[record.share(), record.iterations as f64, trips(record)],
             &[operations / entries, operations / record.iterations.max(1) as f64, record.unevenness()],
             &[(open.len() - 1) as f64],

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parlens_profile::{LoopRecord, LoopTiming};
-use parlens_syntax::TokenRange;
+use parlens_syntax::{Name, TokenRange};
 
 use super::prospect::Prospect;
 use super::scorer::Features;
@@ -52,6 +52,11 @@ pub struct LoopFinding<F = Proposal> {
     pub(crate) assurance: Option<Assurance>,
     /// How many loops of its nest share its pragma.
     pub depth: u32,
+    /// What its fix does besides adding a pragma.
+    pub steps: Vec<String>,
+    /// The variables with static storage that it names, and those that its fix makes `threadprivate`.
+    pub(crate) globals: Arc<[Name]>,
+    pub(crate) per_thread: Vec<Name>,
 }
 
 /// The code that can run during an iteration.
@@ -60,6 +65,8 @@ pub(crate) struct Scope {
     pub function: FunctionId,
     pub tokens: TokenRange,
     pub callees: FunctionSet,
+    /// What its calls through pointers may run besides. Known only for a profiled loop.
+    pub beyond: FunctionSet,
 }
 
 impl Scope {
@@ -77,6 +84,11 @@ impl<F> LoopFinding<F> {
         self.scope.encloses(&other.scope)
     }
 
+    /// As [`LoopFinding::encloses`], and also where the source allows a call through a pointer to lead to `other`.
+    pub(crate) fn may_run(&self, other: &Self) -> bool {
+        self.encloses(other) || (self.scope.beyond.contains(&other.scope.function) && other.share() < self.share())
+    }
+
     /// The OpenMP loop directive on the line above it, if it runs in parallel.
     pub fn own_directive(&self) -> Option<String> {
         let file = &self.location.file;
@@ -90,6 +102,14 @@ impl<F> LoopFinding<F> {
         (self.already_parallel && has(&["omp"]) && has(&["for", "loop", "taskloop"])).then_some(text)
     }
 
+    /// Whether the fix of one would give each thread its own copy of a variable that the other's threads must share.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let spoils = |a: &Self, b: &Self| {
+            a.per_thread.iter().any(|name| b.globals.contains(name) && !b.per_thread.contains(name))
+        };
+        spoils(self, other) || spoils(other, self)
+    }
+
     /// Every reason why it is not safe as it is written, the one that decides its verdict first.
     pub fn obstacles(&self) -> Vec<ObstacleReport> {
         self.hurdles.iter().map(|hurdle| ObstacleReport::of(hurdle, &self.location.file)).collect()
@@ -97,7 +117,7 @@ impl<F> LoopFinding<F> {
 
     /// What an `observed` loop assumes, as a clause.
     pub fn assumption(&self) -> Option<String> {
-        self.assurance.as_ref().filter(|_| self.verdict == Verdict::Observed).map(assumption)
+        self.assurance.as_ref().filter(|_| self.fix.is_some()).map(assumption)
     }
 
     /// Takes its pragma away.
@@ -112,6 +132,7 @@ impl<F> LoopFinding<F> {
     pub fn standing(&self) -> &'static str {
         match self.own_directive() {
             Some(_) => "parallel",
+            None if self.fix.is_some() && !self.steps.is_empty() => "rewritable",
             None if self.already_parallel => "in parallel code",
             None => self.verdict.name(),
         }

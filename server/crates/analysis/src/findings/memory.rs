@@ -14,7 +14,6 @@ use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::ids::{FunctionId, Symbol, UnitId};
 use crate::facts::program::{Program, Question};
 use crate::place::{At, Location};
-use crate::rewrite::proposal::Proposal;
 use crate::transform::TRANSFORMATIONS;
 use crate::transform::plan::{Judgement, judge};
 use crate::verdict::evidence::Profiled;
@@ -94,17 +93,27 @@ impl Shift<'_> {
             true
         };
         Arc::make_mut(&mut judgement.ruling.hurdles).iter_mut().all(is_moved).then_some(())?;
-        for edit in judgement.rewrite.iter().flat_map(|fix| &fix.edits) {
+        for draft in judgement.rewrite.iter_mut() {
             // A rewrite brings in names that nothing else in the unit has, numbered if need be.
-            let text = String::from_utf8_lossy(&edit.text);
             let stem = |word: &str| word.trim_end_matches(|c: char| c.is_ascii_digit()).to_string();
+            let lines = draft.before.iter().chain(&draft.region.declarations).map(|line| line.as_bytes());
+            let text = String::from_utf8_lossy(
+                &Vec::from_iter(lines.chain(draft.edits.iter().map(|edit| &edit.text[..]))).join(&b' '),
+            )
+            .into_owned();
             let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_').map(stem);
             if words.any(|own| revision.words.iter().any(|word| stem(word) == own)) {
                 return None;
             }
+            draft.edits.iter_mut().for_each(|edit| self.location(&mut edit.location));
         }
-        judgement.rewrite.iter_mut().flat_map(Proposal::locations_mut).for_each(|location| self.location(location));
-        for parallel in judgement.ruling.parallel.iter_mut().filter(|_| unit == self.unit) {
+        for parallel in judgement
+            .ruling
+            .parallel
+            .iter_mut()
+            .chain(judgement.rewrite.iter_mut().map(|draft| &mut draft.parallel))
+            .filter(|_| unit == self.unit)
+        {
             parallel.atomics.iter_mut().for_each(|atomic| atomic.0 = revision.tokens.tokens(atomic.0));
             parallel.lazy.iter_mut().for_each(|lazy| lazy.1 = revision.tokens.moved(lazy.1));
             for share in &mut parallel.shares {
@@ -127,7 +136,12 @@ impl Shift<'_> {
                         *ignored = revision.tokens.tokens(*ignored);
                     }
                 }
-                Question::IsComplete(_) | Question::Dependant(..) => {}
+                Question::Constant(unit, id) if *unit == self.unit => *id = revision.variables.variable(*id),
+                Question::Constant(..)
+                | Question::Taken
+                | Question::Everything
+                | Question::IsComplete(_)
+                | Question::Dependant(..) => {}
             }
         }
         Some(())
@@ -211,7 +225,9 @@ impl Memory {
         let new =
             || OfFunction { code: FunctionSet::clone(&program.closure(of.function)), loops: FxHashMap::default() };
         let remembered = Remembered { judgement: judgement.clone(), answers };
-        self.functions.entry(of.function).or_insert_with(new).loops.insert(place, Box::new(remembered));
+        let known = self.functions.entry(of.function).or_insert_with(new);
+        judgement.ruling.pointees.iter().for_each(|&id| known.code.add_all(&program.closure(id)));
+        known.loops.insert(place, Box::new(remembered));
         judgement
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod features;
 pub(crate) mod loop_finding;
 pub(crate) mod memory;
 pub(crate) mod moves;
+pub(crate) mod outlook;
 pub(crate) mod prospect;
 pub(crate) mod request;
 pub(crate) mod scorer;

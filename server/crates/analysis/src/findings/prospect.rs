@@ -3,11 +3,9 @@
 //! All of a loop's pragmas have the same clauses and differ only in schedule, so each is as safe as the first.
 
 use parlens_profile::LoopRecord;
-use parlens_syntax::Unit;
 
 use crate::rewrite::pragma::clauses;
 use crate::rewrite::proposal::Proposal;
-use crate::transform::parallel_for;
 use crate::verdict::clause::Parallelisation;
 use crate::verdict::gain::THREADS;
 
@@ -43,8 +41,7 @@ fn taken_over(trips: f64, threads: f64) -> f64 {
 impl Prospect {
     /// `saving` is the share of the run that the gain model expects to save, if it finds the loop worth it.
     pub(crate) fn of(
-        unit: &Unit,
-        keyword: u32,
+        propose: &dyn Fn(&Parallelisation) -> Option<Proposal>,
         parallel: &Parallelisation,
         record: &LoopRecord,
         trips: f64,
@@ -55,7 +52,7 @@ impl Prospect {
         let variant = |dynamic: Option<u64>| {
             let parallel = Parallelisation { dynamic, ..parallel.clone() };
             let schedule = dynamic.map_or("static".into(), |chunk| format!("dynamic, {chunk}"));
-            Some(Variant { fix: parallel_for::propose(unit, keyword, &parallel)?, pragma: parallel.pragma(), schedule })
+            Some(Variant { fix: propose(&parallel)?, pragma: parallel.pragma(), schedule })
         };
         let mut variants = vec![variant(parallel.dynamic)?];
         variants.extend(variant(other).filter(|_| !parallel.needs_order()));

@@ -7,18 +7,21 @@ use parlens_syntax::{Node, TokenRange};
 use rustc_hash::FxHashMap;
 
 use super::loop_finding::{LoopFinding, Scope};
-use crate::facts::function_set::FunctionSet;
 use crate::facts::identity::{self, LoopRef, Naming};
 use crate::facts::ids::FunctionId;
-use crate::facts::openmp::{self, Directive};
+use crate::facts::openmp::Directive;
+use crate::facts::parallel_code::ParallelCode;
 use crate::facts::program::Program;
 use crate::facts::source_text::{admits_line_before, may_follow_pragma};
 use crate::place::Location;
+use crate::rewrite::draft::Draft;
+use crate::rewrite::proposal::Proposal;
 use crate::transform::parallel_for;
 use crate::transform::plan::Judgement;
+use crate::verdict::clause::Parallelisation;
 use crate::verdict::evidence::Profiled;
-use crate::verdict::obstacle::{NoPlace, Obstacle};
-use crate::verdict::ruling::Ruling;
+use crate::verdict::obstacle::{Hindrance, NoPlace, Obstacle};
+use crate::verdict::ruling::{Ruling, Verdict};
 use crate::wording::claim::safety;
 use crate::wording::obstacle::{ObstacleReport, no_place};
 
@@ -27,6 +30,8 @@ pub(crate) struct Subject<'a, 'r> {
     pub of: LoopRef<'a>,
     pub profiled: Profiled<'r>,
     pub ruling: Ruling,
+    /// The edit that removes its obstacles.
+    pub rewrite: Option<Box<Draft>>,
     pub finding: LoopFinding,
     pub gain: Option<f64>,
     /// By the counts of operations, threads would repay their start.
@@ -37,6 +42,31 @@ impl Subject<'_, '_> {
     /// Whether `other` can run during an iteration of this loop.
     pub fn encloses(&self, other: &Subject) -> bool {
         self.finding.encloses(&other.finding)
+    }
+
+    /// How it runs on threads, as it is or once it is rewritten.
+    pub fn parallel(&self) -> Option<&Parallelisation> {
+        self.ruling.parallel.as_ref().or(self
+            .rewrite
+            .as_ref()
+            .filter(|draft| !draft.reshapes)
+            .map(|draft| &draft.parallel))
+    }
+
+    /// Its verdict and its hindrance as they would be after its rewrite.
+    pub fn outlook(&self) -> (Verdict, Hindrance) {
+        match self.rewrite.as_ref().filter(|draft| !draft.reshapes) {
+            Some(draft) if draft.parallel.assumed.is_empty() => (Verdict::Proven, Hindrance::None),
+            Some(_) => (Verdict::Observed, Hindrance::None),
+            None => (self.ruling.verdict, self.ruling.hindrance),
+        }
+    }
+
+    pub fn propose(&self, program: &Program, parallel: &Parallelisation) -> Option<Proposal> {
+        match &self.rewrite {
+            Some(draft) => draft.proposal(program, self.of, parallel),
+            None => parallel_for::propose(program.unit(self.of.function.unit), self.of.found.tokens.start, parallel),
+        }
     }
 
     pub fn share(&self) -> f64 {
@@ -61,38 +91,11 @@ pub(crate) fn match_records<'r>(
         .collect()
 }
 
-/// The code that the program's own OpenMP directives run in parallel.
-pub(crate) struct ParallelCode {
-    pub statements: Vec<(FunctionId, TokenRange)>,
-    pub functions: FunctionSet,
-}
-
-impl ParallelCode {
-    pub fn of(program: &Program) -> ParallelCode {
-        let mut code = ParallelCode { statements: Vec::new(), functions: FunctionSet::default() };
-        for id in program.functions() {
-            for (_, stmt) in openmp::constructs(program.unit(id.unit), &program.function(id).body)
-                .iter()
-                .filter(|found| found.0.is_parallel())
-            {
-                code.statements.push((id, stmt.tokens));
-                code.functions.add_all(&program.reachable(id.unit, Node::Stmt(stmt)));
-            }
-        }
-        code
-    }
-
-    pub fn holds(&self, of: LoopRef) -> bool {
-        self.functions.contains(&of.function)
-            || self.statements.iter().any(|(id, tokens)| *id == of.function && tokens.contains(of.found.tokens.start))
-    }
-}
-
 pub(crate) fn subject<'a, 'r>(
     naming: &Naming<'_, 'a>,
     of: LoopRef<'a>,
     profiled: Profiled<'r>,
-    Judgement { mut ruling, rewrite }: Judgement,
+    Judgement { mut ruling, mut rewrite }: Judgement,
     parallel_code: &ParallelCode,
 ) -> Subject<'a, 'r> {
     let (program, keyword) = (naming.program, of.found.tokens.start);
@@ -127,6 +130,12 @@ pub(crate) fn subject<'a, 'r>(
     if let Some(why) = withheld.filter(|_| ruling.parallel.take().is_some() && !already_parallel) {
         ruling = Ruling { hindrance: ruling.hindrance, ..Obstacle::NoPlace(why).into() };
     }
+    rewrite.take_if(|_| withheld.is_some());
+    let mut callees = program.reachable(of.function.unit, Node::Stmt(of.stmt));
+    ruling.pointees.iter().for_each(|&id| callees.add_all(&program.closure(id)));
+    let has_run = profiled.record().is_some_and(|record| record.iterations > 0);
+    let beyond =
+        if has_run { program.behind_pointers(of.function.unit, Node::Stmt(of.stmt)) } else { Default::default() };
     let home = unit.file(unit.token(keyword).span.file);
     let (mut reason, related) = match ruling.hurdles.first().map(|first| ObstacleReport::of(first, home)) {
         Some(first) => (first.message, first.locations),
@@ -148,7 +157,13 @@ pub(crate) fn subject<'a, 'r>(
         assurance: ruling.assurance.clone(),
         depth: 1,
         pragma: None,
-        fix: rewrite.filter(|_| withheld.is_none()),
+        fix: rewrite
+            .as_ref()
+            .filter(|draft| draft.reshapes)
+            .and_then(|draft| draft.proposal(program, of, &draft.parallel)),
+        steps: rewrite.iter().flat_map(|draft| draft.steps.clone()).collect(),
+        globals: ruling.globals.clone(),
+        per_thread: rewrite.iter().flat_map(|draft| draft.parallel.given.variables.clone()).collect(),
         recommended: false,
         already_parallel,
         score: profiled.record().map(|_| 0.0),
@@ -159,13 +174,9 @@ pub(crate) fn subject<'a, 'r>(
         prospect: None,
         timing: None,
         end_line: Location::of(unit, of.found.tokens).end().line,
-        scope: Scope {
-            function: of.function,
-            tokens: of.found.tokens,
-            callees: program.reachable(of.function.unit, Node::Stmt(of.stmt)),
-        },
+        scope: Scope { function: of.function, tokens: of.found.tokens, callees, beyond },
     };
-    Subject { of, profiled, ruling, finding, gain: None, pays: false }
+    Subject { of, profiled, ruling, rewrite, finding, gain: None, pays: false }
 }
 
 /// A loop in a header is read once for each unit. It keeps its pragma only if they all agree.
@@ -182,7 +193,10 @@ pub(crate) fn unify(subjects: &mut Vec<Subject>) {
         let at = *first.entry((location.file.path.clone(), location.bytes.start)).or_insert(kept.len());
         match kept.get_mut(at) {
             Some(known) if known.of.function != subject.of.function => {
-                if known.finding.pragma.is_some() && subject.finding.pragma.is_none() {
+                let is_same = |fix: &Proposal| subject.finding.fix.as_ref().is_some_and(|other| other.is_same(fix));
+                if known.rewrite.is_some() && !known.finding.fix.as_ref().is_some_and(is_same) {
+                    (known.finding.fix, known.finding.prospect, known.rewrite, known.gain) = (None, None, None, None);
+                } else if known.finding.pragma.is_some() && subject.finding.pragma.is_none() {
                     *known = subject;
                 } else if known.finding.pragma.is_some() && known.finding.pragma != subject.finding.pragma {
                     known.finding.withdraw(Obstacle::Disagreement);

@@ -9,9 +9,10 @@ use super::edited::Edited;
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::ids::FunctionId;
+use crate::facts::parallel_code::ParallelCode;
 use crate::facts::program::Program;
 use crate::findings::choice;
-use crate::findings::subject::{ParallelCode, subject};
+use crate::findings::subject::subject;
 use crate::place::Location;
 use crate::rewrite::proposal::{Goal, Proposal};
 use crate::rules::diagnostic::Diagnostic;
@@ -51,6 +52,7 @@ fn disproof(why: Disproof, home: &SourceFile) -> Rejection {
             ObstacleReport::of(&Hurdle { obstacle, way_out: None, removed_by: None }, home).message
         }
         Disproof::Clause(name) => format!("`{name}` does not have the clause that it needs"),
+        Disproof::Unfounded(what) => format!("nothing sees to `{what}`"),
         Disproof::NoAtomic => "an update that iterations share is not atomic".into(),
     })
 }
@@ -68,9 +70,9 @@ pub(super) fn is_met(
         |at: &Location| Some(loops_at(&naming, edited, at)).filter(|all| !all.is_empty()).ok_or(Rejection::Unreadable);
     match goal {
         Goal::Harmless => Ok(()),
-        Goal::Parallel(at, assumed) => found(at)?
+        Goal::Parallel(at, assumed, given) => found(at)?
             .iter()
-            .try_for_each(|loops| prove(program, loops, assumed))
+            .try_for_each(|loops| prove(program, loops, assumed, given))
             .map_err(|why| disproof(why, &at.file)),
         Goal::Canonical(at) => found(at)?.iter().try_for_each(|loops| {
             let header = Header::of(program.unit(loops[0].function.unit), loops[0].found);

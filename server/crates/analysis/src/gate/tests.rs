@@ -29,9 +29,11 @@ void f(int n, long *restrict a) {
 
 /// What the gate says when the only transformation claims to remove every obstacle, and writes this.
 fn outcome(text: &str, write: fn(&Case, &mut Draft) -> Option<()>) -> Result<Checked, Rejection> {
-    let wrong = Transformation { id: "wrong", source: "", remedy: Some(Remedy { removes: |_, _| true, write }) };
+    let wrong =
+        Transformation { id: "wrong", source: "", remedy: Some(Remedy { removes: |_, _| true, suppose: None, write }) };
     sample::with_loop(text, |naming, of| {
-        let proposal = judge(naming, of, Profiled::Never, &[wrong]).rewrite.unwrap();
+        let draft = judge(naming, of, Profiled::Never, &[wrong]).rewrite.unwrap();
+        let proposal = draft.proposal(naming.program, of, &draft.parallel).unwrap();
         Gate::new(naming.program, Path::new("/"), &Headers).admit(&[&proposal]).remove(0)
     })
 }

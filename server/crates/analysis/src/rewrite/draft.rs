@@ -1,16 +1,22 @@
 //! The edit of a loop, while a chain of transformations is writing it.
 
-use parlens_syntax::ir::{BinaryOp, Expr, Stmt, StmtKind};
-use parlens_syntax::types::{Type, TypeKind};
-use parlens_syntax::{Node, Origin, Span, TokenKind, TokenRange, Unit};
+use parlens_syntax::ir::{Loop, Stmt, StmtKind};
+use parlens_syntax::{Name, Node, Origin, Span, Unit};
 
+use super::c_text::{operand_text, runs_at_all};
 use super::edit;
 use super::fix::Edit;
+use super::layout::Layout;
+use super::pragma::macro_in_clauses;
+use super::proposal::{Goal, Proposal, keyword};
+use crate::dependence::given::comparison_sign;
 use crate::facts::header::Header;
 use crate::facts::identity::LoopRef;
 use crate::facts::program::Program;
-use crate::facts::source_text::has_directives;
+use crate::facts::source_text::{has_directives, unused_name};
+use crate::verdict::case::Case;
 use crate::verdict::clause::Parallelisation;
+use crate::wording::claim::caveats;
 
 #[derive(Clone, Default)]
 pub(crate) struct Draft {
@@ -25,37 +31,140 @@ pub(crate) struct Draft {
     pub parallel: Parallelisation,
     /// The loop has a new header, and gets its pragma only once it has been read again.
     pub reshapes: bool,
+    pub region: Region,
+    /// The test without which the statements before the loop must not run, nor need the loop.
+    pub condition: Option<String>,
+    /// The transformations that have written it.
+    pub ids: Vec<&'static str>,
+    /// The names that it declares anew on purpose.
+    pub shadows: Vec<Name>,
 }
 
-/// The text that gives an expression: its own, or an argument of a macro that only passes it on.
-pub(crate) fn given(unit: &Unit, tokens: TokenRange) -> Option<Span> {
-    let in_argument = unit.slice(tokens).iter().all(|token| token.origin == Origin::MacroArgument);
-    // A macro may also make a string of its argument.
-    let call = unit.token(tokens.start).expansion;
-    let around = |range: &mut dyn Iterator<Item = u32>| {
-        range
-            .map(|at| unit.token(at))
-            .take_while(|token| token.expansion == call)
-            .any(|token| token.kind == TokenKind::String && token.origin == Origin::MacroBody)
-    };
-    let in_argument =
-        in_argument && !around(&mut (0..tokens.start).rev()) && !around(&mut (tokens.end..unit.tokens.len() as u32));
-    unit.exact_span(tokens)
-        .or_else(|| Some(unit.span(tokens)).filter(|&span| in_argument && span != unit.token(tokens.start).expansion))
+/// What each thread does around its share of the loop.
+#[derive(Clone, Default)]
+pub(crate) struct Region {
+    /// The variables whose copies start as the first thread's.
+    pub copied_in: Vec<Name>,
+    pub declarations: Vec<String>,
+    pub opening: Vec<String>,
+    /// What the thread that ran the last iteration does, each under a test, and then what all do.
+    pub copying_back: Vec<(String, String)>,
+    pub closing: Vec<String>,
 }
 
-pub(crate) fn source(unit: &Unit, tokens: TokenRange) -> Option<String> {
-    String::from_utf8(unit.source(given(unit, tokens)?).to_vec()).ok()
+/// Edits that put a statement first in a loop's body.
+fn first_in_body(unit: &Unit, found: &Loop, statement: &str) -> Option<Vec<Edit>> {
+    let body = &found.body;
+    if matches!(body.kind, StmtKind::Block(_))
+        && !unit.dialect.is_c89
+        && unit.token(body.tokens.start).origin == Origin::Direct
+    {
+        return Some(vec![edit::line_after_brace(unit, body.tokens.start, statement)]);
+    }
+    let (span, header) = (unit.exact_span(body.tokens)?, unit.token(body.tokens.start - 1).expansion);
+    let gap = Span { start: header.end, end: span.start, ..span };
+    unit.source(gap).trim_ascii().is_empty().then_some(())?;
+    let outer = edit::line_break(unit, found.tokens.start);
+    let inner = outer.clone() + &Layout::at(unit, found.tokens.start).step;
+    Some(vec![
+        edit::replacement(unit, gap, format!(" {{{inner}{statement}{inner}")),
+        edit::replacement(unit, Span { start: span.end, ..span }, format!("{outer}}}")),
+    ])
 }
 
-/// Edits that put statements before and after a loop. They go in braces if the loop stands alone in a
+impl Draft {
+    /// A name like `wish` that nothing else has.
+    pub fn name(&mut self, unit: &Unit, wish: &str) -> String {
+        let name = unused_name(unit, wish, &self.names);
+        self.names.push(name.clone());
+        name
+    }
+
+    /// Lets the `if` clause test what is given. The tests read no memory unless the loop would.
+    pub fn guard(&mut self, case: &Case) -> Option<()> {
+        let is_loaded = |test: &String| test.contains(['>', '[']) && !case.trace.always_runs;
+        let subjects = Vec::from_iter(
+            case.given.conditions.iter().map(|one| &one.subject).chain(case.given.targets.iter().map(|one| &one.0)),
+        );
+        let runs =
+            if subjects.into_iter().any(is_loaded) { Some(runs_at_all(case.unit(), case.header?)?) } else { None };
+        let conditions = &mut self.parallel.conditions;
+        conditions.splice(..0, runs.filter(|runs| !conditions.contains(runs)));
+        let new = Vec::from_iter(self.parallel.given.tests().into_iter().filter(|test| !conditions.contains(test)));
+        conditions.extend(new);
+        Some(())
+    }
+
+    /// Writes the region around the loop.
+    fn open_region(&mut self, unit: &Unit, of: LoopRef) -> Option<()> {
+        let Region { copied_in, mut declarations, opening, copying_back, mut closing } =
+            std::mem::take(&mut self.region);
+        if !copying_back.is_empty() {
+            let (header, flag) = (Header::of(unit, of.found).ok()?, self.name(unit, "ran_last"));
+            let amount = header.step.amount.map_or(Some("1".into()), |amount| operand_text(unit, amount))?;
+            let next =
+                format!("{} {} {amount}", unit.variable(header.index).name, if header.step.up { '+' } else { '-' });
+            let test = format!(
+                "{flag} = {next} {} {};",
+                comparison_sign(header.comparison.negated()?),
+                operand_text(unit, header.bound)?
+            );
+            self.edits.extend(first_in_body(unit, of.found, &test)?);
+            declarations.push(format!("int {flag} = 0;"));
+            closing.splice(..0, copying_back.iter().map(|(test, line)| format!("if ({flag} && {test}) {line}")));
+        }
+        let copied = Vec::from_iter(copied_in.iter().map(Name::as_str)).join(", ");
+        let copied = if copied.is_empty() { copied } else { format!(" copyin({copied})") };
+        if declarations.is_empty() {
+            self.before.push(self.parallel.pragma() + &copied);
+            return Some(());
+        }
+        self.before.extend([format!("#pragma omp parallel{copied}{}", self.parallel.condition()), "{".into()]);
+        self.before.extend(declarations.iter().chain(&opening).cloned());
+        self.before.push(format!("#pragma omp {}", self.parallel.worksharing()));
+        self.after.splice(..0, closing.iter().cloned().chain(["}".into()]));
+        Some(())
+    }
+
+    /// The whole edit, with this pragma.
+    pub fn proposal(&self, program: &Program, of: LoopRef, parallel: &Parallelisation) -> Option<Proposal> {
+        let (unit, token, pragma) = (program.unit(of.function.unit), of.found.tokens.start, parallel.pragma());
+        let mut draft = Draft { parallel: parallel.clone(), ..self.clone() };
+        let (mut title, mut goal) = (self.steps.join(", "), Goal::Canonical(keyword(unit, token)));
+        title.get_mut(..1)?.make_ascii_uppercase();
+        if !self.reshapes {
+            title += &format!(", with `{pragma}`{}", caveats(parallel));
+            draft.edits.extend(parallel.other_edits(unit, token, &pragma)?);
+            draft.open_region(unit, of)?;
+            goal = Goal::Parallel(keyword(unit, token), parallel.assumed.clone(), parallel.given.clone());
+        }
+        draft
+            .before
+            .iter()
+            .all(|line| !line.starts_with('#') || macro_in_clauses(unit, line, token).is_none())
+            .then_some(())?;
+        if let Some(condition) = &self.condition {
+            draft.before.splice(..0, [format!("if ({condition}) {{")]);
+            draft.after.push("}".into());
+        }
+        match (&draft.before[..], &draft.after[..]) {
+            ([pragma], []) if !self.reshapes => draft.edits.push(edit::lines_before(unit, token, &[pragma])?),
+            _ => surround(program, of, draft.before, draft.after, &mut draft.edits)?,
+        }
+        let proposal = Proposal::across_files(draft.ids, title, draft.edits)?;
+        Some(Proposal { goal, shadows: draft.shadows, ..proposal })
+    }
+}
+
+/// Adds the edits that put statements before and after a loop. They go in braces if the loop stands alone in a
 /// branch, if C89 wants declarations first, or if the fix of a neighbour could bring in the same names.
 pub(crate) fn surround(
     program: &Program,
     of: LoopRef,
     mut before: Vec<String>,
     mut after: Vec<String>,
-) -> Option<Vec<Edit>> {
+    edits: &mut Vec<Edit>,
+) -> Option<()> {
     let unit = program.unit(of.function.unit);
     let is_loop = |item: &&Stmt| matches!(item.kind, StmtKind::Loop(_));
     let holds = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Block(items) if items.iter().filter(is_loop).map(std::ptr::from_ref).eq([std::ptr::from_ref(of.stmt)]));
@@ -69,45 +178,16 @@ pub(crate) fn surround(
         before.insert(0, "{".into());
         after.push("}".into());
     }
-    let first = (!before.is_empty()).then(|| edit::lines_before(unit, of.found.tokens.start, &before));
-    let last = (!after.is_empty()).then(|| edit::lines_after(unit, of.found.tokens, &after));
-    first.into_iter().chain(last).collect()
-}
-
-/// The type of an lvalue in C's own words, unless a typedef, a macro or a flag could make it another.
-pub(crate) fn type_name(unit: &Unit, ty: &Type, lvalue: &str) -> String {
-    let is_basic = |text: &str| ["short", "int", "long", "unsigned", "float", "double"].contains(&text);
-    let (mut in_typedef, mut is_hidden) = (false, false);
-    for token in unit
-        .tokens
-        .iter()
-        .filter(|token| !token.system && (token.kind == TokenKind::Word || token.is(";") || token.is("{")))
-    {
-        in_typedef = token.is("typedef") || (in_typedef && token.kind == TokenKind::Word);
-        is_hidden |= is_basic(&token.text) && (in_typedef || token.origin != Origin::Direct);
+    let (layout, mut depth, mut inner) = (Layout::at(unit, of.found.tokens.start), 0, std::mem::take(edits));
+    let before = Vec::from_iter(before.iter().flat_map(|line| layout.line(line, &mut depth)));
+    if !before.is_empty() {
+        edits.push(edit::lines_before(unit, of.found.tokens.start, &before)?);
     }
-    let is_plain =
-        matches!(ty.kind, TypeKind::Bool | TypeKind::Int { bytes: 2..=8, .. } | TypeKind::Float { bytes: 4 | 8 });
-    ty.spelling().filter(|_| is_plain && !is_hidden).map_or_else(|| format!("__typeof__({lvalue})"), Into::into)
-}
-
-/// The test that the loop passes if it has an iteration.
-pub(crate) fn runs_at_all(unit: &Unit, header: Header) -> Option<String> {
-    let ty = &unit.variable(header.index).ty;
-    let is_natural =
-        header.start.constant().is_some_and(|start| start >= 0) && (!ty.is_unsigned() || header.bound.ty.is_unsigned());
-    let operator = match header.comparison {
-        BinaryOp::Less => ">",
-        BinaryOp::LessEqual => ">=",
-        BinaryOp::Greater => "<",
-        BinaryOp::GreaterEqual => "<=",
-        _ => "!=",
-    };
-    (is_natural || header.start.ty.decayed().kind == ty.kind).then_some(())?;
-    Some(format!("{} {operator} {}", operand_text(unit, header.bound)?, operand_text(unit, header.start)?))
-}
-
-pub(crate) fn operand_text(unit: &Unit, expr: &Expr) -> Option<String> {
-    let text = source(unit, expr.tokens)?;
-    Some(if expr.tokens.end - expr.tokens.start == 1 { text } else { format!("({text})") })
+    layout.indent(unit, of.found.tokens, depth, &mut inner);
+    edits.append(&mut inner);
+    let after = Vec::from_iter(after.iter().flat_map(|line| layout.line(line, &mut depth)));
+    if !after.is_empty() {
+        edits.push(edit::lines_after(unit, of.found.tokens, &after)?);
+    }
+    Some(())
 }

@@ -11,12 +11,12 @@ use crate::place::Location;
 use crate::transactions::body::Body;
 use crate::transactions::text::block_of;
 
-fn insertion(file: &Arc<SourceFile>, at: usize, text: Vec<u8>) -> Edit {
+pub(super) fn insertion(file: &Arc<SourceFile>, at: usize, text: Vec<u8>) -> Edit {
     Edit { location: Location { file: file.clone(), bytes: at..at }, text }
 }
 
 /// The indentation of the line that holds `offset`, and the line end that the file uses there.
-fn layout(file: &SourceFile, offset: u32) -> (&[u8], &'static [u8]) {
+pub(super) fn layout(file: &SourceFile, offset: u32) -> (&[u8], &'static [u8]) {
     let line = file.line_range(file.line(offset));
     let text = &file.text[line.clone()];
     let indent = &text[..text.iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count()];
@@ -58,6 +58,22 @@ pub(crate) fn lines_after(unit: &Unit, statement: TokenRange, lines: &[impl AsRe
         span.end as usize
     };
     Some(insertion(file, at, lines.iter().flat_map(|line| [end, indent, line.as_ref()].concat()).collect()))
+}
+
+/// As [`lines_after`] for a directive, which must have its line to itself.
+pub(crate) fn directive_after(unit: &Unit, statement: TokenRange, line: &str) -> Option<Edit> {
+    let mut edit = lines_after(unit, statement, &[line])?;
+    let (file, at) = (&edit.location.file, edit.location.bytes.start);
+    let rest = file.text[at..file.line_range(file.line(at as u32)).end.max(at)].trim_ascii();
+    let is_comment =
+        rest.starts_with(b"/*") && rest.ends_with(b"*/") && rest.windows(2).filter(|pair| pair == b"*/").count() == 1;
+    if is_comment {
+        let end = file.line_range(file.line(at as u32)).end;
+        edit.location.bytes = end..end;
+    } else if !rest.is_empty() {
+        edit.text.extend(layout(file, at as u32).1);
+    }
+    Some(edit)
 }
 
 /// Puts a line first in the block that a brace opens, ahead of any other edit there.

@@ -4,11 +4,14 @@
 
 pub(crate) mod barrier;
 pub(crate) mod boundary;
+pub(crate) mod c_text;
 pub(crate) mod draft;
 pub(crate) mod edit;
 pub(crate) mod fix;
+pub(crate) mod layout;
 pub(crate) mod moves;
 pub(crate) mod patch;
+pub(crate) mod per_thread;
 pub(crate) mod pragma;
 pub(crate) mod proposal;
 pub(crate) mod restore;

@@ -43,7 +43,24 @@ pub(crate) fn macro_in_clauses(unit: &Unit, text: &str, token: u32) -> Option<Na
 }
 
 impl Parallelisation {
+    /// Its `if` clause, after a blank.
+    pub fn condition(&self) -> String {
+        let all = Vec::from_iter(
+            self.conditions.iter().chain(&self.tests_size).chain(&self.tests_overlap).map(String::as_str),
+        );
+        match all[..] {
+            [] => String::new(),
+            [only] if only.starts_with('(') && only.contains(" || ") => format!(" if{only}"),
+            _ => format!(" if({})", all.join(" && ")),
+        }
+    }
+
     pub fn pragma(&self) -> String {
+        format!("#pragma omp parallel {}{}", self.worksharing(), self.condition())
+    }
+
+    /// The `for` construct with its clauses.
+    pub fn worksharing(&self) -> String {
         let collapse = if self.collapsed > 0 { format!(" collapse({})", self.collapsed + 1) } else { String::new() };
         // clang's threads steal earlier chunks otherwise, and the last iteration's values are lost.
         let keeps_last = |share: &Share| matches!(share.clause, Clause::Copied { last: true, .. } | Clause::Linear(_));
@@ -53,7 +70,7 @@ impl Parallelisation {
             Some(1) => format!(" schedule({order}dynamic)"),
             Some(chunk) => format!(" schedule({order}dynamic, {chunk})"),
         };
-        format!("#pragma omp parallel for{collapse}{schedule}{}", clauses(&self.shares))
+        format!("for{collapse}{schedule}{}", clauses(&self.shares))
     }
 
     /// The first word of the edit that one of the program's macros would replace.
@@ -66,10 +83,11 @@ impl Parallelisation {
     pub fn propose(&self, id: &'static str, unit: &Unit, token: u32, pragma: &str) -> Option<Proposal> {
         let mut edits = self.other_edits(unit, token, pragma)?;
         edits.push(edit::lines_before(unit, token, &[pragma])?);
-        Some(
-            Proposal::new(id, format!("Add `{pragma}`"), edits)?
-                .with(Goal::Parallel(keyword(unit, token), self.assumed.clone())),
-        )
+        Some(Proposal::new(id, format!("Add `{pragma}`"), edits)?.with(Goal::Parallel(
+            keyword(unit, token),
+            self.assumed.clone(),
+            self.given.clone(),
+        )))
     }
 
     /// The edits that go with a pragma before the loop at this token.

@@ -6,6 +6,7 @@ use parlens_syntax::{Name, Unit};
 
 use super::edit;
 use super::fix::{Edit, Titled};
+use crate::dependence::given::Given;
 use crate::place::Location;
 use crate::verdict::claim::Claim;
 
@@ -13,8 +14,8 @@ use crate::verdict::claim::Claim;
 #[derive(Clone, Debug)]
 pub(crate) enum Goal {
     Harmless,
-    /// The loop with this keyword has a directive with which it is safe, if these claims hold.
-    Parallel(Location, Vec<Claim>),
+    /// The loop with this keyword has a directive with which it is safe, if these claims hold. Its text must make true what is given.
+    Parallel(Location, Vec<Claim>, Box<Given>),
     /// It has the canonical form, and can be planned anew.
     Canonical(Location),
     /// Its threads no longer race on this variable.
@@ -85,14 +86,6 @@ impl Proposal {
     /// Whether the two make the same change.
     pub fn is_same(&self, other: &Proposal) -> bool {
         self.edits.len() == other.edits.len() && self.edits.iter().zip(&other.edits).all(|(a, b)| a.is_same(b))
-    }
-
-    pub(crate) fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
-        let target = match &mut self.goal {
-            Goal::Harmless => None,
-            Goal::Parallel(at, _) | Goal::Canonical(at) | Goal::Unraced(at, _) | Goal::Mends(_, at) => Some(at),
-        };
-        self.edits.iter_mut().map(|edit| &mut edit.location).chain(target)
     }
 }
 

@@ -4,7 +4,7 @@ use parlens_syntax::TokenRange;
 use parlens_syntax::ir::VariableId;
 use parlens_syntax::types::TypeKind;
 
-use crate::facts::source_text::unused_name;
+use crate::facts::source_text::{may_declare_otherwise, unused_name};
 use crate::transactions::body::Body;
 use crate::transactions::restore::scope;
 use crate::transactions::{text, variants};
@@ -28,7 +28,7 @@ pub(crate) fn restoration(
     let is_visible = variable.token < begin
         && scope(body, variable.token).is_none_or(|own| own.contains(begin))
         && !unit.variables.iter().any(hides)
-        && !text::may_declare_otherwise(unit, since, &name)
+        && !may_declare_otherwise(unit, since, &name)
         && !text::defines(unit, &name)
         && variants::governs(unit, variable.token, begin);
     if !is_visible || variable.ty.size(&unit.records).is_none() {

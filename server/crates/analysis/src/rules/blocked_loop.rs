@@ -20,9 +20,8 @@
 //!
 //! ## Fix
 //!
-//! Two rewrites are mechanical, and `parlens fix FILE:LINE` applies them: a struct member or a
-//! value behind a pointer is accumulated through a local variable, and a walking pointer is replaced
-//! by an index.
+//! `parlens fix FILE:LINE` applies a rewrite, if there is one that removes all the obstacles. Another way out is named
+//! only if the analysis shows that it works. A loop that has none leads to the best loop inside it.
 
 use parlens_syntax::Node;
 
@@ -52,11 +51,13 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         Node::Stmt(subject.of.stmt)
             .any_expr(&|expr| callee(expr) == Some(Callee::Library(Effect::Hidden(HiddenState::Threads))))
     };
+    let served = |subject: &Subject| {
+        parallel.iter().filter(|inner| subject.finding.may_run(&inner.finding)).map(|inner| inner.share()).sum::<f64>()
+    };
     let matters = |subject: &Subject| {
-        let inside = || parallel.iter().filter(|inner| subject.encloses(inner)).map(|inner| inner.share()).sum::<f64>();
         subject.share() >= if is_promising(subject) { WARM } else { HOT }
             && !waits(subject)
-            && inside() < subject.share() / 2.0
+            && served(subject) < subject.share() / 2.0
             && !parallel.iter().any(|outer| outer.encloses(subject))
     };
     let repeats = |subject: &Subject| {
@@ -66,13 +67,34 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let report = |subject: &Subject| {
         let finding = &subject.finding;
         let state = match finding.verdict {
-            _ if finding.already_parallel || !(survey.all || (matters(subject) && !repeats(subject))) => return None,
+            _ if finding.already_parallel
+                || finding.recommended
+                || !(survey.all || (matters(subject) && !repeats(subject))) =>
+            {
+                return None;
+            }
             Verdict::Blocked => "cannot run in parallel",
             Verdict::Unknown => "is not known to be parallel",
             Verdict::Proven | Verdict::Observed => return None,
         };
         let mut message = format!("{} {state}: {}", this_loop(subject), finding.reason);
-        if let Some(score) = finding.score.filter(|_| is_promising(subject)) {
+        let inner = survey
+            .subjects
+            .iter()
+            .filter(|_| subject.share() > 0.0)
+            .filter(|inner| subject.finding.may_run(&inner.finding) && inner.finding.fix.is_some() && inner.pays);
+        let best = inner.max_by(|a, b| {
+            (a.finding.recommended, a.share())
+                .partial_cmp(&(b.finding.recommended, b.share()))
+                .unwrap_or(std::cmp::Ordering::Equal)
+        });
+        if let Some(best) = best.filter(|best| finding.fix.is_none() && best.share() > 0.0) {
+            let place = best.finding.location.describe(&finding.location.file);
+            message += &format!("; the best loop inside it is at {place} ({:.0}% of the run)", best.share() * 100.0);
+        }
+        if finding.fix.is_some() && finding.prospect.is_some() && !subject.pays {
+            message += "; its rewrite is not expected to repay the threads";
+        } else if let Some(score) = finding.score.filter(|_| is_promising(subject)) {
             message += &format!("; it is worth restructuring (score {score:.2})");
         }
         let others = finding.obstacles().into_iter().skip(1).map(|other| Related {
@@ -86,6 +108,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         Some(Diagnostic {
             related: finding.related.iter().cloned().chain(others).collect(),
             fixes: finding.fix.iter().cloned().collect(),
+            share: (subject.share() - served(subject)).max(0.0),
             ..RULE.at(subject, message)
         })
     };

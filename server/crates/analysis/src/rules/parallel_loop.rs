@@ -6,6 +6,8 @@
 //! The loop model decides which safe loops are worth it. Of those in a nest and its callees, only the
 //! one with the highest score is reported. Without a profile, a guess from the source stands in.
 //!
+//! A loop that is `blocked` or `unknown` as it is written is reported too, if a rewrite removes all its obstacles.
+//!
 //! ## Example
 //!
 //! ```c
@@ -31,8 +33,21 @@ pub(super) const RULE: Rule =
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let report = |subject: &Subject| {
         let finding = &subject.finding;
-        let message =
-            format!("{} can run in parallel; {}: {}", this_loop(subject), finding.verdict.name(), finding.reason);
+        let message = match &finding.steps[..] {
+            [] => format!("{} can run in parallel; {}: {}", this_loop(subject), finding.verdict.name(), finding.reason),
+            steps => {
+                let assumption = finding.assumption().map(|clause| format!("; that {clause}")).unwrap_or_default();
+                let (this, steps, why) = (
+                    this_loop(subject),
+                    steps.join(", "),
+                    finding.obstacles().first().map(|first| first.cause.clone()),
+                );
+                format!(
+                    "{this} can run in parallel with a rewrite; as written, {}; its fix will {steps}{assumption}",
+                    why.unwrap_or_default()
+                )
+            }
+        };
         Diagnostic { fixes: finding.fix.iter().cloned().collect(), recommended: true, ..RULE.at(subject, message) }
     };
     survey.subjects.iter().filter(|subject| subject.finding.recommended).map(report).collect()

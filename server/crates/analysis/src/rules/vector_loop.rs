@@ -25,6 +25,8 @@ use crate::facts::ids::Callee;
 use crate::facts::library::Effect;
 use crate::findings::subject::Subject;
 use crate::transform::simd;
+use crate::verdict::clause::Parallelisation;
+use crate::wording::claim::{caveats, safety};
 
 pub(super) const RULE: Rule =
     Rule { code: "vector-loop", severity: Severity::Info, source: include_str!("vector_loop.rs"), check };
@@ -55,7 +57,8 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             "{} is too short for threads, but can be vectorised; {}: {}",
             this_loop(subject),
             finding.verdict.name(),
-            finding.reason
+            safety(subject.ruling.assurance.as_ref())
+                + &caveats(&Parallelisation { tests_overlap: Vec::new(), ..parallel.clone() })
         );
         Some(Diagnostic { fixes: vec![fix], ..RULE.at(subject, message) })
     };

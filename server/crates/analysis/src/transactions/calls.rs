@@ -2,17 +2,17 @@
 
 use std::rc::Rc;
 
-use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
+use parlens_syntax::control::Step;
+use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::{Intrinsic, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::{Body, Transaction};
 use super::catalogue::Transactions;
 use crate::facts::ids::{Callee, FunctionId};
-use crate::facts::library::{self, Effect, Hazard, listed};
+use crate::facts::library::{self, Hazard, listed};
 use crate::facts::pointers::FunctionPointers;
 use crate::place::Related;
-use parlens_syntax::control::Step;
 
 /// A step that a transaction can run, and the calls that lead to it.
 #[derive(Clone)]
@@ -81,24 +81,6 @@ impl<'a> Transactions<'_, 'a> {
             addresses > 0
         };
         *self.lends_unseen.get_or_init(|| self.program.units().any(lends))
-    }
-
-    pub(crate) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
-        let Some((name, _)) = call.direct_call() else { return false };
-        match self.program.callee(from.unit, name) {
-            Callee::Library(Effect::Abort) => true,
-            Callee::Library(Effect::Leave) => !name.ends_with("setjmp"),
-            Callee::Defined(id) if depth < 4 => {
-                let body = &self.program.function(id).body;
-                let StmtKind::Block(items) = &body.kind else { return false };
-                let last = items.last().map(|last| &last.kind);
-                matches!(last, Some(StmtKind::Expr(last)) if Intrinsic::of(last).is_none() && self.never_returns(id, last, depth + 1))
-                    && !Node::Stmt(body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Return(_)))
-            }
-            _ => {
-                Intrinsic::named(&name) == Some(Intrinsic::Restart) || listed("err errx", self.library_name(from, call))
-            }
-        }
     }
 
     pub fn hazard(&self, from: FunctionId, call: &Expr) -> Option<Hazard> {

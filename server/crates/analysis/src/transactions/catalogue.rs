@@ -100,7 +100,7 @@ impl<'p, 'a> Transactions<'p, 'a> {
 
     fn read(&self, id: FunctionId) -> Body<'a> {
         let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
-        let graph = Graph::new(function, Grain::Access(&|call| self.never_returns(id, call, 0)));
+        let graph = Graph::new(function, Grain::Access(&|call| self.program.never_returns(id, call, 0)));
         let layout = Layout::new(unit, function, &graph, &|call| self.boundary(id, call));
         let goes_on = |at: usize| {
             let step = graph.steps[at];

@@ -94,18 +94,6 @@ pub(crate) fn is_declared_register(unit: &Unit, id: VariableId) -> bool {
     declaration_before(unit, unit.variable(id).token).iter().any(|token| token.is("register"))
 }
 
-/// Whether these tokens may declare a name as a type, an enumerator or a function, which no list of variables shows.
-pub(crate) fn may_declare_otherwise(unit: &Unit, tokens: TokenRange, name: &str) -> bool {
-    let mut statements = unit.slice(tokens).split(|token| token.is(";"));
-    statements.any(|words| {
-        let mut rest =
-            words.iter().skip_while(|token| !token.is("typedef") && !token.is("enum") && !token.is("extern"));
-        let is_constant = words.iter().any(|token| token.is("enum"));
-        let has_list = rest.clone().any(|token| token.is("{")) || !is_constant;
-        has_list && rest.any(|token| token.is(name))
-    })
-}
-
 pub(crate) fn defines(unit: &Unit, name: &str) -> bool {
     let has = |file: &&std::sync::Arc<parlens_syntax::SourceFile>| file.may_name(name);
     unit.files

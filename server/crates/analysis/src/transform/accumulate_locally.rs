@@ -41,7 +41,8 @@ use parlens_syntax::ir::ExprKind;
 use super::transformation::{Remedy, Transformation};
 use crate::facts::operator::Operator;
 use crate::facts::source_text::unused_name;
-use crate::rewrite::draft::{Draft, given, runs_at_all, source, type_name};
+use crate::rewrite::c_text::{given, runs_at_all, source, type_name};
+use crate::rewrite::draft::Draft;
 use crate::rewrite::edit::replacement;
 use crate::verdict::case::Case;
 use crate::verdict::clause::{Clause, Share};
@@ -51,7 +52,7 @@ use crate::verdict::sharing::{Accumulator, Touch};
 pub(super) const IT: Transformation = Transformation {
     id: "accumulate-locally",
     source: include_str!("accumulate_locally.rs"),
-    remedy: Some(Remedy { removes, write }),
+    remedy: Some(Remedy { removes, suppose: None, write }),
 };
 
 /// The value that a local starts with, and the statement that stores it. Neither touches an

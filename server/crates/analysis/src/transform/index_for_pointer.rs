@@ -41,7 +41,8 @@ use super::transformation::{Remedy, Transformation};
 use crate::facts::header::{Header, Stride, comparison, initialisation};
 use crate::facts::shape::{comma_parts, continues, items, jumps, mentions};
 use crate::facts::source_text::{skipped_code, unused_name};
-use crate::rewrite::draft::{Draft, given, operand_text, runs_at_all, source};
+use crate::rewrite::c_text::{given, operand_text, runs_at_all, source};
+use crate::rewrite::draft::Draft;
 use crate::rewrite::edit::replacement;
 use crate::rewrite::fix::Edit;
 use crate::verdict::case::Case;
@@ -50,7 +51,7 @@ use crate::verdict::obstacle::Obstacle;
 pub(super) const IT: Transformation = Transformation {
     id: "index-for-pointer",
     source: include_str!("index_for_pointer.rs"),
-    remedy: Some(Remedy { removes, write }),
+    remedy: Some(Remedy { removes, suppose: None, write }),
 };
 
 /// A pointer that moves by a constant once in each iteration, after all its other uses.

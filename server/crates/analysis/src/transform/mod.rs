@@ -14,10 +14,16 @@ pub(crate) mod move_private_work;
 pub(crate) mod parallel_for;
 pub(crate) mod per_thread_generator;
 pub(crate) mod plan;
+pub(crate) mod private_buffer;
 pub(crate) mod remove_barrier;
 pub(crate) mod restore_local;
+pub(crate) mod serial_exit;
 pub(crate) mod simd;
 pub(crate) mod split_transaction;
+pub(crate) mod test_flag;
+pub(crate) mod test_overlap;
+pub(crate) mod test_target;
+pub(crate) mod thread_private;
 pub(crate) mod transactional_allocation;
 pub(crate) mod transformation;
 pub(crate) mod undo_write;
@@ -30,6 +36,12 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     simd::IT,
     accumulate_locally::IT,
     index_for_pointer::IT,
+    serial_exit::IT,
+    test_target::IT,
+    test_flag::IT,
+    thread_private::IT,
+    private_buffer::IT,
+    test_overlap::IT,
     add_clause::IT,
     move_output::IT,
     per_thread_generator::IT,

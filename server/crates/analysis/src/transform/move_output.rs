@@ -47,6 +47,7 @@
 //! }
 //! ```
 
+use parlens_syntax::control::{Step, spread};
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::{Intrinsic, Node, Origin, TokenKind, TokenRange, Unit};
 
@@ -54,7 +55,7 @@ use super::transformation::Transformation;
 use crate::facts::ids::Callee;
 use crate::facts::library::{Effect, Hazard};
 use crate::facts::openmp;
-use crate::facts::source_text::{editable, unused_name, written};
+use crate::facts::source_text::{editable, may_declare_otherwise, unused_name, written};
 use crate::rewrite::edit;
 use crate::rewrite::proposal::Proposal;
 use crate::transactions::body::Transaction;
@@ -64,7 +65,6 @@ use crate::transactions::format::{self, Wanted};
 use crate::transactions::threads::loops_around;
 use crate::transactions::variants::{OTHER_BUILD, go_together};
 use crate::transactions::{fitness, text};
-use parlens_syntax::control::{Step, spread};
 
 pub(super) const IT: Transformation =
     Transformation { id: "move-output", source: include_str!("move_output.rs"), remedy: None };
@@ -123,7 +123,7 @@ impl<'a> Capture<'_, '_, 'a> {
     fn is_redeclared(&self, name: &str) -> bool {
         let unit = self.of.body.unit;
         unit.variables.iter().any(|other| other.name == name && self.extent.contains(other.token))
-            || text::may_declare_otherwise(unit, self.extent, name)
+            || may_declare_otherwise(unit, self.extent, name)
     }
 
     /// Whether an argument, as it is written, has the same value after the end.

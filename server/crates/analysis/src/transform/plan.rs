@@ -1,22 +1,30 @@
 //! Chains the transformations that remove a loop's obstacles, until none is left.
+//!
+//! Some say what they would make true, and the loop is traced again under that. The others write for what then remains.
 
-use super::transformation::Transformation;
+use super::test_overlap;
+use super::transformation::{Remedy, Transformation};
+use crate::dependence::event::{Event, Limit};
+use crate::dependence::given::Given;
+use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
-use crate::rewrite::draft::{Draft, surround};
-use crate::rewrite::proposal::{Goal, Proposal, keyword};
+use crate::facts::shape::jumps;
+use crate::rewrite::draft::Draft;
 use crate::verdict::advice::ways_out;
 use crate::verdict::case::{Case, examine};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::obstacle::{Obstacle, WayOut};
 use crate::verdict::ruling::{Hurdle, Ruling};
-use crate::wording::claim::caveats;
-use crate::wording::phrase::listing;
+use crate::verdict::watch::{Watch, watch_of};
+
+/// How often a loop is traced anew under what transformations would make true.
+const ROUNDS: u32 = 4;
 
 #[derive(Clone)]
 pub(crate) struct Judgement {
     pub ruling: Ruling,
     /// The edit that removes all its obstacles.
-    pub rewrite: Option<Proposal>,
+    pub rewrite: Option<Box<Draft>>,
 }
 
 impl From<Obstacle> for Judgement {
@@ -25,45 +33,143 @@ impl From<Obstacle> for Judgement {
     }
 }
 
-fn finished(case: &Case, ids: Vec<&'static str>, mut draft: Draft) -> Option<Proposal> {
-    let (unit, token) = (case.unit(), case.of.found.tokens.start);
-    let (mut title, mut goal) = (listing(draft.steps), Goal::Canonical(keyword(unit, token)));
-    title.get_mut(..1)?.make_ascii_uppercase();
-    if !draft.reshapes {
-        let pragma = draft.parallel.pragma();
-        title += &format!(", with `{pragma}`{}", caveats(&draft.parallel));
-        draft.edits.extend(draft.parallel.other_edits(unit, token, &pragma)?);
-        draft.before.push(pragma);
-        goal = Goal::Parallel(keyword(unit, token), draft.parallel.assumed);
-    }
-    draft.edits.extend(surround(case.program(), case.of, draft.before, draft.after)?);
-    Some(Proposal::across_files(ids, title, draft.edits)?.with(goal))
+fn remedies(known: &[Transformation]) -> impl Iterator<Item = (&'static str, Remedy)> {
+    known.iter().filter_map(|one| Some((one.id, one.remedy?)))
 }
 
-/// Lets each transformation that removes an obstacle write its part. There is an edit only if none is left.
-fn plan(case: &Case, known: &[Transformation]) -> Judgement {
-    let mut removers = vec![None; case.obstacles.len()];
-    let (mut draft, mut ids) = (Draft { parallel: case.parallelisation(), ..Draft::default() }, Vec::new());
-    for (id, remedy) in known.iter().filter_map(|one| Some((one.id, one.remedy?))) {
-        let is_removed = |at: &usize| removers[*at].is_none() && (remedy.removes)(case, &case.obstacles[*at]);
-        let removed = Vec::from_iter((0..removers.len()).filter(is_removed));
-        let mut tried = if removed.is_empty() || draft.reshapes { continue } else { draft.clone() };
+fn remover(case: &Case, obstacle: &Obstacle, known: &[Transformation]) -> Option<(&'static str, Remedy)> {
+    remedies(known).find(|(_, remedy)| (remedy.removes)(case, obstacle))
+}
+
+/// Hands `then` the case that is left once all that can be supposed is, with the transformations that were supposed.
+fn settled<T>(
+    case: &Case,
+    known: &[Transformation],
+    ids: &[&'static str],
+    round: u32,
+    then: &dyn Fn(&Case, &[&'static str]) -> T,
+) -> Option<T> {
+    let (mut given, mut ids) = (case.given.clone(), ids.to_vec());
+    for obstacle in case.obstacles.iter().filter(|_| case.has_form) {
+        match remover(case, obstacle, known) {
+            Some((id, Remedy { suppose: Some(suppose), .. })) => {
+                let before = given.clone();
+                suppose(case, obstacle, &mut given);
+                ids.extend(Some(id).filter(|id| given != before && !ids.contains(id)));
+            }
+            // A new trace may go further, or have other doubts.
+            None if !matches!(obstacle, Obstacle::Unanswered(..))
+                && obstacle.event() != Some(&Event::Abandoned(Limit::Afterthought)) =>
+            {
+                return Some(then(case, &ids)).filter(|_| round == 0 && ids.is_empty());
+            }
+            _ => {}
+        }
+    }
+    if given == *case.given {
+        return Some(then(case, &ids));
+    }
+    let again = |next: &Case| settled(next, known, &ids, round + 1, then);
+    (round < ROUNDS).then(|| examine(case.naming, case.of, case.profiled, &given, again).ok()?)?
+}
+
+/// What the transformations write for a case, and which of its obstacles each removes.
+struct Written {
+    /// `None` if an obstacle is left.
+    draft: Option<Draft>,
+    removers: Vec<Option<&'static str>>,
+    /// The case's own ruling.
+    ruling: Ruling,
+}
+
+fn write(case: &Case, known: &[Transformation], supposed: &[&'static str]) -> Written {
+    let (mut removers, mut is_founded) = (vec![None; case.obstacles.len()], true);
+    let mut draft = Draft { parallel: case.parallelisation(), ..Draft::default() };
+    for (id, remedy) in remedies(known) {
+        let is_removed = |at: &usize| {
+            removers[*at].is_none() && remedy.suppose.is_none() && (remedy.removes)(case, &case.obstacles[*at])
+        };
+        let (removed, is_supposed) = (Vec::from_iter((0..removers.len()).filter(is_removed)), supposed.contains(&id));
+        let mut tried = if (removed.is_empty() && !is_supposed) || draft.reshapes { continue } else { draft.clone() };
         if (remedy.write)(case, &mut tried).is_some() {
             removed.into_iter().for_each(|at| removers[at] = Some(id));
-            ids.push(id);
+            tried.ids.push(id);
             draft = tried;
+        } else {
+            is_founded &= !is_supposed;
         }
     }
     // What is only in doubt may be settled once the loop has its new header.
     let stays = |at: usize| removers[at].is_none() && (!draft.reshapes || case.obstacles[at].is_certain());
-    let is_whole = !ids.is_empty() && !(0..removers.len()).any(stays);
+    let is_whole = is_founded && !draft.ids.is_empty() && !(0..removers.len()).any(stays);
+    let globals = case
+        .trace
+        .variables
+        .values()
+        .filter(|outer| is_whole && !outer.variable.is_local())
+        .map(|outer| outer.variable.name);
+    Written {
+        ruling: Ruling { globals: globals.collect(), ..case.ruling(Vec::new()) },
+        draft: is_whole.then_some(draft),
+        removers,
+    }
+}
+
+fn plan(case: &Case, known: &[Transformation]) -> Judgement {
+    if case.obstacles.is_empty() {
+        let mut ruling = case.ruling(Vec::new());
+        ruling.parallel.iter_mut().for_each(|parallel| test_overlap::harden(case, parallel));
+        return Judgement { ruling, rewrite: None };
+    }
+    let last = settled(case, known, &[], 0, &|last, supposed| (write(last, known, supposed), supposed.is_empty()));
+    let (Written { draft, mut removers, ruling: planned }, is_first) = match last {
+        Some((written, is_first)) if is_first || written.draft.is_some() => (written, is_first),
+        _ => (write(case, known, &[]), true),
+    };
+    if let Some(draft) = draft.as_ref().filter(|_| !is_first) {
+        let own = |obstacle| remover(case, obstacle, known).map(|one| one.0).filter(|id| draft.ids.contains(id));
+        removers = case.obstacles.iter().map(|obstacle| own(obstacle).or(draft.ids.first().copied())).collect();
+    }
+    let draft = draft.filter(|draft| draft.proposal(case.program(), case.of, &draft.parallel).is_some());
     let mut ways_out = ways_out(case, &|at| removers[at].is_some());
-    if let Some(at) = removers.iter().position(Option::is_some).filter(|_| is_whole && draft.reshapes) {
+    if let Some(at) =
+        removers.iter().position(Option::is_some).filter(|_| draft.as_ref().is_some_and(|draft| draft.reshapes))
+    {
         ways_out[at] = Some(WayOut::Index);
     }
     let all = case.obstacles.iter().cloned().zip(ways_out).zip(removers);
-    let hurdles = all.map(|((obstacle, way_out), removed_by)| Hurdle { obstacle, way_out, removed_by }).collect();
-    Judgement { ruling: case.ruling(hurdles), rewrite: is_whole.then(|| finished(case, ids, draft)).flatten() }
+    let mut hurdles =
+        Vec::from_iter(all.map(|((obstacle, way_out), removed_by)| Hurdle { obstacle, way_out, removed_by }));
+    // What no edit could remove says the most.
+    hurdles.sort_by_key(|hurdle| hurdle.way_out != Some(WayOut::Sequential) || !hurdle.obstacle.is_certain());
+    let mut ruling = case.ruling(hurdles);
+    if draft.is_some() {
+        ruling = Ruling {
+            verdict: ruling.verdict,
+            hurdles: ruling.hurdles,
+            hindrance: ruling.hindrance,
+            assurance: planned.assurance.clone(),
+            parallel: None,
+            ..planned
+        };
+    }
+    Judgement { ruling, rewrite: draft.map(Box::new) }
+}
+
+/// Hands `then` a loop's case. Its calls through pointers are followed if all their targets are known and harmless.
+fn with_case<'a, T>(
+    naming: &Naming<'_, 'a>,
+    of: LoopRef<'a>,
+    profiled: Profiled,
+    then: &dyn Fn(&Case) -> (T, bool),
+) -> Result<T, Obstacle> {
+    examine(naming, of, profiled, &Given::default(), |case| {
+        let may_close =
+            case.has_form && !case.trace.pointer_calls.is_empty() && naming.program.has_all_targets(of.function.unit);
+        let closed = may_close
+            .then(|| examine(naming, of, profiled, &Given { closed_calls: true, ..Given::default() }, then).ok());
+        closed.flatten().filter(|outcome| outcome.1).unwrap_or_else(|| then(case)).0
+    })
 }
 
 pub(crate) fn judge<'a>(
@@ -72,5 +178,23 @@ pub(crate) fn judge<'a>(
     profiled: Profiled,
     known: &[Transformation],
 ) -> Judgement {
-    examine(naming, of, profiled, |case| plan(case, known)).unwrap_or_else(Judgement::from)
+    let then = |case: &Case| {
+        let judgement = plan(case, known);
+        let holds = judgement.rewrite.is_some()
+            || case.obstacles.iter().all(|obstacle| matches!(obstacle, Obstacle::Unanswered(..)));
+        (judgement, holds)
+    };
+    with_case(naming, of, profiled, &then).unwrap_or_else(Judgement::from)
+}
+
+/// What a run must find out for the loop as it is, or as its plan would make it.
+pub(crate) fn watch<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Watch> {
+    let then = |case: &Case| {
+        let watch = settled(case, known, &[], 0, &|last, _| watch_of(last)).flatten().or_else(|| watch_of(case));
+        let holds = watch.is_some() || case.obstacles.is_empty();
+        (watch, holds)
+    };
+    let has_form = Header::of(naming.program.unit(of.function.unit), of.found).is_ok()
+        && jumps(of.found, &naming.program.function(of.function).body).is_empty();
+    has_form.then(|| with_case(naming, of, Profiled::Never, &then).ok()?)?
 }

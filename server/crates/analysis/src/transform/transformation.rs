@@ -1,5 +1,6 @@
 //! What every transformation has.
 
+use crate::dependence::given::Given;
 use crate::rewrite::draft::Draft;
 use crate::verdict::case::Case;
 use crate::verdict::obstacle::Obstacle;
@@ -10,6 +11,9 @@ use crate::wording::phrase::page;
 pub(crate) struct Remedy {
     /// Whether it removes this obstacle. It must be cheap.
     pub removes: fn(&Case, &Obstacle) -> bool,
+    /// For one whose effect shows only in a new trace: adds what it would make true, so as to remove this obstacle.
+    /// It then writes for all that the last trace is given.
+    pub suppose: Option<fn(&Case, &Obstacle, &mut Given)>,
     /// Adds its part, for all the obstacles that it removes. `None` if the text does not allow that.
     pub write: fn(&Case, &mut Draft) -> Option<()>,
 }

@@ -11,6 +11,7 @@ use parlens_syntax::ir::{Expr, ExprKind, Stmt};
 use super::case::Case;
 use super::clause::Clause;
 use super::obstacle::{Obstacle, WayOut};
+use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::event::Event;
 use crate::dependence::graph::StatementGraph;
 use crate::dependence::trace::Object;
@@ -72,6 +73,12 @@ fn way_out(case: &Case, obstacle: &Obstacle, splits: &dyn Fn() -> bool) -> Optio
     }
 }
 
+/// Whether a flag could switch a conflict off.
+fn is_optional(case: &Case, conflict: &Conflict) -> bool {
+    let mut writes = case.trace.accesses.iter().filter(|one| one.write && Some(one.object) == conflict.object);
+    conflict.basis != Basis::Profile && writes.all(|one| !one.switches.is_empty())
+}
+
 /// The way out of each obstacle. `is_removed` tells those for which there is a transformation.
 pub(crate) fn ways_out(case: &Case, is_removed: &dyn Fn(usize) -> bool) -> Vec<Option<WayOut>> {
     let carried = Vec::from_iter(case.obstacles.iter().filter_map(Obstacle::conflict));
@@ -86,9 +93,9 @@ pub(crate) fn ways_out(case: &Case, is_removed: &dyn Fn(usize) -> bool) -> Vec<O
         // To remove one obstacle gains nothing while another stays.
         found.fill(None);
         let flows = |at: &usize| {
-            case.obstacles[*at]
-                .conflict()
-                .is_some_and(|one| one.kind == DependenceKind::ReadAfterWrite && one.distance == Some(1))
+            case.obstacles[*at].conflict().is_some_and(|one| {
+                one.kind == DependenceKind::ReadAfterWrite && one.distance == Some(1) && !is_optional(case, one)
+            })
         };
         if let Some(at) = stays.into_iter().find(flows).filter(|_| graph.has_flow()) {
             found[at] = Some(WayOut::Sequential);
@@ -108,7 +115,9 @@ mod tests {
         let text = format!(
             "#include <stdio.h>\nlong a[999], b[999], s; void f(void) {{ for (int i = 1; i < 900; i++) {{ {body} }} }}"
         );
-        with_loop(&text, |naming, of| examine(naming, of, Profiled::Never, |case| ways_out(case, &|_| false)).unwrap())
+        with_loop(&text, |naming, of| {
+            examine(naming, of, Profiled::Never, &Default::default(), |case| ways_out(case, &|_| false)).unwrap()
+        })
     }
 
     const WORK: &str = "for (int k = 0; k < 99; k++) b[i] += k * i;";

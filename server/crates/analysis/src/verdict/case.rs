@@ -11,8 +11,10 @@ use super::obstacle::{Hindrance, Obstacle, Unreadable};
 use super::ruling::{Hurdle, Ruling, Verdict};
 use super::sharing::{Accumulator, Sharing, classify};
 use crate::dependence::conflict::{Basis, Conflict, Pair, variable_of};
-use crate::dependence::event::unread;
-use crate::dependence::trace::{Depth, Premises, Trace, trace};
+use crate::dependence::event::{Event, unread};
+use crate::dependence::given::Given;
+use crate::dependence::spelling::Speller;
+use crate::dependence::trace::{Access, Depth, Object, Premises, Trace, trace};
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::program::Program;
@@ -45,6 +47,7 @@ pub(crate) struct Case<'t, 'a> {
     pub of: LoopRef<'a>,
     pub profiled: Profiled<'t>,
     pub header: Option<Header<'a>>,
+    pub given: &'t Given,
     pub trace: &'t Trace<'a>,
     /// Empty if the trace was cut short.
     pub sharing: Sharing<'t, 'a>,
@@ -53,6 +56,17 @@ pub(crate) struct Case<'t, 'a> {
     pub assurance: Option<Assurance>,
     /// It has the canonical form, and no jump crosses its body.
     pub has_form: bool,
+}
+
+/// Whether each thread is given to have its own copy of an object.
+pub(crate) fn is_given(given: &Given, speller: &Speller, trace: &Trace, object: Object) -> bool {
+    match object {
+        Object::Variable(symbol) => trace
+            .variables
+            .get(&symbol)
+            .is_some_and(|outer| !outer.variable.is_local() && given.variables.contains(&outer.variable.name)),
+        _ => !given.buffers.is_empty() && speller.pointer(object).is_some_and(|own| given.buffers.contains(&own.text)),
+    }
 }
 
 /// Leaves out what a block does before it jumps out of the loop, since no iteration follows that.
@@ -71,6 +85,29 @@ pub(crate) fn examine<'a, T>(
     naming: &Naming<'_, 'a>,
     of: LoopRef<'a>,
     profiled: Profiled,
+    given: &Given,
+    then: impl FnOnce(&Case<'_, 'a>) -> T,
+) -> Result<T, Obstacle> {
+    examine_to(naming, of, profiled, given, profiled.record().is_some() || *given != Given::default(), then)
+}
+
+/// As [`examine`], but follows all of the loop's code, whatever it meets.
+pub(crate) fn examine_whole<'a, T>(
+    naming: &Naming<'_, 'a>,
+    of: LoopRef<'a>,
+    profiled: Profiled,
+    given: &Given,
+    then: impl FnOnce(&Case<'_, 'a>) -> T,
+) -> Result<T, Obstacle> {
+    examine_to(naming, of, profiled, given, true, then)
+}
+
+fn examine_to<'a, T>(
+    naming: &Naming<'_, 'a>,
+    of: LoopRef<'a>,
+    profiled: Profiled,
+    given: &Given,
+    is_whole: bool,
     then: impl FnOnce(&Case<'_, 'a>) -> T,
 ) -> Result<T, Obstacle> {
     let (program, function) = (naming.program, naming.program.function(of.function));
@@ -84,12 +121,18 @@ pub(crate) fn examine<'a, T>(
         obstacle => obstacles.extend(obstacle),
     }
     let (header, has_form) = (header.ok(), obstacles.is_empty());
-    let depth = if profiled.record().is_some() && has_form { Depth::Whole } else { Depth::Further };
-    let mut trace =
-        trace(program, of.function, of.found, header, Premises { depth, is_moot: !has_form, ..Premises::default() });
+    let depth = if is_whole && has_form { Depth::Whole } else { Depth::Further };
+    let mut trace = trace(
+        program,
+        of.function,
+        of.found,
+        header,
+        Premises { depth, is_moot: !has_form, given: Some(given), per_thread: None },
+    );
     without_last_words(of, &jumps, &mut trace);
     let sharing = Sharing::default();
-    let mut case = Case { naming, of, profiled, header, trace: &trace, sharing, obstacles, assurance: None, has_form };
+    let mut case =
+        Case { naming, of, profiled, given, header, trace: &trace, sharing, obstacles, assurance: None, has_form };
     case.weigh();
     Ok(then(&case))
 }
@@ -101,6 +144,24 @@ impl<'t, 'a> Case<'t, 'a> {
 
     pub fn unit(&self) -> &'a Unit {
         self.program().unit(self.of.function.unit)
+    }
+
+    pub fn speller(&self) -> Speller<'t, 'a> {
+        Speller::new(self.program(), self.of.function, self.of.found, self.trace)
+    }
+
+    pub fn classify(&self, hopeful: bool) -> Sharing<'t, 'a> {
+        classify(self.program(), self.of, self.header, self.trace, hopeful, &|object| {
+            is_given(self.given, &self.speller(), self.trace, object)
+        })
+    }
+
+    /// Whether a profiled run made an access.
+    pub fn has_run(&self, access: &Access) -> bool {
+        let evidence = self.profiled.record().and_then(|record| record.evidence.as_ref());
+        evidence.is_some_and(|seen| {
+            access.calls.iter().chain([&access.anchor]).all(|&at| seen.reached.contains(&self.naming.site(self.of, at)))
+        })
     }
 
     fn witness(&self) -> Witness<'t, 'a> {
@@ -139,14 +200,17 @@ impl<'t, 'a> Case<'t, 'a> {
     fn weigh(&mut self) {
         let (program, trace) = (self.program(), self.trace);
         let certain = trace.incidents.iter().filter(|incident| incident.event.is_certain());
-        self.obstacles.extend(certain.map(|incident| Obstacle::Incident(incident.clone().into())));
+        let (failures, certain): (Vec<_>, Vec<_>) = certain
+            .map(|incident| Obstacle::Incident(incident.clone().into()))
+            .partition(|one| matches!(one.event(), Some(Event::Fails(_))));
+        self.obstacles.extend(certain);
         if !trace.cut_short {
-            self.sharing = classify(program, self.of, self.header, trace, false);
+            self.sharing = self.classify(false);
         }
         let is_moot = !self.obstacles.is_empty() || trace.cut_short;
         let (mut rest, mut assurance) = self.remainder(&self.sharing, is_moot);
         if self.sharing.remedy_in_doubt && self.profiled.record().is_some() && !is_moot {
-            let hopeful = classify(program, self.of, self.header, trace, true);
+            let hopeful = self.classify(true);
             let better = self.remainder(&hopeful, false);
             if better.0.is_empty() {
                 (self.sharing, (rest, assurance)) = (hopeful, better);
@@ -157,7 +221,7 @@ impl<'t, 'a> Case<'t, 'a> {
             Obstacle::Conflict(one.conflict.conflict(program, &trace.atoms, &name).into())
         });
         let at = rest.iter().take_while(|obstacle| obstacle.is_certain()).count();
-        rest.splice(at..at, accumulated);
+        rest.splice(at..at, accumulated.chain(failures));
         self.obstacles.extend(rest);
         self.assurance = assurance;
     }
@@ -177,6 +241,7 @@ impl<'t, 'a> Case<'t, 'a> {
             shares: shares.clone(),
             atomics: atomics.clone(),
             lazy: lazy.clone(),
+            given: self.given.clone().into(),
             assumed: self.assurance.iter().flat_map(|assurance| assurance.claims.clone()).collect(),
             ..Parallelisation::default()
         }
@@ -219,6 +284,14 @@ impl<'t, 'a> Case<'t, 'a> {
             trip_count: self.trace.trip_count.and_then(|count| count.try_into().ok()).filter(|_| self.has_form),
             triangular: self.has_form && self.trace.triangular,
             has_directives: self.trace.has_directives,
+            pointees: self.trace.pointees.as_slice().into(),
+            globals: self
+                .trace
+                .variables
+                .values()
+                .filter(|outer| !outer.variable.is_local() && self.obstacles.is_empty())
+                .map(|outer| outer.variable.name)
+                .collect(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use parlens_syntax::{Name, TokenRange};
 
 use super::claim::Claim;
+use crate::dependence::given::Given;
 use crate::dependence::trace::Object;
 use crate::facts::operator::Operator;
 
@@ -53,6 +54,13 @@ pub(crate) struct Parallelisation {
     pub keeps_static: bool,
     /// What the profiled runs have vouched for.
     pub assumed: Vec<Claim>,
+    /// What it was traced under.
+    pub given: Box<Given>,
+    /// The tests of its `if` clause.
+    pub conditions: Vec<String>,
+    /// Those that test all that it assumes, and those that ask for enough work.
+    pub tests_overlap: Vec<String>,
+    pub tests_size: Option<String>,
 }
 
 impl Share {

@@ -7,8 +7,8 @@ use parlens_profile::{CarriedDependence, DependenceKind, Evidence, LoopRecord, S
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::claim::{Assurance, Gap};
+use super::operands::{apart_pairs, pair_names};
 use super::sharing::{Doubt, Excuse, Question, Sharing};
-use super::watch::{apart_pairs, pair_names};
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::overlap::Distance;
 use crate::dependence::trace::{Access, Trace};
@@ -162,7 +162,9 @@ impl Witness<'_, '_> {
             Assurance { claims, iterations: evidence.iterations, by_allocation: apart >= evidence.executions };
         if assurance.by_allocation {
             return Ok(assurance);
-        } else if !self.naming.covers_constants(self.of, &record.key) {
+        } else if !self.naming.covers_constants(self.of, &record.key)
+            || !(self.trace.pointees.is_empty() || Naming::covers_targets(&record.key))
+        {
             return Err(Gap::UnknownConstants);
         } else if evidence.watched + apart < evidence.executions {
             return Err(Gap::PartlyChecked);

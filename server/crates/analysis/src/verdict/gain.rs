@@ -39,6 +39,8 @@ pub(crate) struct Work {
     /// The operations of the whole run; 0 for a guess.
     run: f64,
     uneven: bool,
+    /// The iterations of its longest execution.
+    longest: f64,
 }
 
 impl Work {
@@ -52,13 +54,14 @@ impl Work {
                 operations,
                 run: record.run_operations.max(1) as f64,
                 uneven: record.unevenness() > 0.35,
+                longest: record.most_iterations as f64,
             };
         }
         let numeric = Node::Stmt(of.stmt).any_expr(&|expr| expr.ty.is_floating());
         let trips = ruling.trip_count.map_or(if numeric { NUMERIC_TRIPS } else { OTHER_TRIPS }, |count| count as f64);
         let each = cost::iteration_operations(of.found) as f64
             + nested_operations(program, of.function.unit, Node::Stmt(&of.found.body), 0);
-        Work { executions: 1.0, trips, operations: trips * each, run: 0.0, uneven: ruling.triangular }
+        Work { executions: 1.0, trips, operations: trips * each, run: 0.0, uneven: ruling.triangular, longest: trips }
     }
 
     /// The operations that threads would save, if that is worth an edit.
@@ -75,6 +78,19 @@ impl Work {
         let cost = self.executions * (START_COST + copied) + updates * ATOMIC_COST;
         let gain = self.operations * (1.0 - busiest) - cost;
         (gain > cost && gain > self.run * LEAST_SAVING).then_some(gain)
+    }
+
+    /// For a loop that is called with both small and large sizes: the iterations up to which threads do not pay, and
+    /// the least work that lies in longer calls.
+    pub fn long_calls(&self) -> Option<(u64, Work)> {
+        let (iterations, spread) = (self.executions * self.trips, 4.0);
+        let each = self.operations / iterations.max(1.0);
+        let least = (spread * START_COST / each.max(1.0)).max(1.0).log2().ceil().exp2();
+        let is_mixed = self.longest >= spread * self.trips.max(least) && self.trips < spread * least;
+        let long = (iterations - self.executions * least).max(self.longest);
+        let executions = (long / self.longest).ceil();
+        is_mixed
+            .then_some((least as u64, Work { executions, trips: long / executions, operations: long * each, ..*self }))
     }
 
     /// The share of the run that a gain saves.

@@ -10,9 +10,9 @@ use parlens_syntax::types::{Length, Type, TypeKind};
 use super::claim::Claim;
 use super::clause::Clause;
 use super::obstacle::{Unprivate, WayOut};
-use super::sharing::{Classifier, Doubt, Excuse};
+use super::sharing::{Classifier, Doubt, Excuse, Scratch};
 use crate::dependence::overlap::{Dependence, Overlap};
-use crate::dependence::trace::{Access, ITERATION, Object, Variation};
+use crate::dependence::trace::{Access, ITERATION, Object, Trace, Variation};
 use crate::facts::alarm::STACK_ALLOWANCE;
 use crate::facts::ids::Symbol;
 
@@ -28,6 +28,19 @@ fn is_set_alike(accesses: &[&Access]) -> bool {
         !access.write || (access.control.variation <= Variation::Inner && access.expr.variable().is_some())
     }) && after.iter().all(|access| !access.write)
         && after.iter().all(|access| !is_exposed(access) || access.control.variation == Variation::Fixed)
+}
+
+/// Whether only a run can tell that a read has a write before it: data choose its subscripts, or an earlier pass of
+/// its inner loop may have made the write, as in an insertion sort.
+pub(crate) fn may_follow_write(trace: &Trace, read: &Access, all: &[&Access]) -> bool {
+    let is_beside = |write: &&Access| {
+        write.write
+            && write.offset != read.offset
+            && write.loops.first().is_some_and(|around| read.loops.first() == Some(around))
+    };
+    read.update.is_none()
+        && (trace.atoms.variation(&read.offset) >= Variation::Data
+            || (read.loops.len() > 1 && all.iter().any(is_beside)))
 }
 
 /// Whether `wanted` holds for a type, or for that of an element or member of it.
@@ -92,9 +105,46 @@ impl<'t, 'a> Classifier<'t, 'a> {
         Some(doubtful)
     }
 
+    fn is_written_alike(&self, accesses: &[&Access]) -> bool {
+        let varies = |write: &Access| {
+            write
+                .control
+                .variation
+                .max(self.trace.atoms.variation(&write.offset))
+                .max(self.trace.atoms.variation(&write.size))
+        };
+        accesses.iter().all(|access| !access.write || varies(access) <= Variation::Inner)
+    }
+
+    /// Takes an object for each thread's own, unless a value evidently passes through it from one iteration to the next.
+    pub(super) fn scratch(&mut self, object: Object, accesses: &[&'t Access<'a>]) -> bool {
+        let is_scalar = self.outer(object).is_some_and(|(_, outer)| outer.variable.ty.is_scalar());
+        let writes = Vec::from_iter(accesses.iter().copied().filter(|access| access.write));
+        let exposed = Vec::from_iter(accesses.iter().copied().filter(|access| !access.write && !access.covered));
+        let is_by_data = |read: &&Access| may_follow_write(self.trace, read, accesses);
+        let rest = Vec::from_iter(accesses.iter().copied().filter(|access| access.write || !is_by_data(access)));
+        let Some(mut doubtful) = self.doubtful_reads(&rest).filter(|_| !is_scalar || exposed.is_empty()) else {
+            return false;
+        };
+        if writes.iter().any(|write| write.offset.has(ITERATION)) {
+            return false;
+        }
+        doubtful.extend(exposed.iter().copied().filter(is_by_data));
+        self.excuse(accesses, Excuse::Reuse);
+        self.out.scratch.push(Scratch {
+            object,
+            is_exposed: !exposed.is_empty(),
+            is_written_alike: self.is_written_alike(accesses),
+        });
+        if !doubtful.is_empty() {
+            self.ask(Doubt::Covered, Claim::Covered(self.name(accesses[0]).into()), [doubtful, writes]);
+        }
+        true
+    }
+
     pub(super) fn privatise(&mut self, object: Object, accesses: &[&'t Access<'a>]) -> Result<(), Refusal> {
         let (symbol, outer) = self.outer(object).ok_or(None)?;
-        let (variable, atoms) = (outer.variable, &self.trace.atoms);
+        let variable = outer.variable;
         let (name, scalar) = (variable.name, variable.ty.is_scalar());
         let writes = || accesses.iter().filter(|access| access.write);
         let exposed = accesses.iter().any(|access| !access.write && !access.covered);
@@ -130,10 +180,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let doubtful = if scalar { Vec::new() } else { self.doubtful_reads(accesses).ok_or(None)? };
         let live = self.is_live(outer.id, !exposed);
         let always = self.trace.always_written.contains(&symbol);
-        let same_each_time = writes().all(|write| {
-            write.control.variation.max(atoms.variation(&write.offset)).max(atoms.variation(&write.size))
-                <= Variation::Inner
-        });
+        let same_each_time = self.is_written_alike(accesses);
         if live && has_part(unit, &variable.ty, &|ty| ty.qualifiers.constant) {
             return Err(Some(WayOut::Scratch(Some(Unprivate::ConstMember))));
         }

@@ -4,17 +4,21 @@
 
 use std::mem::discriminant;
 
-use parlens_syntax::{Name, Unit};
+use parlens_syntax::{Name, TokenRange, Unit};
 
+use super::case::is_given;
 use super::claim::{Claim, Gap};
 use super::clause::{Clause, Share};
 use super::obstacle::Obstacle;
-use super::sharing::{Sharing, classify};
+use super::sharing::{Sharing, by_object, classify};
 use crate::dependence::event::{Event, Incident};
-use crate::dependence::trace::{Depth, Premises, trace};
+use crate::dependence::given::Given;
+use crate::dependence::spelling::Speller;
+use crate::dependence::trace::{Depth, Object, Premises, trace};
 use crate::facts::header::Header;
 use crate::facts::identity::LoopRef;
-use crate::facts::openmp::Directive;
+use crate::facts::ids::UnitId;
+use crate::facts::openmp::{self, Directive};
 use crate::facts::program::{Program, Role};
 use crate::facts::shape::jumps;
 
@@ -26,6 +30,8 @@ pub(crate) enum Disproof {
     /// This variable lacks the clause that it needs, or has one that it must not have.
     Clause(Name),
     NoAtomic,
+    /// Nothing in the text makes this true.
+    Unfounded(String),
 }
 
 fn has_clause(directive: &Directive, share: &Share) -> bool {
@@ -68,24 +74,69 @@ fn is_enough(
     }
 }
 
+/// The `parallel` directive of a loop's own `for`, with the statements of its region that come before the loop.
+fn region<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<(Directive<'a>, TokenRange)> {
+    let around = openmp::constructs(program.unit(of.function.unit), &program.function(of.function).body);
+    let (parallel, stmt) = around
+        .into_iter()
+        .rfind(|(outer, stmt)| outer.is("parallel") && stmt.tokens.contains(of.found.tokens.start))?;
+    Some((parallel, TokenRange::new(stmt.tokens.start, of.found.tokens.start)))
+}
+
+/// Checks that the directive tests what is given, and that each thread has the memory that is given to be its own.
+fn is_founded(
+    program: &Program,
+    of: LoopRef,
+    (parallel, opening): &(Directive, TokenRange),
+    given: &Given,
+) -> Result<(), Disproof> {
+    let (unit, bare) = (program.unit(of.function.unit), |text: &str| text.replace(' ', ""));
+    let clause = String::from_iter(parallel.clause("if").into_iter().flatten().map(|token| token.text.as_str()));
+    let is_tested =
+        |test: &String| clause.split("&&").any(|own| [own, &format!("({own})")].contains(&bare(test).as_str()));
+    let is_per_thread = |name: &Name| {
+        let listed = |unit: UnitId| {
+            program
+                .unit(unit)
+                .variable_ids()
+                .any(|id| program.unit(unit).variable(id).name == *name && program.is_per_thread(unit, id))
+        };
+        program.units().any(listed)
+    };
+    let opening =
+        String::from_iter(unit.slice(*opening).iter().map(|token| token.text.trim_start_matches("__builtin_")));
+    let is_allocated = |pointer: &&String| opening.contains(&format!("{}=malloc(", bare(pointer)));
+    let lacking = given.tests().into_iter().find(|test| !is_tested(test));
+    let lacking = lacking.or_else(|| given.variables.iter().find(|name| !is_per_thread(name)).map(Name::to_string));
+    lacking
+        .or_else(|| given.buffers.iter().find(|own| !is_allocated(own)).cloned())
+        .map_or(Ok(()), |what| Err(Disproof::Unfounded(what)))
+}
+
 /// Proves the first of `loops` safe with its directive, given claims like `assumed`. The loops within it must follow it.
-pub(crate) fn prove<'a>(program: &Program<'a>, loops: &[LoopRef<'a>], assumed: &[Claim]) -> Result<(), Disproof> {
-    let outer = loops.first().ok_or(Disproof::NoDirective)?;
+pub(crate) fn prove<'a>(
+    program: &Program<'a>,
+    loops: &[LoopRef<'a>],
+    assumed: &[Claim],
+    given: &Given,
+) -> Result<(), Disproof> {
+    let outer = *loops.first().ok_or(Disproof::NoDirective)?;
     let (unit, body) = (program.unit(outer.function.unit), &program.function(outer.function).body);
-    let binds = |directive: &Directive| directive.is("simd") || (directive.is("parallel") && directive.is("for"));
+    let binds = |directive: &Directive| directive.is("simd") || directive.is("for");
     let directive = Directive::before(unit, outer.found.tokens.start).find(binds).ok_or(Disproof::NoDirective)?;
+    let mut opening = TokenRange::default();
+    if directive.is("for") {
+        let region = region(program, outer).ok_or(Disproof::NoDirective)?;
+        is_founded(program, outer, &region, given)?;
+        opening = region.1;
+    }
     for (level, &of) in loops.get(..directive.depth()).ok_or(Disproof::NoDirective)?.iter().enumerate() {
         let header = Header::of(unit, of.found).map_err(|form| Disproof::Obstacle(Obstacle::Form(form)))?;
         if let Some(jump) = jumps(of.found, body).first() {
             return Err(Disproof::Obstacle(Obstacle::of_jump(unit, jump)));
         }
-        let trace = trace(
-            program,
-            of.function,
-            of.found,
-            Some(header),
-            Premises { depth: Depth::Whole, ..Premises::default() },
-        );
+        let premises = Premises { depth: Depth::Whole, given: Some(given), ..Premises::default() };
+        let mut trace = trace(program, of.function, of.found, Some(header), premises);
         // A `fork` is in doubt wherever there is OpenMP, and so after any edit.
         let is_harmless = |one: &Incident| {
             matches!(one.event, Event::Ordered { atomic: true, .. } | Event::ThreadState { role: Role::Fork, .. })
@@ -93,8 +144,23 @@ pub(crate) fn prove<'a>(program: &Program<'a>, loops: &[LoopRef<'a>], assumed: &
         if let Some(incident) = trace.incidents.iter().chain(&trace.thread_state).find(|one| !is_harmless(one)) {
             return Err(Disproof::Obstacle(Obstacle::Incident(incident.clone().into())));
         }
+        // No other thread touches what a thread has to itself.
+        let speller = Speller::new(program, of.function, of.found, &trace);
+        let is_declared_within = |object: Object| matches!(object, Object::Variable(symbol) if trace.variables.get(&symbol).is_some_and(|own| own.variable.is_local() && opening.contains(own.variable.token)));
+        let own = Vec::from_iter(
+            by_object(&trace)
+                .into_keys()
+                .filter(|&object| is_declared_within(object) || is_given(given, &speller, &trace, object)),
+        );
+        trace.accesses.retain(|access| !own.contains(&access.object));
         let with = |hopeful| {
-            is_enough(unit, &directive, &classify(program, of, Some(header), &trace, hopeful), level == 0, assumed)
+            is_enough(
+                unit,
+                &directive,
+                &classify(program, of, Some(header), &trace, hopeful, &|_| false),
+                level == 0,
+                assumed,
+            )
         };
         with(false).or_else(|why| with(true).map_err(|_| why))?;
     }

@@ -121,7 +121,7 @@ impl<'a> Audit<'_, 'a> {
 
     fn races(&self, header: Header<'a>) -> Vec<Race> {
         let program = self.naming.program;
-        let sharing = classify(program, self.of, Some(header), self.trace, false);
+        let sharing = classify(program, self.of, Some(header), self.trace, false, &|_| false);
         let doubted =
             sharing.questions.iter().any(|question| matches!(question.doubt, Doubt::Covered | Doubt::ArraySize));
         let mut found = Vec::new();

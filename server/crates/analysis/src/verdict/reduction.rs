@@ -1,7 +1,7 @@
 //! When the updates of an object can be done apart and combined: as a reduction of a variable or an
 //! array section, through a local variable, or with `atomic`.
 
-use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::types::{Length, Type, TypeKind};
 use parlens_syntax::{Node, TokenKind, Unit};
 
@@ -12,6 +12,7 @@ use crate::algebra::Poly;
 use crate::dependence::conflict::Conflicts;
 use crate::dependence::trace::{Access, Object, Outer, Variation};
 use crate::facts::operator::Operator;
+use crate::facts::shape::{items, mentions, same};
 use crate::facts::source_text::admits_line_before;
 
 /// Each thread's copy of an array up to this many bytes costs next to nothing.
@@ -63,11 +64,6 @@ impl<'t, 'a> Classifier<'t, 'a> {
         Some(outer.variable.ty.wrap(self.definition(outer)?.constant()?))
     }
 
-    /// Whether an access is made in every iteration.
-    fn is_sure(access: &Access) -> bool {
-        !access.control.branched && access.control.variation == Variation::Fixed
-    }
-
     fn reduce(&mut self, object: Object, outer: Outer, clause: Clause, bytes: u64, accesses: &[&Access]) -> bool {
         self.share(object, outer, clause, bytes);
         self.excuse(accesses, Excuse::All);
@@ -81,7 +77,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let keeps_value = !matches!(operator, Operator::And | Operator::Or)
             || ty.kind == TypeKind::Bool
             || matches!(self.value_before(outer), Some(0 | 1))
-            || (self.trace.always_runs && accesses.iter().any(|access| access.write && Self::is_sure(access)));
+            || (self.trace.always_runs && accesses.iter().any(|access| access.write && access.control.is_sure()));
         let direct =
             accesses.iter().all(|access| access.lexical && access.expr.ty.kind == ty.kind) && !self.escapes(symbol);
         if !(direct && keeps_value) || matches!(operator, Operator::Set(_)) {
@@ -150,7 +146,10 @@ impl<'t, 'a> Classifier<'t, 'a> {
             None => self.pointer_section(object, accesses)?,
         };
         let row = outer.variable.ty.target()?;
-        let bytes = row.size(records)?.checked_mul(length).filter(|&bytes| bytes > 0 && bytes <= self.stack_left())?;
+        let bytes = row
+            .size(records)?
+            .checked_mul(length)
+            .filter(|&bytes| bytes > 0 && bytes <= self.stack_left().max(CHEAP_COPY))?;
         // clang 19 crashes on an array of `_Bool`.
         (row.innermost_element().kind == element.kind && element.kind != TypeKind::Bool).then_some(())?;
         if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
@@ -192,6 +191,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
                     .heap_sizes
                     .get(&site)
                     .filter(|_| definition.without_casts().anchor == site)?
+                    .constant()?
                     .checked_div(size)?
             }
             // A parameter's declared length is no promise, so every element must be seen to be used.
@@ -234,8 +234,9 @@ impl<'t, 'a> Classifier<'t, 'a> {
                         matches!(kind, ExprKind::Variable(_) | ExprKind::Int(_) | ExprKind::Member { arrow: false, .. })
                     }
                 };
-                let touch = match own.iter().any(|access| Self::is_sure(access)) {
+                let touch = match own.iter().any(|access| access.control.is_sure()) {
                     _ if !Node::Expr(own[0].expr).any_expr(&|part| !is_named(part)) => Touch::Always,
+                    _ if self.is_set_just_before(own[0].expr) => Touch::Always,
                     true if self.trace.always_runs => Touch::Always,
                     true => Touch::InEachIteration,
                     false => Touch::Perhaps,
@@ -253,6 +254,31 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let any = !found.is_empty();
         self.out.accumulators.extend(found);
         any
+    }
+
+    /// Whether an lvalue is assigned before the loop, with nothing between but stores of numbers that it does not name.
+    fn is_set_just_before(&self, lvalue: &Expr) -> bool {
+        fn stored(stmt: &Stmt) -> Option<&Expr> {
+            let StmtKind::Expr(Expr { kind: ExprKind::Assign { target, value, .. }, .. }) = &stmt.kind else {
+                return None;
+            };
+            let has_effect = |part: &Expr| part.assigned().is_some() || matches!(part.kind, ExprKind::Call { .. });
+            (!Node::Expr(value).any_expr(&has_effect)).then_some(target)
+        }
+        let is_apart = |target: &&Expr| {
+            target
+                .variable()
+                .is_some_and(|id| self.unit().variable(id).is_register() && !mentions(Node::Expr(lvalue), id))
+        };
+        Node::Stmt(&self.program.function(self.of.function).body).any_stmt(&|block| {
+            let Some(at) = items(block).iter().position(|stmt| std::ptr::eq(stmt, self.of.stmt)) else { return false };
+            items(block)[..at]
+                .iter()
+                .rev()
+                .map_while(stored)
+                .find(|target| !is_apart(target))
+                .is_some_and(|target| same(target, lvalue))
+        })
     }
 
     /// Whether an lvalue means the same before the loop.

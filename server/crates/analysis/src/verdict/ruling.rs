@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use parlens_syntax::Name;
+
 use super::claim::Assurance;
 use super::clause::Parallelisation;
 use super::obstacle::{Hindrance, Obstacle, WayOut};
+use crate::facts::ids::FunctionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -55,6 +58,10 @@ pub(crate) struct Ruling {
     pub triangular: bool,
     /// It holds or calls OpenMP code.
     pub has_directives: bool,
+    /// The functions that it calls through pointers.
+    pub pointees: Box<[FunctionId]>,
+    /// The variables with static storage that a loop names, if it can run on threads.
+    pub globals: Arc<[Name]>,
 }
 
 impl From<Obstacle> for Ruling {
@@ -68,6 +75,8 @@ impl From<Obstacle> for Ruling {
             trip_count: None,
             triangular: false,
             has_directives: false,
+            pointees: Box::default(),
+            globals: Arc::default(),
         }
     }
 }

@@ -17,6 +17,7 @@ use super::obstacle::{Hindrance, Obstacle, WayOut};
 use crate::dependence::alias::Aliasing;
 use crate::dependence::conflict::{Conflict, Conflicts, Pair, variable_of};
 use crate::dependence::overlap::{Dependence, Overlap};
+use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Object, Outer, Step, Trace, Variation};
 use crate::facts::alarm::Alarm;
 use crate::facts::header::Header;
@@ -35,6 +36,16 @@ pub(crate) struct Accumulator<'t, 'a> {
     pub conflict: Pair<'t, 'a>,
     pub declared: Option<Declared>,
     pub touch: Touch,
+}
+
+/// Memory of which each thread is given a copy, by other means than a clause.
+#[derive(Clone, Copy)]
+pub(crate) struct Scratch {
+    pub object: Object,
+    /// Some read is not known to follow the iteration's own write, so a copy must start as the original.
+    pub is_exposed: bool,
+    /// Every iteration writes the same bytes.
+    pub is_written_alike: bool,
 }
 
 /// When the loop is sure to touch an accumulator, which may not exist otherwise.
@@ -88,6 +99,8 @@ pub(crate) struct Sharing<'t, 'a> {
     pub obstacles: Vec<Obstacle>,
     /// What would remove the conflict on an object, where that shows in its accesses alone.
     pub ways_out: FxHashMap<Object, WayOut>,
+    /// The objects that are given to be each thread's own, and that can be.
+    pub scratch: Vec<Scratch>,
     /// The objects among `shares` whose reduction a compiler would get wrong.
     pub irreducible: Vec<Object>,
     /// The worst of the conflicts among `obstacles`.
@@ -124,6 +137,7 @@ pub(crate) fn classify<'t, 'a>(
     header: Option<Header<'a>>,
     trace: &'t Trace<'a>,
     hopeful: bool,
+    is_own: &dyn Fn(Object) -> bool,
 ) -> Sharing<'t, 'a> {
     let objects = by_object(trace);
     let mut classifier =
@@ -140,7 +154,9 @@ pub(crate) fn classify<'t, 'a>(
     }
     for (&object, accesses) in &objects {
         if Some(object) != index && accesses.iter().any(|access| access.write) {
-            classifier.object(object, accesses);
+            if !(is_own(object) && classifier.scratch(object, accesses)) {
+                classifier.object(object, accesses);
+            }
         }
     }
     if classifier.out.obstacles.is_empty() || objects.len() <= FEW_OBJECTS {
@@ -267,7 +283,9 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let name = self.name(first.earlier);
         if let Some(pair) = conflicts.telling().or(Some(first).filter(|_| is_scalar)) {
             // Scratch space that each iteration fills before it reads passes no value on.
-            let is_refilled = refusal.is_some() && !is_scalar && self.doubtful_reads(accesses).is_some();
+            let starts_with_store = self.outer(object).is_none() && accesses[0].write && accesses[0].update.is_none();
+            let is_refilled =
+                (refusal.is_some() || starts_with_store) && !is_scalar && self.doubtful_reads(accesses).is_some();
             let overwrites = |write: &&'t Access<'a>| {
                 is_refilled
                     && write.write
@@ -331,9 +349,10 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let Some((symbol, outer)) = self.outer(object).filter(|_| accesses.iter().all(|access| access.lexical)) else {
             return false;
         };
-        let Some(&step) = self.trace.linear.get(&symbol).filter(|_| !self.is_aliased(symbol)) else { return false };
+        let Some(step) = self.trace.linear.get(&symbol).filter(|_| !self.is_aliased(symbol)) else { return false };
         let values = |id| self.program.values_of_variable(self.of.function.unit, id).sure;
-        let (least, greatest) = match step {
+        let (least, greatest) = match *step {
+            Step::Spelled(..) => (0, 0),
             Step::Constant(step) => (step, step),
             Step::Variable(id) => values(id),
             Step::Trips { id, plus, factor } => (factor.min(0), (values(id).1 + plus).max(0).saturating_mul(factor)),
@@ -346,7 +365,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
             && self.header.is_some_and(|header| !is_wide(&self.unit().variable(header.index).ty))
             && !stays_small;
         let (suffix, cast) = if widens { ("L", "(long)") } else { ("", "") };
-        let step = match step {
+        let step = match *step {
+            Step::Spelled(_, ref text) => text.clone(),
             Step::Constant(step) => format!("{step}{suffix}"),
             Step::Variable(id) => format!("{cast}{}", self.unit().variable(id).name),
             Step::Trips { id, plus, factor } => {
@@ -381,7 +401,13 @@ impl<'t, 'a> Classifier<'t, 'a> {
                 let sides = [meets(own, other), meets(other, own)];
                 if let [Some(&a), Some(&b)] = [sides[0].first(), sides[1].first()] {
                     let (written, read) = if writes(&sides[0]) { (a, b) } else { (b, a) };
-                    let (written, read) = (self.name(written), self.name(read));
+                    let mut names = [written, read].map(|access| self.name(access));
+                    if names[0] == names[1] {
+                        let speller = Speller::new(self.program, self.of.function, self.of.found, self.trace);
+                        names = [written, read]
+                            .map(|one| speller.pointer(one.object).map_or_else(|| self.name(one), |own| own.text));
+                    }
+                    let [written, read] = names;
                     self.ask(Doubt::Overlap(*first, *second), Claim::Apart(written, read), sides);
                 }
             }

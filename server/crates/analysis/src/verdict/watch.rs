@@ -6,87 +6,11 @@
 use std::collections::BTreeSet;
 
 use parlens_profile::DependenceKind;
-use parlens_syntax::ir::{Stmt, VariableId};
-use parlens_syntax::{Node, Unit};
 
-use super::sharing::{Doubt, Excuse, Question, classify};
-use crate::dependence::trace::{Access, Object, Premises, Trace, trace};
-use crate::facts::header::Header;
-use crate::facts::identity::LoopRef;
-use crate::facts::program::Program;
-use crate::facts::shape::jumps;
-
-/// An address that instrumented code hands over when it enters a loop.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Operand {
-    pub variable: VariableId,
-    /// The variable's value, as opposed to its own address.
-    pub by_value: bool,
-}
-
-/// The addresses of a loop, in an order that depends on nothing but its text.
-pub fn operands(unit: &Unit, stmt: &Stmt) -> Vec<Operand> {
-    let mut found = Vec::new();
-    Node::Stmt(stmt).each_expr(&mut |expr| {
-        let Some(id) = expr.variable().filter(|&id| !stmt.tokens.contains(unit.variable(id).token)) else { return };
-        let variable = unit.variable(id);
-        let points_to_data = variable.ty.is_pointer()
-            && !variable.ty.qualifiers.atomic
-            && variable.ty.target().is_some_and(|target| !target.is_function());
-        for (by_value, wanted) in
-            [(true, points_to_data), (false, !variable.is_register() && !variable.ty.is_unknown())]
-        {
-            found.extend(Some(Operand { variable: id, by_value }).filter(|operand| wanted && !found.contains(operand)));
-        }
-    });
-    // The header's own declaration would hide a variable of the same name.
-    let declared = |id: VariableId| {
-        unit.variable_ids().any(|other| {
-            other != id
-                && stmt.tokens.contains(unit.variable(other).token)
-                && unit.variable(other).name == unit.variable(id).name
-        })
-    };
-    found.retain(|operand| !declared(operand.variable));
-    found
-}
-
-/// The pairs of operands that answer all of the questions by being apart, if there are such.
-pub(super) fn apart_pairs(
-    program: &Program,
-    of: LoopRef,
-    trace: &Trace,
-    questions: &[Question],
-) -> Option<Vec<[Operand; 2]>> {
-    let all = operands(program.unit(of.function.unit), of.stmt);
-    let operand = |object: Object, accesses: &[&Access]| {
-        // A pointer that is used backwards may point just past its object, at the next one.
-        let backwards =
-            |access: &&Access| access.offset.terms().all(|term| term.1 < 0) && access.offset.terms().next().is_some();
-        let operand = match object {
-            Object::Variable(symbol) => Operand {
-                variable: trace.variables.get(&symbol).filter(|outer| outer.unit == of.function.unit)?.id,
-                by_value: false,
-            },
-            _ => Operand { variable: *trace.handles.get(&object)?, by_value: true },
-        };
-        (all.contains(&operand) && !accesses.iter().any(backwards)).then_some(operand)
-    };
-    let pair = |question: &Question| match question.doubt {
-        Doubt::Overlap(first, second) => {
-            Some([operand(first, &question.sides[0])?, operand(second, &question.sides[1])?])
-        }
-        _ => None,
-    };
-    questions.iter().map(pair).collect()
-}
-
-pub(super) fn pair_names(unit: &Unit, pairs: &[[Operand; 2]]) -> BTreeSet<(String, String)> {
-    let name = |operand: Operand| {
-        format!("{}{}", if operand.by_value { "" } else { "&" }, unit.variable(operand.variable).name)
-    };
-    pairs.iter().map(|pair| pair.map(name)).map(|[a, b]| if a <= b { (a, b) } else { (b, a) }).collect()
-}
+use super::case::Case;
+use super::operands::{Operand, apart_pairs, operands, pair_names};
+use super::sharing::Excuse;
+use crate::dependence::event::Event;
 
 /// How to check a loop whose verdict depends on the run.
 #[derive(Clone, Debug, Default)]
@@ -100,23 +24,16 @@ pub struct Watch {
     pub pair_names: BTreeSet<(String, String)>,
 }
 
-/// `None` if no run can change the loop's verdict.
-pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
-    let (unit, function) = (program.unit(of.function.unit), program.function(of.function));
-    let header = Some(Header::of(unit, of.found).ok().filter(|_| jumps(of.found, &function.body).is_empty())?);
-    let trace = trace(program, of.function, of.found, header, Premises::default());
-    if !trace.incidents.is_empty() {
+/// `None` if no run can change what becomes of the loop.
+pub(crate) fn watch_of(case: &Case) -> Option<Watch> {
+    let (program, unit, of, trace, sharing) = (case.program(), case.unit(), case.of, case.trace, &case.sharing);
+    let is_open = case.has_form
+        && trace.incidents.iter().all(|one| matches!(one.event, Event::Fails(_)))
+        && sharing.obstacles.is_empty();
+    if !is_open || (sharing.questions.is_empty() && !sharing.remedy_in_doubt) {
         return None;
     }
-    let sharing = classify(program, of, header, &trace, false);
-    if !sharing.obstacles.is_empty() || (sharing.questions.is_empty() && !sharing.remedy_in_doubt) {
-        return None;
-    }
-    let tolerates = if sharing.questions.is_empty() {
-        classify(program, of, header, &trace, true).tolerates
-    } else {
-        sharing.tolerates
-    };
+    let tolerates = if sharing.questions.is_empty() { case.classify(true).tolerates } else { sharing.tolerates };
     let settled_by = match tolerates {
         _ if trace.has_directives => Vec::new(),
         None => DependenceKind::ALL.to_vec(),
@@ -124,7 +41,7 @@ pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
         Some(Excuse::All) => Vec::new(),
     };
     let pairs =
-        apart_pairs(program, of, &trace, &sharing.questions).filter(|_| !sharing.remedy_in_doubt).unwrap_or_default();
+        apart_pairs(program, of, trace, &sharing.questions).filter(|_| !sharing.remedy_in_doubt).unwrap_or_default();
     let all = operands(unit, of.stmt);
     let position = |operand: Operand| all.iter().position(|known| *known == operand).unwrap_or(usize::MAX);
     Some(Watch {

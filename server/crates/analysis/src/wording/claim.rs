@@ -65,7 +65,9 @@ pub(super) fn unanswered(all: &[Claim], gap: &Gap, home: &SourceFile) -> String 
         Gap::Unfollowed(what) => format!("and {what}; remove `.parlens/profile.json`, and profile a run without that"),
         Gap::NotReached => format!("and no profiled run reached it; {REACHING}"),
         Gap::OneIteration => "and no profiled run took it past one iteration; profile with a larger input".into(),
-        Gap::UnknownConstants => format!("and the profile does not say which constants it ran with; {AGAIN}"),
+        Gap::UnknownConstants => {
+            format!("and the profile does not say which constants it ran with, or which functions; {AGAIN}")
+        }
         Gap::PartlyChecked => {
             format!("which the profile did not check throughout; remove `.parlens/profile.json`, and {AGAIN}")
         }
@@ -112,6 +114,13 @@ pub(crate) fn caveats(parallel: &Parallelisation) -> String {
     }
     for Share { name, .. } in parallel.shares.iter().filter(|share| share.declared().is_some()) {
         caveats += &format!("; `{name}` also needs a `declare reduction`");
+    }
+    if !parallel.tests_overlap.is_empty() {
+        caveats +=
+            "; its `if` clause tests at run time that the pointers do not overlap, so it is safe for every input";
+    }
+    if parallel.tests_size.is_some() {
+        caveats += "; its `if` clause keeps short calls on one thread";
     }
     for (name, _) in &parallel.lazy {
         caveats += &format!("; `{name}` is set on first use, so it also needs C11's `_Atomic`");

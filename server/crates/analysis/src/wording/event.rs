@@ -3,7 +3,7 @@
 use parlens_syntax::{Name, Variance};
 
 use crate::dependence::event::{Event, HeaderPart, Limit, Unseen, Varying};
-use crate::facts::library::{HiddenState, listed};
+use crate::facts::library::{HiddenState, is_input};
 use crate::facts::program::Role;
 
 fn effect(state: HiddenState) -> &'static str {
@@ -73,6 +73,7 @@ pub(super) fn sentence(event: &Event, at: &str) -> String {
     match event {
         Event::Hidden(name, state) => format!("`{name}` ({at}) {}", effect(*state)),
         Event::Leaves(name) => format!("`{name}` ({at}) can leave it early"),
+        Event::Fails(name) => format!("`{name}` ({at}) ends the program, which two threads must not do at once"),
         Event::ThreadQuery(name) => format!("`{name}` ({at}) would give other results on threads"),
         Event::Lock(name) => format!("`{name}` ({at}) orders it with other threads"),
         Event::ThreadLocal(name) => format!("each thread has its own copy of `{name}` ({at}), with other values in it"),
@@ -124,12 +125,11 @@ pub(super) fn sentence(event: &Event, at: &str) -> String {
 
 /// Its stable id, and the name or the expression that it is about.
 pub(super) fn kind(event: &Event) -> (&'static str, Option<&str>) {
-    const INPUT: &str = "scanf fscanf getc fgetc getchar gets fgets getline getdelim ungetc fread read pread recv getc_unlocked getchar_unlocked";
     match event {
-        Event::Hidden(name, HiddenState::Stream) => (if listed(INPUT, name) { "input" } else { "output" }, Some(name)),
+        Event::Hidden(name, HiddenState::Stream) => (if is_input(name) { "input" } else { "output" }, Some(name)),
         Event::Hidden(name, HiddenState::Random) => ("random", Some(name)),
         Event::Hidden(name, _) => ("hidden-state", Some(name)),
-        Event::Leaves(name) => ("exit", Some(name)),
+        Event::Leaves(name) | Event::Fails(name) => ("exit", Some(name)),
         Event::ThreadQuery(name) | Event::ThreadLocal(name) | Event::ThreadState { call: name, .. } => {
             ("thread-state", Some(name))
         }

@@ -23,6 +23,8 @@ pub struct ObstacleReport {
     /// The variable, function or expression that it is about.
     pub subject: Option<String>,
     pub message: String,
+    /// The message without its way out.
+    pub(crate) cause: String,
     /// It is known to be in the way, rather than not known to be harmless.
     pub certain: bool,
     pub locations: Vec<Related>,
@@ -294,6 +296,7 @@ impl ObstacleReport {
     /// For a reader who is looking at the file `home`.
     pub(crate) fn of(Hurdle { obstacle, way_out: advice, removed_by }: &Hurdle, home: &SourceFile) -> ObstacleReport {
         let ((kind, subject), mut message) = (kind(obstacle), why(obstacle, home));
+        let cause = message.clone();
         message.extend(advice.iter().map(|advice| format!("; {}", way_out(advice, subject.unwrap_or_default()))));
         let component = |distance: &Distance| match distance {
             Distance::Exactly(distance) => distance.to_string(),
@@ -305,6 +308,7 @@ impl ObstacleReport {
             kind,
             subject: subject.map(Into::into),
             message,
+            cause,
             certain: obstacle.is_certain(),
             locations: locations(obstacle),
             vector: obstacle.conflict().into_iter().flat_map(|conflict| &conflict.vector).map(component).collect(),
@@ -327,7 +331,10 @@ mod tests {
             let home = &naming.program.unit(of.function.unit).files[0];
             let report = |obstacle| ObstacleReport::of(&Hurdle { obstacle, way_out: None, removed_by: None }, home);
             Vec::from_iter(
-                examine(naming, of, Profiled::Never, |case| case.obstacles.clone()).unwrap().into_iter().map(report),
+                examine(naming, of, Profiled::Never, &Default::default(), |case| case.obstacles.clone())
+                    .unwrap()
+                    .into_iter()
+                    .map(report),
             )
         });
         let found =

@@ -23,7 +23,7 @@ const HOT: f64 = 0.1;
 type Pragma<'f> = Entry<'f, &'f LoopFinding>;
 
 pub(super) fn nested(a: &LoopFinding, b: &LoopFinding) -> bool {
-    std::ptr::eq(a, b) || a.encloses(b) || b.encloses(a)
+    std::ptr::eq(a, b) || a.encloses(b) || b.encloses(a) || a.clashes_with(b)
 }
 
 pub(super) fn facts(found: &LoopFinding) -> PragmaFacts {
@@ -98,6 +98,7 @@ pub(super) fn blocked(findings: &Findings, kept: &[&LoopFinding]) -> Vec<Loop> {
     let matters = |found: &&LoopFinding| {
         let served: f64 = kept.iter().filter(|inner| found.encloses(inner)).map(|inner| inner.share()).sum();
         found.verdict >= Verdict::Unknown
+            && found.prospect.is_none()
             && !found.already_parallel
             && found.share() >= HOT
             && served < found.share() / 2.0

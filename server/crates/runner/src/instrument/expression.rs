@@ -2,7 +2,7 @@
 //!
 //! Scalars whose address is never taken have no hooks: the source shows all of their accesses.
 
-use parlens_analysis::alarm;
+use parlens_analysis::{alarm, vector_access};
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::TypeKind;
@@ -211,6 +211,19 @@ impl Writer<'_> {
                 self.put(")");
             }
             self.put(")");
+        } else if let Some(access) = vector_access(expr).filter(|_| self.is_library(expr) && self.hooks != Hooks::Off) {
+            let parts = arguments.iter().enumerate().map(|(at, argument)| (argument.tokens, (at, argument))).collect();
+            self.splice(expr.tokens, parts, &|this, (at, argument)| {
+                if at != access.argument || makes_object(argument) {
+                    return this.value(argument);
+                }
+                let pointer = format!("__parlens_p{site}");
+                this.put(format!("({{ __auto_type {pointer} = ("));
+                this.value(argument);
+                let hook = this
+                    .hook(if access.write { "write" } else { "read" }, &format!("{pointer}, {}, {site}", access.bytes));
+                this.put(format!("); {hook}; {pointer}; }})"));
+            });
         } else if name.starts_with("__builtin_va_") {
             self.copy(expr.tokens.start, expr.tokens.end);
         } else if self.is_library(expr) || self.hooks == Hooks::Off {

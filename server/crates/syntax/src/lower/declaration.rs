@@ -8,7 +8,7 @@ use super::specifier::Specifiers;
 use crate::ir::{Declaration, Expr, ExprKind, Function, Stmt, Storage, Variable, VariableId};
 use crate::parse::{Goal, Parsed, Syntax, words};
 use crate::span::TokenRange;
-use crate::types::{Length, Qualifiers, Type, TypeKind};
+use crate::types::{Length, Qualifiers, Record, RecordId, Type, TypeKind};
 
 /// What a declarator declares.
 pub(super) struct Declared {
@@ -85,6 +85,22 @@ impl Lowering<'_> {
         declared.unwrap_or_else(|| plain(Type::UNKNOWN))
     }
 
+    /// A vector is taken for a struct without members, so it can be copied and passed, and nothing more is modelled.
+    fn vector(&mut self, element: &Type, places: [TokenRange; 2]) -> Option<Type> {
+        let lane = element.size(&[]).filter(|_| element.is_arithmetic())?;
+        let size = places.into_iter().flat_map(|place| self.slice(place).windows(4)).find_map(|words| {
+            let number = words[2].text.parse::<u64>().ok().filter(|_| words[3].is(")"))?;
+            match words[0].text.trim_matches('_') {
+                "vector_size" => Some(number),
+                "neon_vector_type" => number.checked_mul(lane),
+                _ => None,
+            }
+        });
+        let size = size.filter(|size| size.is_power_of_two())?;
+        self.out.records.push(Record { fields: Vec::new(), size: Some(size), alignment: size, approximate: false });
+        Some(Type { kind: TypeKind::Record(RecordId(self.out.records.len() as u32 - 1)), ..element.clone() })
+    }
+
     /// Declares what `node` declares, and returns the parts that run.
     pub(super) fn declaration(&mut self, node: Syntax) -> Option<Vec<Declaration>> {
         let specifier_tokens = node.field("type")?.tokens();
@@ -99,8 +115,10 @@ impl Lowering<'_> {
             let has = |names: &[&str]| self.has_attribute(own, names) || self.has_attribute(specifier_tokens, names);
             let has_cleanup = has(&["cleanup"]);
             let varies = specifiers.storage == "typedef" && self.tokens[token as usize].variance().is_some();
-            if varies || has(&["vector_size", "ext_vector_type", "mode", "alias"]) {
+            if varies || has(&["ext_vector_type", "mode", "alias"]) {
                 declared.ty = Type::UNKNOWN;
+            } else if has(&["vector_size", "neon_vector_type"]) {
+                declared.ty = self.vector(&declared.ty, [own, specifier_tokens]).unwrap_or(Type::UNKNOWN);
             }
             let lengths = std::mem::take(&mut declared.lengths);
             if specifiers.storage == "typedef" {

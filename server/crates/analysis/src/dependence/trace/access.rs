@@ -8,11 +8,11 @@ use parlens_syntax::types::RecordId;
 use parlens_syntax::{Name, TokenRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::value::{Atoms, Facts, Object, Slab, Variation};
+use super::value::{Atoms, Facts, Object, Slab, Switches, Variation};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::Incident;
 use crate::facts::alarm::Alarm;
-use crate::facts::ids::{Anchor, Symbol, UnitId};
+use crate::facts::ids::{Anchor, FunctionId, Symbol, UnitId};
 use crate::facts::program::Program;
 use crate::facts::update::Update;
 use crate::place::Spot;
@@ -26,6 +26,11 @@ pub(crate) struct Control {
 }
 
 impl Control {
+    /// Whether every iteration comes by here.
+    pub fn is_sure(self) -> bool {
+        !self.branched && self.variation == Variation::Fixed
+    }
+
     pub fn and(self, other: Control) -> Control {
         Control { variation: self.variation.max(other.variation), branched: self.branched || other.branched }
     }
@@ -69,6 +74,9 @@ pub(crate) struct Access<'a> {
     pub calls: Rc<[Anchor]>,
     /// The counters of the inner loops around it, outermost first.
     pub loops: Rc<[Atom]>,
+    pub switches: Switches,
+    /// It is part of the header.
+    pub in_header: bool,
     pub lexical: bool,
     /// A read of bytes that this iteration has surely written.
     pub covered: bool,
@@ -88,8 +96,10 @@ pub(crate) struct Outer<'a> {
 }
 
 /// The change that each iteration makes to an induction variable.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Step {
+    /// Any other amount, with its text.
+    Spelled(Poly, String),
     /// In elements, for a pointer.
     Constant(i128),
     Variable(VariableId),
@@ -99,6 +109,13 @@ pub(crate) enum Step {
         plus: i128,
         factor: i128,
     },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct View {
+    pub variable: VariableId,
+    pub object: Object,
+    pub is_at_start: bool,
 }
 
 #[derive(Default)]
@@ -114,8 +131,24 @@ pub(crate) struct Trace<'a> {
     pub entries: FxHashMap<Atom, VariableId>,
     /// The variable through which each object was first reached.
     pub handles: FxHashMap<Object, VariableId>,
-    /// The size of each `Object::Heap`, where it is a constant.
-    pub heap_sizes: FxHashMap<u32, i128>,
+    /// The size of each `Object::Heap`, where it is known.
+    pub heap_sizes: FxHashMap<u32, Poly>,
+    /// The pointer variables of the loop's function, with what they lead to when the loop is entered.
+    pub views: Vec<View>,
+    /// The objects that every iteration touches, each with whether the header does.
+    pub sure: FxHashMap<Object, bool>,
+    /// The objects whose address is stored, compared or freed, or given to a function that is not followed.
+    pub let_go: FxHashSet<Object>,
+    /// For each buffer that is given to be a thread's own, how many of its first bytes every iteration writes.
+    pub filled: FxHashMap<Object, Poly>,
+    /// The switches behind which each incident lies.
+    pub switched: Vec<(Anchor, Switches)>,
+    /// The calls through a pointer that were not followed, each with the pointer's value if it stays the same.
+    pub pointer_calls: Vec<(Anchor, Option<Atom>, &'a Expr)>,
+    /// The functions that were entered through a pointer.
+    pub pointees: Vec<FunctionId>,
+    /// It calls a vector intrinsic that touches memory.
+    pub has_vectors: bool,
     /// Variables whose address got into a pointer that the trace lost track of.
     pub lost: FxHashSet<Symbol>,
     /// Pointer variables that outlive the iteration, each with a variable whose address it is given.

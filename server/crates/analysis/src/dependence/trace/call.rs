@@ -10,8 +10,9 @@ use super::value::{Address, Meaning, Object, Value, Variation};
 use crate::algebra::Poly;
 use crate::dependence::event::{Event, Limit, Unseen};
 use crate::facts::alarm;
-use crate::facts::ids::{Callee, FunctionId};
-use crate::facts::library::{self, Effect, Extent, Touch};
+use crate::facts::ids::{Callee, FunctionId, UnitId};
+use crate::facts::intrinsics::{self, VectorAccess};
+use crate::facts::library::{self, Effect, Extent, HiddenState, Touch};
 
 const CALL_DEPTH_LIMIT: usize = 100;
 
@@ -33,16 +34,26 @@ fn has_other_effects(format: &str) -> bool {
 
 impl<'a> Tracer<'a, '_> {
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, arguments: &'a [Expr]) -> Value {
-        let target = self.value(callee);
-        let values = arguments.iter().map(|argument| self.value(argument)).collect();
-        if self.state.is_none() {
-            return Value::Other(Variation::Fixed);
-        }
-        let Value::Function(naming_unit, name) = target else {
-            let text = self.unit().text(callee.tokens);
-            self.meet(expr.tokens, Event::PointerCall(text));
-            return self.unknown(&expr.ty, Variation::Data);
+        let (target, was_failing) = (self.value(callee), self.failing);
+        self.failing |= self.is_last_call(expr);
+        let values: Vec<Value> = arguments.iter().map(|argument| self.value(argument)).collect();
+        let result = match target {
+            _ if self.state.is_none() => Value::Other(Variation::Fixed),
+            Value::Function(unit, name) => self.call_named(expr, unit, name, arguments, values),
+            pointer => self.call_through(expr, callee, &pointer, arguments, &values),
         };
+        self.failing = was_failing;
+        result
+    }
+
+    pub(super) fn call_named(
+        &mut self,
+        expr: &'a Expr,
+        naming_unit: UnitId,
+        name: Name,
+        arguments: &'a [Expr],
+        values: Vec<Value>,
+    ) -> Value {
         let call = Call { expr, name, arguments, values };
         let unseen = match self.program.callee(naming_unit, name) {
             Callee::Defined(id) => {
@@ -175,6 +186,7 @@ impl<'a> Tracer<'a, '_> {
                 // The true size of a packed struct is not known here.
                 if address.view.is_some() { self.out.atoms.fresh(Variation::Data).into() } else { size }
             }
+            Extent::Bytes(bytes) => i128::from(bytes).into(),
             Extent::Pointee => self.size_of(expr.ty.target().unwrap_or(&Type::UNKNOWN)),
             Extent::String => {
                 // A string that starts a row of an array ends within that row.
@@ -244,7 +256,11 @@ impl<'a> Tracer<'a, '_> {
         self.needs.calls_library = true;
         self.needs.sets_errno = self.needs.sets_errno.or(library::sets_errno(&name, effect).then_some(name));
         match effect {
-            Effect::Pure => {}
+            Effect::Pure => self.needs.computes_reals |= intrinsics::effect(&name).is_some(),
+            Effect::Vector(VectorAccess { argument, bytes, write }) => {
+                self.out.has_vectors = true;
+                variation = variation.max(self.touch(call, Touch { argument, extent: Extent::Bytes(bytes), write }));
+            }
             Effect::Identity => return call.values.first().cloned().unwrap_or(Value::Other(variation)),
             Effect::Memory(touches) => {
                 for &touch in touches {
@@ -287,20 +303,22 @@ impl<'a> Tracer<'a, '_> {
                     self.touch(call, Touch { argument: 0, extent: Extent::Pointee, write: true }).max(Variation::Data)
             }
             Effect::Reallocate | Effect::Free => {
+                call.values.iter().for_each(|block| self.let_go(block));
                 self.touch_anywhere(call, true);
                 return fresh;
             }
             Effect::Table => return Value::Pointer(Address::start_of(Object::Constant)),
             Effect::Abort => self.state = None,
+            Effect::Hidden(HiddenState::Stream | HiddenState::Other) if self.failing => {
+                variation = variation.max(Variation::Data)
+            }
             Effect::Hidden(state) => {
+                call.values.iter().for_each(|value| self.let_go(value));
                 let name = if name == "__errno_location" { "errno".into() } else { name };
                 self.meet(expr.tokens, Event::Hidden(name, state));
                 variation = variation.max(Variation::Data);
             }
-            Effect::Leave => {
-                self.meet(expr.tokens, Event::Leaves(name));
-                self.state = None;
-            }
+            Effect::Leave => self.leave(expr, name, call.values.first()),
             Effect::ThreadQuery => {
                 self.meet(expr.tokens, Event::ThreadQuery(name));
                 variation = Variation::Thread;

@@ -2,7 +2,7 @@
 
 use parlens_syntax::ir::{Expr, ExprKind, Storage, VariableId};
 
-use super::access::{Outer, Step};
+use super::access::{Outer, Step, View};
 use super::arithmetic::range_facts;
 use super::state::Slot;
 use super::tracer::Tracer;
@@ -22,6 +22,7 @@ impl<'a> Tracer<'a, '_> {
         let Some(&outer) = self.out.variables.get(&symbol) else { return Value::Other(Variation::Data) };
         let ty = &outer.variable.ty;
         let step = match self.known_linear.get(&symbol) {
+            Some(Step::Spelled(step, _)) => Some(step.clone()),
             Some(&Step::Constant(step)) => Some(step.into()),
             Some(&Step::Variable(id)) => {
                 let step = self.entry_value(self.program.symbol(self.function.unit, id), id);
@@ -79,10 +80,21 @@ impl<'a> Tracer<'a, '_> {
         {
             value = self.out_of_context(|this| this.convert(known, &definition.ty, &variable.ty));
         }
+        if matches!(variable.storage, Storage::Static | Storage::External)
+            && let Some(constant) =
+                self.program.constant_value(unit, id).filter(|_| !self.program.is_per_thread(unit, id))
+        {
+            value = Value::Int(constant.into());
+        }
         if unit == self.function.unit {
             self.out.entries.insert(atom, id);
             if let Value::Pointer(address) = &value {
                 self.out.handles.insert(address.object, id);
+                self.out.views.push(View {
+                    variable: id,
+                    object: address.object,
+                    is_at_start: address.offset == Poly::default(),
+                });
             }
         }
         self.entry_values.insert(symbol, value.clone());
@@ -153,10 +165,10 @@ impl<'a> Tracer<'a, '_> {
                 if self.program.target(self.function.unit, expr) == Some(Callee::Library(Effect::Allocate)) =>
             {
                 let sized = arguments.iter().skip(usize::from(expr.direct_call()?.0 == "aligned_alloc"));
-                let mut size = Some(1i128);
+                let mut size = Some(Poly::from(1));
                 for argument in sized {
-                    let factor = self.settled_value(argument).and_then(|value| self.integer(value).constant());
-                    size = size.zip(factor).and_then(|(size, factor)| size.checked_mul(factor));
+                    let factor = self.settled_value(argument).map(|value| self.subscript(value, &argument.ty));
+                    size = size.zip(factor).and_then(|(size, factor)| size.times(&factor));
                 }
                 self.out.heap_sizes.extend(size.map(|size| (expr.anchor, size)));
                 Some(Value::Pointer(Address::start_of(Object::Heap(expr.anchor))))

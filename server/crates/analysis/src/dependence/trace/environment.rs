@@ -9,6 +9,7 @@ use crate::algebra::Poly;
 use crate::dependence::event::{Event, Incident, Varying};
 use crate::facts::alarm::{Alarm, STACK_ALLOWANCE};
 use crate::facts::ids::Anchor;
+use crate::facts::openmp;
 use crate::facts::program::Role;
 use crate::place::Spot;
 
@@ -21,7 +22,12 @@ impl<'a> Tracer<'a, '_> {
         let unit = self.unit();
         let inside = TokenRange { start: tokens.start + 1, ..tokens };
         let is_active = |pragma: &&parlens_syntax::Pragma| {
-            pragma.is_openmp() && !pragma.tokens.get(1).is_some_and(|word| word.is("simd") || word.is("declare"))
+            pragma.is_openmp()
+                && !openmp::is_exit_guard(pragma)
+                && !pragma
+                    .tokens
+                    .get(1)
+                    .is_some_and(|word| word.is("simd") || word.is("declare") || word.is("threadprivate"))
         };
         self.out.has_directives |= unit.pragmas_within(inside).iter().any(|pragma| is_active(&pragma));
         if let Some(what) = &unit.dialect.unmodelled {

@@ -8,9 +8,10 @@ use super::access::Control;
 use super::inner_loop::Looping;
 use super::state::State;
 use super::tracer::Tracer;
-use super::value::{Address, Object, Value, Variation};
+use super::value::{Address, Atoms, Object, Switch, Value, Variation};
 use crate::algebra::Poly;
 use crate::dependence::event::{Event, Limit};
+use crate::dependence::given::compares;
 use crate::facts::shape::{items, same};
 use crate::facts::update::Matcher;
 
@@ -20,6 +21,27 @@ pub(super) struct Test {
     pub no: Option<State>,
     /// It only asks whether blocks that were just allocated are null.
     pub checks_allocation: bool,
+}
+
+const MOST_SWITCHES: usize = 16;
+
+/// A comparison as a switch, given its left side less its right.
+fn switch(op: BinaryOp, excess: &Poly) -> Option<Switch> {
+    let atom = excess.atoms().next()?;
+    let (slope, rest) = excess.split(atom);
+    match (slope.constant()?, rest.constant()?) {
+        (1, rest) => Some(Switch { atom, mask: None, op, value: -rest }),
+        (-1, value) => Some(Switch { atom, mask: None, op: op.mirrored(), value }),
+        _ => None,
+    }
+}
+
+/// What an index that steps by a power of 2 says of an unchanging value, by being equal to it.
+fn low_bits(atoms: &Atoms, excess: &Poly) -> Option<Switch> {
+    let (slope, rest) = excess.split(excess.atoms().find(|&atom| atoms.info(atom).is_counter)?);
+    let step = Some(slope.constant()?.abs()).filter(|step| *step > 1 && step.count_ones() == 1)?;
+    let own = switch(BinaryOp::Equal, &rest).filter(|_| atoms.variation(&rest) == Variation::Fixed)?;
+    Some(Switch { mask: Some(step - 1), value: own.value & (step - 1), ..own })
 }
 
 impl<'a> Tracer<'a, '_> {
@@ -339,8 +361,39 @@ impl<'a> Tracer<'a, '_> {
         if of_loop {
             variation = variation.min(Variation::Data);
         }
+        let excess = match (left, right) {
+            (Value::Int(left), Value::Int(right)) => Some(left - right),
+            (Value::Pointer(Address { object: Object::Pointee(atom), offset, null: None, .. }), Value::Int(null))
+                if [offset, null] == [&Poly::default(); 2] && matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) =>
+            {
+                Some((*atom).into())
+            }
+            _ => None,
+        };
         let side = |op: Option<BinaryOp>| {
+            let switch = op.zip(excess.as_ref()).filter(|_| !of_loop).and_then(|(op, excess)| match variation {
+                Variation::Fixed => switch(op, excess),
+                _ => low_bits(&self.out.atoms, excess).filter(|_| op == BinaryOp::Equal),
+            });
+            let is_decided = excess
+                .as_ref()
+                .and_then(Poly::constant)
+                .zip(op)
+                .filter(|_| !of_loop)
+                .map(|(excess, op)| compares(op, excess));
+            let is_ruled_out = |switch: Switch| {
+                let own = self.speller().condition(switch);
+                own.is_some_and(|own| self.given.conditions.iter().any(|given| given.excludes(&own)))
+            };
+            if is_decided == Some(false) || (!self.given.conditions.is_empty() && switch.is_some_and(is_ruled_out)) {
+                return None;
+            }
             let mut state = self.state.clone()?;
+            if is_decided == Some(true) {
+                return Some(state);
+            } else if switch.is_some() && state.switches.len() < MOST_SWITCHES {
+                state.switches = state.switches.iter().copied().chain(switch).collect();
+            }
             for fact in op.map(|op| self.comparison_facts(op, left, right)).unwrap_or_default() {
                 state.facts.add(fact);
             }

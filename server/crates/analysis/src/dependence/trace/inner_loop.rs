@@ -3,44 +3,19 @@
 //! Variables that step evenly become functions of a new counter; all else that the loop changes is
 //! forgotten. What every iteration writes is then added up over the counter's range.
 
-use std::collections::BTreeMap;
-
 use parlens_syntax::Node;
-use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, StmtKind, VariableId};
-use parlens_syntax::types::{Type, TypeKind};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, LoopKind, StmtKind};
+use parlens_syntax::types::Type;
 
 use super::access::Control;
+use super::changes::Changes;
+use super::induction::Induction;
 use super::state::{Slot, State};
 use super::tracer::{Pending, Tracer};
-use super::value::{ITERATION, Meaning, Object, Value, Variation};
+use super::value::{AT_LEAST_ZERO, ITERATION, Meaning, Object, Value, Variation};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::Event;
-use crate::facts::header::Stride;
-use crate::facts::shape::{Jump, continues, items, jumps, mentions};
-
-/// What the text of some code assigns.
-#[derive(Default)]
-pub(super) struct Changes {
-    /// For each variable, how many assignments there are, and whether all of them only step it.
-    assigned: BTreeMap<VariableId, (u32, bool)>,
-    /// It calls a function or stores through a pointer.
-    indirect: bool,
-}
-
-impl Changes {
-    pub fn of(nodes: &[Node]) -> Changes {
-        let mut changes = Changes::default();
-        let mut note = |expr: &Expr| match expr.assigned().map(Expr::variable) {
-            Some(Some(id)) => {
-                let (count, steps) = changes.assigned.entry(id).or_insert((0, true));
-                (*count, *steps) = (*count + 1, *steps && Stride::of(expr).is_some());
-            }
-            other => changes.indirect |= other.is_some() || matches!(expr.kind, ExprKind::Call { .. }),
-        };
-        nodes.iter().for_each(|node| node.each_expr(&mut note));
-        changes
-    }
-}
+use crate::facts::shape::{Jump, jumps, mentions};
 
 /// The counter's greatest value for which `fact` holds.
 pub(super) fn last_value(fact: &Poly, counter: Atom) -> Option<Poly> {
@@ -48,20 +23,6 @@ pub(super) fn last_value(fact: &Poly, counter: Atom) -> Option<Poly> {
     let step = Some(-slope.constant()?).filter(|&step| step > 0)?;
     let constant = rest.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1);
     Some(rest.plus(-constant).divided(step)?.plus(constant.div_euclid(step)))
-}
-
-/// The steps that run whenever `expr` does.
-fn sure_steps<'a>(expr: &'a Expr, found: &mut Vec<(VariableId, Stride<'a>)>) {
-    found.extend(Stride::of(expr));
-    match &expr.kind {
-        ExprKind::Conditional { condition, .. } => sure_steps(condition, found),
-        ExprKind::Binary(op, left, _) if op.is_logical() => sure_steps(left, found),
-        _ => Node::Expr(expr).children(&mut |child| {
-            if let Node::Expr(child) = child {
-                sure_steps(child, found);
-            }
-        }),
-    }
 }
 
 /// The loop whose condition is being tested.
@@ -78,9 +39,6 @@ impl Looping {
         Looping { counter: None, ..self }
     }
 }
-
-/// A variable that steps evenly: its value before the loop, and its step.
-type Induction = (VariableId, Value, Poly);
 
 impl<'a> Tracer<'a, '_> {
     /// The operands of a loop's test, if its index is known to reach the bound without wrapping.
@@ -130,7 +88,7 @@ impl<'a> Tracer<'a, '_> {
         Some((left.0.clone(), self.exact_value(bound, &common)))
     }
 
-    fn changes_indirectly(&self, slot: Slot) -> bool {
+    pub(super) fn changes_indirectly(&self, slot: Slot) -> bool {
         matches!(slot, Slot::Outer(symbol) if self.known_written.get(&Object::Variable(symbol)).is_some_and(|written| written.indirectly))
     }
 
@@ -144,6 +102,7 @@ impl<'a> Tracer<'a, '_> {
             let old = self.held(slot);
             let variation =
                 old.as_ref().map_or(Variation::Data, |old| self.out.atoms.value_variation(old).max(Variation::Data));
+            let variation = if changes.alike.contains(&id) { Variation::Inner } else { variation };
             let new = match old {
                 Some(Value::Pointer(address)) if only_steps => Value::Pointer(self.anywhere_in(&address, variation)),
                 old => {
@@ -168,62 +127,6 @@ impl<'a> Tracer<'a, '_> {
                 self.set(Slot::Outer(symbol), new);
             }
         }
-    }
-
-    fn inductions_of(&mut self, found: &'a Loop, changes: &Changes) -> Vec<Induction> {
-        let mut steps = Vec::new();
-        found.condition.iter().chain(&found.step).for_each(|expr| sure_steps(expr, &mut steps));
-        let body = Node::Stmt(&found.body);
-        if !continues(body) && !body.any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Label(..))) {
-            for stmt in items(&found.body) {
-                match &stmt.kind {
-                    StmtKind::Expr(expr) => sure_steps(expr, &mut steps),
-                    StmtKind::Declare(all) => all
-                        .iter()
-                        .filter_map(|one| one.initializer.as_ref())
-                        .for_each(|value| sure_steps(value, &mut steps)),
-                    _ => {}
-                }
-            }
-        }
-        steps.into_iter().filter_map(|(id, stride)| self.induction(id, stride, found, changes)).collect()
-    }
-
-    fn induction(&mut self, id: VariableId, stride: Stride<'a>, found: &Loop, changes: &Changes) -> Option<Induction> {
-        let variable = self.unit().variable(id);
-        let counts = matches!(variable.ty.kind, TypeKind::Int { bytes: 4.., .. } | TypeKind::Pointer(_));
-        if !counts
-            || !self.is_followed(id)
-            || changes.assigned.get(&id)?.0 != 1
-            || found.body.tokens.contains(variable.token)
-        {
-            return None;
-        }
-        let mut steady = true;
-        let mut check = |part: &Expr| {
-            steady &= match part.kind {
-                ExprKind::Variable(other) => {
-                    let own = found.body.tokens.contains(self.unit().variable(other).token);
-                    let slot = self.is_followed(other).then(|| self.slot(other));
-                    !own && !changes.assigned.contains_key(&other)
-                        && slot.is_some_and(|slot| !self.changes_indirectly(slot))
-                }
-                ExprKind::Int(_) | ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Cast(_) => true,
-                _ => false,
-            };
-        };
-        stride.amount.into_iter().for_each(|amount| Node::Expr(amount).each_expr(&mut check));
-        let slot = self.slot(id);
-        if !steady || self.changes_indirectly(slot) {
-            return None;
-        }
-        // The step is evaluated again, and its reads are listed, when the walk reaches it.
-        let listed = self.out.accesses.len();
-        let amount = stride.amount.map_or(Value::Int(1.into()), |amount| self.value(amount));
-        self.out.accesses.truncate(listed);
-        let amount_ty = stride.amount.map_or(Type::INT, |amount| amount.ty.clone());
-        let amount = self.step_of(amount, &amount_ty, &variable.ty)?;
-        Some((id, self.held(slot)?, if stride.up { amount } else { -&amount }))
     }
 
     /// What adding a value of type `ty` adds to a variable. `None` if the sum is then cut down to fit it.
@@ -283,6 +186,7 @@ impl<'a> Tracer<'a, '_> {
         let parts = found.condition.iter().chain(&found.step).map(Node::Expr).chain([Node::Stmt(&found.body)]);
         let changes = Changes::of(&parts.collect::<Vec<_>>());
         let inductions = self.inductions_of(found, &changes);
+        let changes = Changes { alike: self.alike(found, &changes, leaves_early), ..changes };
         let counter = self.out.atoms.counter(if escapes { Variation::Data } else { Variation::Inner });
         let around = self.loops.clone();
         self.loops = around.iter().copied().chain([counter]).collect();
@@ -299,7 +203,13 @@ impl<'a> Tracer<'a, '_> {
         if let Some(condition) = &found.condition {
             let is_alone = !matches!(condition.kind, ExprKind::Binary(op, ..) if op.is_logical());
             let counter = Some(counter).filter(|_| found.kind != LoopKind::Do);
+            self.is_sure = is_alone
+                && counter.is_some()
+                && before.control.is_sure()
+                && !Node::Expr(condition)
+                    .any_expr(&|part| matches!(part.kind, ExprKind::Call { .. } | ExprKind::Conditional { .. }));
             let test = self.test(condition, Some(Looping { counter, is_plain: is_alone && !leaves_early }));
+            self.is_sure = false;
             (self.state, finished) = (test.yes, test.no);
         }
         let newest = self
@@ -333,7 +243,9 @@ impl<'a> Tracer<'a, '_> {
                 self.set_inductions(&inductions, &last.plus(1));
             } else if !stepped_by_test && self.out.atoms.variation(&last) == Variation::Fixed {
                 let is_index = |id| found.condition.iter().any(|test| mentions(Node::Expr(test), id));
-                let others: Vec<Induction> = inductions.into_iter().filter(|one| !is_index(one.0)).collect();
+                // An index that steps by more than 1 is mostly taken up by a loop over the remainder.
+                let is_wanted = |one: &Induction| !is_index(one.0) || one.2.constant().is_some_and(|step| step > 1);
+                let others: Vec<Induction> = inductions.into_iter().filter(is_wanted).collect();
                 if !others.is_empty() {
                     let trips = self.trip_count(last.plus(1));
                     self.set_inductions(&others, &trips);
@@ -344,7 +256,7 @@ impl<'a> Tracer<'a, '_> {
 
     /// The greater of 0 and a count that is the same in every iteration.
     pub(super) fn trip_count(&mut self, count: Poly) -> Poly {
-        let meaning = Meaning::Result("at least 0".into(), vec![count.clone()]);
+        let meaning = Meaning::Result(AT_LEAST_ZERO.into(), vec![count.clone()]);
         let atom = self.out.atoms.named(meaning, Variation::Fixed, |own| vec![own.clone(), own - &count]);
         self.trip_counts.push((atom, count));
         atom.into()
@@ -368,7 +280,7 @@ impl<'a> Tracer<'a, '_> {
             let (Some(span), Some(state)) = (slope.times(last), &mut self.state) else { continue };
             if steady && joins && (runs || overlap == Some(0)) {
                 let (start, end) = if descends { (&start + &span, end) } else { (start, &end + &span) };
-                state.cover(cover.symbol, start, end);
+                state.cover(cover.object, start, end);
             }
         }
     }

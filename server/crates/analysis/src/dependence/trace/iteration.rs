@@ -82,7 +82,11 @@ impl<'a> Tracer<'a, '_> {
     pub fn iteration(&mut self) {
         let (found, is_counted) = (self.traced, self.header.is_some());
         match (self.header, &found.condition) {
-            (Some(header), _) => self.enter_counted(header),
+            (Some(header), _) => {
+                self.in_header = true;
+                self.enter_counted(header);
+                self.in_header = false;
+            }
             (None, Some(condition)) if found.kind != LoopKind::Do => drop(self.value(condition)),
             (None, _) => {}
         }
@@ -98,11 +102,16 @@ impl<'a> Tracer<'a, '_> {
         let last = if found.kind == LoopKind::Do { &found.condition } else { &found.step };
         last.iter().filter(|_| !is_counted).for_each(|last| self.effect(last, None));
         let Some(state) = &self.state else { return };
+        let from_start = state
+            .covered
+            .iter()
+            .filter(|cover| cover.start == Poly::default() && self.own_buffers.get(&cover.object) == Some(&true));
+        self.out.filled.extend(from_start.map(|cover| (cover.object, cover.end.clone())));
         for (&symbol, outer) in &self.out.variables {
             let size = outer.variable.ty.size(&self.program.unit(outer.unit).records);
-            if size
-                .is_some_and(|size| state.covers(symbol, &Poly::default(), &i128::from(size).into(), &self.out.atoms))
-            {
+            if size.is_some_and(|size| {
+                state.covers(Object::Variable(symbol), &Poly::default(), &i128::from(size).into(), &self.out.atoms)
+            }) {
                 self.out.always_written.insert(symbol);
             }
         }
@@ -146,7 +155,13 @@ impl<'a> Tracer<'a, '_> {
             };
             let step = (change.constant().map(|step| signed.wrap(step)).filter(|&step| step != 0).map(Step::Constant))
                 .or_else(|| variable(&change).map(Step::Variable))
-                .or_else(|| self.trip_counts.iter().find_map(trips));
+                .or_else(|| self.trip_counts.iter().find_map(trips)).or_else(|| {
+        let speller = self.speller();
+        let text = speller.number(&change).filter(|_| change.constant().is_none() && !speller.needs_iteration.get())?;
+        // OpenMP reads the step once, and the name of a variable that the loop changes would not do.
+        let is_changed = |atom| matches!(self.out.atoms.meaning(atom), Some(&Meaning::Entry(own)) if self.written.contains_key(&Object::Variable(own)));
+        (!change.atoms().any(is_changed) && self.out.atoms.variation(&change) == Variation::Fixed).then(|| Step::Spelled(change.clone(), text))
+    });
             found.extend(step.map(|step| (symbol, step)));
         }
         found

@@ -83,7 +83,7 @@ impl<'a> Tracer<'a, '_> {
             };
         }
         let variable = self.unit().variable(id);
-        if self.program.is_per_thread(self.frame.function.unit, id) {
+        if self.program.is_per_thread(self.frame.function.unit, id) && !self.given.variables.contains(&variable.name) {
             let name = variable.name;
             self.meet(expr.tokens, Event::ThreadLocal(name));
             return Place::Memory(Address::start_of(Object::Pointee(self.out.atoms.fresh(Variation::Thread))).into());
@@ -230,11 +230,34 @@ impl<'a> Tracer<'a, '_> {
         region
     }
 
+    fn is_systems(&self, symbol: Symbol) -> bool {
+        self.out
+            .variables
+            .get(&symbol)
+            .is_some_and(|outer| self.program.unit(outer.unit).token(outer.variable.token).system)
+    }
+
+    fn is_own_buffer(&mut self, object: Object) -> bool {
+        if self.given.buffers.is_empty() || self.out.atoms.object_variation(object) != Variation::Fixed {
+            return false;
+        }
+        let known = self.own_buffers.get(&object).copied();
+        let is_own = known.unwrap_or_else(|| {
+            self.speller().pointer(object).is_some_and(|own| self.given.buffers.contains(&own.text))
+        });
+        *self.own_buffers.entry(object).or_insert(is_own)
+    }
+
     /// Lists an access of `size` bytes. `token` names its site.
     pub(super) fn record(&mut self, region: &Region, size: Poly, write: bool, expr: &'a Expr, token: u32) {
         let anchor = self.anchor(token);
         let Address { object, offset, lexical, within, bounds, row, view, .. } = region.address.clone();
         let view = view.or(self.view_of(&expr.ty));
+        // What a failing run prints may be out of date.
+        if self.failing && !write && !matches!(object, Object::Variable(symbol) if !self.is_systems(symbol)) {
+            return;
+        }
+        let is_buffer = self.is_own_buffer(object);
         let Some(state) = &mut self.state else { return };
         if matches!(object, Object::Fresh | Object::Constant) {
             self.out.fresh_sites.insert(anchor);
@@ -251,27 +274,27 @@ impl<'a> Tracer<'a, '_> {
         };
         let slab = region.slab.clone().or_else(|| Some(row.as_ref().filter(holds)?.slab.clone()));
         let mut covered = false;
-        if let Object::Variable(symbol) = object {
-            let size = self
-                .out
-                .variables
-                .get(&symbol)
-                .and_then(|outer| outer.variable.ty.size(&self.program.unit(outer.unit).records));
+        if matches!(object, Object::Pointee(_) | Object::Heap(_)) && (self.is_sure || state.control.is_sure()) {
+            *self.out.sure.entry(object).or_default() |= self.in_header;
+        }
+        if is_buffer || matches!(object, Object::Variable(_)) {
+            let outer = if let Object::Variable(symbol) = object { self.out.variables.get(&symbol) } else { None };
+            let size = outer.and_then(|outer| outer.variable.ty.size(&self.program.unit(outer.unit).records));
             let all_written = || {
                 size.is_some_and(|size| {
-                    state.covers(symbol, &Poly::default(), &i128::from(size).into(), &self.out.atoms)
+                    state.covers(object, &Poly::default(), &i128::from(size).into(), &self.out.atoms)
                 })
             };
             covered = !write
                 && self.known_written.contains_key(&object)
-                && (all_written() || state.covers_within(symbol, &offset, &end, &bounds, &self.out.atoms));
+                && (all_written() || state.covers_within(object, &offset, &end, &bounds, &self.out.atoms));
             // A store may overwrite the terminator, and the string then goes on into what was there before.
             let is_string = |end: &Poly| end.atoms().any(|atom| self.out.atoms.info(atom).is_string_length);
             if write && !is_string(&end) {
-                state.covered.retain(|cover| cover.symbol != symbol || !is_string(&cover.end));
+                state.covered.retain(|cover| cover.object != object || !is_string(&cover.end));
             }
             if write && region.whole.is_none() && !offset.has(ITERATION) {
-                state.cover(symbol, offset.clone(), end.clone());
+                state.cover(object, offset.clone(), end.clone());
             }
         }
         if write {
@@ -306,6 +329,8 @@ impl<'a> Tracer<'a, '_> {
             anchor,
             calls: self.frame.calls.clone(),
             loops: self.loops.clone(),
+            switches: state.switches.clone(),
+            in_header: self.in_header,
             lexical,
             covered,
             control: state.control,
@@ -396,6 +421,7 @@ impl<'a> Tracer<'a, '_> {
         self.access(region, true, expr);
         match (self.scalar_at(region, &expr.ty), &value) {
             (Some((symbol, true)), _) => {
+                self.let_go(&value);
                 if let Value::Pointer(Address { object: Object::Variable(target), .. }) = value {
                     self.out.holders.insert((symbol, target));
                 }

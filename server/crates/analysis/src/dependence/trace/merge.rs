@@ -11,8 +11,15 @@ use crate::facts::interval::hull;
 impl Tracer<'_, '_> {
     /// Notes that a pointer into an object is no longer followed.
     pub(super) fn lose(&mut self, value: &Value) {
+        self.let_go(value);
         if let Value::Pointer(Address { object: Object::Variable(symbol), .. }) = value {
             self.out.lost.insert(*symbol);
+        }
+    }
+
+    pub(super) fn let_go(&mut self, value: &Value) {
+        if let Value::Pointer(address) = value {
+            self.out.let_go.insert(address.object);
         }
     }
 
@@ -92,7 +99,7 @@ impl Tracer<'_, '_> {
         }
         let holds = |state: &State, cover: &Rc<Cover>| {
             state.covered.iter().any(|own| Rc::ptr_eq(own, cover))
-                || state.covers(cover.symbol, &cover.start, &cover.end, &self.out.atoms)
+                || state.covers(cover.object, &cover.start, &cover.end, &self.out.atoms)
         };
         let mut covered: Vec<Rc<Cover>> = first.covered.iter().filter(|cover| holds(&second, cover)).cloned().collect();
         for cover in &second.covered {
@@ -100,12 +107,18 @@ impl Tracer<'_, '_> {
                 covered.push(cover.clone());
             }
         }
+        let shared = first.switches.iter().zip(&*second.switches).take_while(|(a, b)| a == b).count();
+        let switches = match [&first.switches, &second.switches].into_iter().find(|own| own.len() == shared) {
+            Some(own) => own.clone(),
+            None => first.switches[..shared].into(),
+        };
         Some(State {
             values,
             facts: first.facts.shared(&second.facts),
             covered,
             control,
             locks: first.locks.max(second.locks),
+            switches,
         })
     }
 

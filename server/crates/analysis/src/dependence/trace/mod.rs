@@ -7,14 +7,18 @@
 mod access;
 mod arithmetic;
 mod call;
+mod changes;
+mod ending;
 mod entry;
 mod environment;
 mod expression;
+mod induction;
 mod inner_loop;
 mod iteration;
 mod machine;
 mod memory;
 mod merge;
+mod pointer_call;
 mod state;
 mod statement;
 mod tracer;
@@ -28,15 +32,16 @@ use parlens_syntax::ir::Loop;
 use rustc_hash::FxHashMap;
 
 use super::event::{Incident, Limit};
+use super::given::Given;
 use crate::facts::header::Header;
 use crate::facts::ids::FunctionId;
 use crate::facts::program::Program;
 use state::State;
 use tracer::{AFTERTHOUGHT, Exits, Frame, Tracer};
 
-pub(crate) use access::{Access, Outer, Protection, Step, Trace};
+pub(crate) use access::{Access, Outer, Protection, Step, Trace, View};
 pub(crate) use tracer::{Depth, Premises};
-pub(crate) use value::{AtomInfo, Atoms, ITERATION, Object, Variation};
+pub(crate) use value::{AT_LEAST_ZERO, AtomInfo, Atoms, ITERATION, Meaning, Object, Switch, Switches, Variation};
 
 /// The expressions that one pass may evaluate.
 const BUDGET: usize = 150_000;
@@ -51,6 +56,7 @@ pub(crate) fn trace<'a>(
     let (mut written, mut linear) = (FxHashMap::default(), BTreeMap::new());
     let (mut atoms, mut first_certain) = (Atoms::default(), None::<Incident>);
     atoms.counter(Variation::Iteration);
+    let nothing = Given::default();
     let redeclares = program.unit(function.unit).slice(traced.tokens).iter().any(|token| token.is("extern"));
     for pass in 0.. {
         let mut tracer = Tracer {
@@ -60,6 +66,11 @@ pub(crate) fn trace<'a>(
             header,
             per_thread: premises.per_thread,
             depth: premises.depth,
+            given: premises.given.unwrap_or(&nothing),
+            failing: false,
+            in_header: false,
+            is_sure: false,
+            own_buffers: FxHashMap::default(),
             loops: Rc::new([]),
             known_written: &written,
             known_linear: &linear,

@@ -5,6 +5,7 @@ use parlens_syntax::types::{Length, Type, TypeKind};
 use parlens_syntax::{Name, Node, TokenRange};
 
 use super::access::{Control, Protection};
+use super::changes::Changes;
 use super::state::{Slot, State};
 use super::tracer::Tracer;
 use super::value::{Value, Variation};
@@ -13,7 +14,7 @@ use crate::facts::alarm;
 use crate::facts::header::initialisation;
 use crate::facts::ids::Callee;
 use crate::facts::library::Effect;
-use crate::facts::openmp::Directive;
+use crate::facts::openmp::{self, Directive};
 use crate::facts::shape::items;
 
 impl<'a> Tracer<'a, '_> {
@@ -40,7 +41,7 @@ impl<'a> Tracer<'a, '_> {
         }
         let outer = self.protection;
         for directive in Directive::before(self.unit(), stmt.tokens.start) {
-            self.out.has_directives |= directive.words != ["simd"];
+            self.out.has_directives |= directive.words != ["simd"] && !openmp::is_exit_guard(directive.pragma);
             if directive.is("critical") {
                 let name = directive.clause("critical").and_then(<[_]>::first);
                 self.protection = Protection::Critical(name.map(|name| name.text).unwrap_or_default());
@@ -122,6 +123,12 @@ impl<'a> Tracer<'a, '_> {
 
     fn block(&mut self, mut rest: &'a [Stmt]) {
         while !rest.is_empty() {
+            if let Some(count) = (!self.failing).then(|| self.last_words(rest)).flatten() {
+                self.failing = true;
+                rest.split_off(..count).into_iter().flatten().for_each(|stmt| self.statement(stmt));
+                self.failing = false;
+                continue;
+            }
             let update = self.matcher().through_temporary(rest).filter(|update| !update.operator.branches());
             let own;
             (own, rest) = rest.split_at(if update.is_some() { 2 } else { 1 });
@@ -218,7 +225,7 @@ impl<'a> Tracer<'a, '_> {
                 control: entry.control.and(Control { variation: Variation::Data, branched: true }),
                 ..entry
             });
-            self.forget_changed(&super::inner_loop::Changes::of(&[Node::Stmt(body)]));
+            self.forget_changed(&Changes::of(&[Node::Stmt(body)]));
         }
     }
 }

@@ -13,6 +13,8 @@ use super::state::State;
 use super::value::{Object, Value};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::{Event, Incident, Limit, unread};
+use crate::dependence::given::Given;
+use crate::dependence::spelling::Speller;
 use crate::facts::header::Header;
 use crate::facts::ids::{Anchor, FunctionId, Symbol};
 use crate::facts::interval::Interval;
@@ -35,6 +37,7 @@ pub(crate) enum Depth {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Premises<'p> {
     pub depth: Depth,
+    pub given: Option<&'p Given>,
     /// The loop is known beforehand not to be safe as it is written.
     pub is_moot: bool,
     /// For the audit of an existing pragma: the variables whose value differs between threads.
@@ -88,6 +91,14 @@ pub(super) struct Tracer<'a, 'p> {
     pub header: Option<Header<'a>>,
     pub is_moot: bool,
     pub depth: Depth,
+    pub given: &'p Given,
+    /// Whether each object that was met is among the given buffers.
+    pub own_buffers: FxHashMap<Object, bool>,
+    /// The program can only end with a failure from here.
+    pub failing: bool,
+    pub in_header: bool,
+    /// What is being evaluated is so in every iteration, although it is within an inner loop.
+    pub is_sure: bool,
     /// The counters of the inner loops that are being walked.
     pub loops: Rc<[Atom]>,
     /// For the audit of an existing pragma: the variables whose value differs between threads.
@@ -142,10 +153,12 @@ impl<'a> Tracer<'a, '_> {
         let (unit, anchor, is_certain) = (self.unit(), self.anchor(tokens.start), event.is_certain());
         self.out.incomplete |= !is_certain;
         match self.depth {
+            _ if matches!(event, Event::Fails(_)) => {}
             Depth::NoFurther if is_certain => (self.budget, self.state) = (0, None),
             Depth::Whole if is_certain => {}
             _ => self.budget = self.budget.min(AFTERTHOUGHT),
         }
+        self.out.switched.extend(self.state.as_ref().map(|state| (anchor, state.switches.clone())));
         if self.out.incidents.iter().any(|known| known.anchor == anchor && known.event == event) {
             return;
         }
@@ -160,6 +173,10 @@ impl<'a> Tracer<'a, '_> {
         let unread = if event.may_lack_header() { unread(unit) } else { Vec::new() };
         let origin = self.frame.calls.first().unwrap_or(&anchor).token;
         self.out.incidents.push(Incident { event, spot: Some(spot), anchor, origin, unread });
+    }
+
+    pub fn speller(&self) -> Speller<'_, 'a> {
+        Speller::new(self.program, self.function, self.traced, &self.out)
     }
 
     pub fn give_up(&mut self, limit: Limit) {

@@ -11,6 +11,7 @@ use parlens_syntax::{Node, TokenRange};
 use super::access::{Access, UpdateSite};
 use super::tracer::Tracer;
 use super::value::Object;
+use crate::algebra::Poly;
 use crate::facts::ids::Callee;
 use crate::facts::library::Effect;
 use crate::facts::update::Update;
@@ -24,7 +25,7 @@ impl<'a> Tracer<'a, '_> {
                 .variables
                 .get(&symbol)
                 .and_then(|outer| outer.variable.ty.size(&self.program.unit(outer.unit).records).map(i128::from)),
-            Object::Heap(site) => self.out.heap_sizes.get(&site).copied(),
+            Object::Heap(site) => self.out.heap_sizes.get(&site).and_then(Poly::constant),
             _ => None,
         };
         let end = &access.offset + &access.size;

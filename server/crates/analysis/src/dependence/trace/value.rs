@@ -195,6 +195,10 @@ impl Atoms {
         }
     }
 
+    pub fn meaning(&self, atom: Atom) -> Option<&Meaning> {
+        self.by_meaning.iter().find(|known| *known.1 == atom).map(|known| known.0)
+    }
+
     pub fn info(&self, atom: Atom) -> &AtomInfo {
         &self.infos[atom.0 as usize - 1]
     }
@@ -322,3 +326,19 @@ impl Facts {
 
 /// The iteration's number, from 0.
 pub(crate) const ITERATION: Atom = Atom(1);
+
+/// The name of the [`Meaning::Result`] that is the greater of 0 and its argument.
+pub(crate) const AT_LEAST_ZERO: &str = "at least 0";
+
+/// A test of an unchanging value against a constant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Switch {
+    pub atom: Atom,
+    /// The low bits that are compared, if not all are.
+    pub mask: Option<i128>,
+    pub op: BinaryOp,
+    pub value: i128,
+}
+
+/// The switches that hold at some point of the trace, outermost first.
+pub(crate) type Switches = Rc<[Switch]>;

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use parlens_syntax::Node;
-use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
+use parlens_syntax::types::Type;
+use parlens_syntax::{Intrinsic, Name, Node, TokenRange};
 
-use super::kept::{Ancestry, CallSite, Calls, Opening};
+use super::kept::{Ancestry, CallSite, Calls, Opening, Question};
 use super::{Program, thread_state};
+use crate::facts::function_set::FunctionSet;
 use crate::facts::ids::{Callee, FunctionId, UnitId};
 use crate::facts::library::{Effect, HiddenState};
 
@@ -25,11 +27,10 @@ impl<'a> Program<'a> {
     fn find_calls(&self, unit: UnitId, holder: Option<FunctionId>, node: Node<'a>, calls: &mut Calls<'a>) {
         if let Node::Expr(expr) = node {
             match (&expr.kind, holder) {
-                (&ExprKind::Function(name), _) => {
-                    if let Callee::Defined(id) = self.callee(unit, name) {
-                        calls.taken.insert(id);
-                    }
-                }
+                (&ExprKind::Function(name), _) => match self.callee(unit, name) {
+                    Callee::Defined(id) => _ = calls.taken.insert(id),
+                    _ => calls.foreign.push((unit, name)),
+                },
                 (ExprKind::Call { arguments, .. }, Some(holder)) => {
                     let opening = self.opening(unit, expr);
                     calls.open.extend((opening != Opening::Nothing).then_some(((holder, expr), opening)));
@@ -64,6 +65,85 @@ impl<'a> Program<'a> {
             }
             calls
         })
+    }
+
+    /// Whether a call surely does not come back.
+    pub(crate) fn never_returns(&self, from: FunctionId, call: &Expr, depth: u32) -> bool {
+        let Some((name, _)) = call.direct_call() else { return false };
+        match self.callee(from.unit, name) {
+            Callee::Library(Effect::Abort) => true,
+            Callee::Library(Effect::Leave) => !name.ends_with("setjmp"),
+            Callee::Defined(id) if depth < 4 => {
+                let body = &self.function(id).body;
+                let StmtKind::Block(items) = &body.kind else { return false };
+                let last = items.last().map(|last| &last.kind);
+                matches!(last, Some(StmtKind::Expr(last)) if Intrinsic::of(last).is_none() && self.never_returns(id, last, depth + 1))
+                    && !Node::Stmt(body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Return(_)))
+            }
+            _ => Intrinsic::named(&name) == Some(Intrinsic::Restart),
+        }
+    }
+
+    /// Whether a function could be called with these arguments and this result.
+    fn suits(&self, id: FunctionId, call: &Expr) -> bool {
+        let (ExprKind::Call { arguments, .. }, function, unit) = (&call.kind, self.function(id), self.unit(id.unit))
+        else {
+            return false;
+        };
+        let head = unit.slice(TokenRange::new(function.tokens.start, function.body.tokens.start));
+        let differ =
+            |a: &Type, b: &Type| (a.is_floating() && b.decayed().is_pointer()) || (b.is_floating() && a.is_pointer());
+        let is_variadic = function.parameters.len() < arguments.len() && head.iter().any(|token| token.is("..."));
+        (function.parameters.len() == arguments.len() || is_variadic || function.parameters.is_empty())
+            && function.result.is_floating() == call.ty.is_floating()
+            && !function.parameters.iter().zip(arguments).any(|(&own, given)| differ(&unit.variable(own).ty, &given.ty))
+    }
+
+    /// The functions that a call through a pointer may run: those whose address is taken and whose type suits.
+    /// Only with [`Program::has_all_targets`] is there no other.
+    pub(crate) fn pointer_targets(&self, unit: UnitId, call: &Expr) -> Vec<(UnitId, Name)> {
+        self.note(Question::Taken);
+        let own =
+            self.calls().taken.iter().filter(|&id| self.suits(id, call)).map(|id| (id.unit, self.function(id).name));
+        let mut all =
+            Vec::from_iter(own.chain(self.calls().foreign.iter().copied()).filter(|one| self.may_link(one.0, unit)));
+        all.dedup();
+        all
+    }
+
+    pub(crate) fn has_all_targets(&self, unit: UnitId) -> bool {
+        self.is_complete(unit) && !self.may_name(|name| name.starts_with("dl") && name.ends_with("sym"))
+    }
+
+    /// All that a pointer may lead to, with what that calls, if the code under `node` calls through one.
+    pub(crate) fn behind_pointers(&self, unit: UnitId, node: Node<'a>) -> FunctionSet {
+        let (mut found, callees) = (FunctionSet::default(), self.reachable(unit, node));
+        let is_indirect = |expr: &Expr| matches!(expr.kind, ExprKind::Call { .. }) && expr.direct_call().is_none();
+        if node.any_expr(&is_indirect)
+            || self.calls().open.iter().any(|((holder, call), _)| callees.contains(holder) && is_indirect(call))
+        {
+            self.calls()
+                .taken
+                .iter()
+                .filter(|id| self.may_link(id.unit, unit))
+                .for_each(|id| found.add_all(&self.closure(id)));
+        }
+        found
+    }
+
+    /// Whether a function runs only during the loop at these tokens of `holder`.
+    pub(crate) fn runs_only_within(&self, id: FunctionId, holder: FunctionId, tokens: TokenRange) -> bool {
+        let (mut waiting, mut seen) = (vec![id], FunctionSet::default());
+        while let Some(id) = waiting.pop() {
+            let is_open = !self.function(id).is_static && !self.is_complete(id.unit);
+            if id == holder || is_open || self.calls().taken.contains(&id) || self.calls_of(id).is_empty() {
+                return false;
+            }
+            let outside =
+                self.calls_of(id).iter().filter(|(caller, call)| *caller != holder || !tokens.contains(call.anchor));
+            waiting.extend(outside.map(|site| site.0).filter(|&caller| seen.insert(caller)));
+        }
+        true
     }
 
     /// The calls that name a function.

@@ -1,10 +1,10 @@
 //! Where the address of each variable can go: nowhere, into some functions' parameters, or anywhere.
 //!
 //! The analysis ignores control flow. An address that is used in any way other than to reach its
-//! object, or as the argument of a known function, counts as stored.
+//! object, or as the argument of a known function, counts as stored. A parameter may be copied to a local pointer.
 
 use parlens_syntax::Node;
-use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, Storage};
+use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, Storage, VariableId};
 use parlens_syntax::types::TypeKind;
 use rustc_hash::FxHashSet;
 
@@ -45,11 +45,13 @@ impl Program<'_> {
         while let Some(source) = waiting.pop() {
             for &fate in self.uses().fates.get(&source).into_iter().flatten() {
                 reach.stored |= fate == Fate::Stored;
-                if let Fate::Passed(function, parameter) = fate
-                    && seen.insert(parameter)
-                {
+                if let Fate::Passed(function, _) = fate {
                     reach.parameters_of.insert(function);
-                    waiting.push(Source::Parameter(parameter));
+                }
+                if let Fate::Passed(_, holder) | Fate::Copied(holder) = fate
+                    && seen.insert(holder)
+                {
+                    waiting.push(Source::Parameter(holder));
                 }
             }
         }
@@ -75,13 +77,14 @@ struct Finder<'a, 'p> {
 
 impl Finder<'_, '_> {
     fn note(&mut self, source: Source, fate: Fate) {
+        let fate = if matches!((source, fate), (Source::Address(_), Fate::Copied(_))) { Fate::Stored } else { fate };
         if fate != Fate::Consumed {
             let fates = self.uses.fates.entry(source).or_default();
             fates.extend(Some(fate).filter(|fate| !fates.contains(fate)));
         }
     }
 
-    fn name(&mut self, id: parlens_syntax::ir::VariableId) -> Symbol {
+    fn name(&mut self, id: VariableId) -> Symbol {
         let symbol = self.program.symbol(self.unit, id);
         if let Some(function) = self.function.filter(|_| !self.program.unit(self.unit).variable(id).is_local()) {
             let users = self.uses.users.entry(symbol).or_default();
@@ -94,11 +97,30 @@ impl Finder<'_, '_> {
         if let StmtKind::Unreadable(_, named) = &stmt.kind {
             named.iter().for_each(|&id| self.anything(id));
         }
-        let keeps = matches!(stmt.kind, StmtKind::Return(_) | StmtKind::Declare(_));
+        if let StmtKind::Declare(all) = &stmt.kind {
+            for one in all {
+                one.lengths.iter().for_each(|length| self.value(length, Fate::Stored));
+                one.initializer.iter().for_each(|value| self.value(value, self.fate_in(one.variable)));
+            }
+            return;
+        }
+        let keeps = matches!(stmt.kind, StmtKind::Return(_));
         self.children(Node::Stmt(stmt), if keeps { Fate::Stored } else { Fate::Consumed });
     }
 
-    fn anything(&mut self, id: parlens_syntax::ir::VariableId) {
+    fn is_local_pointer(&self, id: VariableId) -> bool {
+        let variable = self.program.unit(self.unit).variable(id);
+        variable.is_register() && variable.ty.is_pointer()
+    }
+
+    /// What becomes of a value that is assigned to a variable, or to anything else.
+    fn fate_in(&self, target: Option<VariableId>) -> Fate {
+        target
+            .filter(|&id| self.is_local_pointer(id))
+            .map_or(Fate::Stored, |id| Fate::Copied(self.program.symbol(self.unit, id)))
+    }
+
+    fn anything(&mut self, id: VariableId) {
         let symbol = self.name(id);
         self.uses.unreadable.insert(symbol);
         self.note(Source::Address(symbol), Fate::Stored);
@@ -144,7 +166,8 @@ impl Finder<'_, '_> {
             _ if expr.ty.is_array() => self.place(expr, fate),
             &ExprKind::Variable(id) => {
                 let symbol = self.name(id);
-                if self.program.unit(self.unit).variable(id).storage == Storage::Parameter {
+                if self.program.unit(self.unit).variable(id).storage == Storage::Parameter || self.is_local_pointer(id)
+                {
                     self.note(Source::Parameter(symbol), fate);
                 }
             }
@@ -157,7 +180,7 @@ impl Finder<'_, '_> {
             ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Step { .. } => self.children(node, Fate::Consumed),
             ExprKind::Assign { target, value, .. } => {
                 self.value(target, fate);
-                self.value(value, Fate::Stored);
+                self.value(value, self.fate_in(target.variable()));
             }
             ExprKind::Comma(first, second) => {
                 self.value(first, Fate::Consumed);
@@ -192,13 +215,19 @@ impl Finder<'_, '_> {
                 None => Fate::Stored,
             },
             // `strtol` stores a pointer into its first argument.
-            Some(Callee::Library(Effect::Memory(_)))
+            Some(Callee::Library(Effect::Memory(_) | Effect::Vector(_)))
                 if call.direct_call().is_some_and(|call| call.0.starts_with("strto")) =>
             {
                 Fate::Stored
             }
-            Some(Callee::Library(Effect::Memory(_) | Effect::Identity | Effect::Hidden(HiddenState::Stream))) => {
-                if call.ty.is_pointer() { result } else { Fate::Consumed }
+            Some(Callee::Library(
+                Effect::Memory(_) | Effect::Vector(_) | Effect::Identity | Effect::Hidden(HiddenState::Stream),
+            )) => {
+                if call.ty.is_pointer() {
+                    result
+                } else {
+                    Fate::Consumed
+                }
             }
             Some(Callee::Library(
                 Effect::Pure | Effect::Format | Effect::Free | Effect::AllocateInto | Effect::Abort,

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use parlens_syntax::TokenRange;
 use parlens_syntax::flow::NodeId;
 use parlens_syntax::ir::{Expr, VariableId};
+use parlens_syntax::{Name, TokenRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::function_set::FunctionSet;
@@ -19,6 +19,8 @@ pub(super) struct Calls<'a> {
     pub by_name: FxHashMap<FunctionId, Vec<CallSite<'a>>>,
     /// The functions whose address is taken.
     pub taken: FunctionSet,
+    /// The other functions whose address is taken, each with a unit that does so.
+    pub foreign: Vec<(UnitId, Name)>,
     /// The calls that may run code which they do not name.
     pub open: Vec<(CallSite<'a>, Opening)>,
     /// The library calls that use state which each thread has for itself.
@@ -55,6 +57,8 @@ pub(super) enum Fate {
     Consumed,
     Stored,
     Passed(FunctionId, Symbol),
+    /// Given to a local pointer, which is followed as a parameter is.
+    Copied(Symbol),
 }
 
 #[derive(Default)]
@@ -96,6 +100,11 @@ pub(crate) enum Question {
     /// With the variable as its unit names it, whatever its linkage.
     Values(Symbol),
     IsComplete(UnitId),
+    /// Which functions have their address taken.
+    Taken,
+    Constant(UnitId, VariableId),
+    /// One that any edit may answer otherwise.
+    Everything,
     Dependant(Role, FunctionId),
     /// With the function that writes it, and the tokens there whose reads do not count.
     IsReadElsewhere(Symbol, FunctionId, TokenRange),

@@ -4,6 +4,7 @@
 
 mod calls;
 mod escape;
+mod globals;
 mod kept;
 mod liveness;
 mod question;
@@ -60,6 +61,7 @@ pub struct Program<'a> {
     settled_values: RefCell<FxHashMap<Symbol, Values>>,
     searched: RefCell<Searched<'a>>,
     wraps: bool,
+    constants: RefCell<FxHashMap<(UnitId, VariableId), Option<i128>>>,
     unseen: RefCell<FxHashMap<FunctionId, Rc<FxHashSet<Name>>>>,
     complete: RefCell<FxHashMap<UnitId, bool>>,
     thread_private: OnceCell<FxHashSet<Symbol>>,
@@ -88,6 +90,7 @@ impl<'a> Program<'a> {
             settled_values: RefCell::default(),
             searched: RefCell::default(),
             unseen: RefCell::default(),
+            constants: RefCell::default(),
             wraps: members.iter().any(|member| member.unit.dialect.wraps),
             complete: RefCell::default(),
             thread_private: OnceCell::new(),
@@ -101,6 +104,11 @@ impl<'a> Program<'a> {
 
     pub(crate) fn members(&self) -> &'a [Member] {
         self.members
+    }
+
+    /// Whether a profiled build compiled this unit.
+    pub(crate) fn is_built(&self, unit: UnitId) -> bool {
+        self.members[unit.0].linked_as.is_some()
     }
 
     /// Whether signed arithmetic wraps in some unit. Values pass between units, so it is then taken to in all.

@@ -44,6 +44,13 @@ impl Program<'_> {
             Question::Dependant(role, function) => self
                 .dependant(role, function)
                 .map_or(0, |(holder, call)| FxBuildHasher.hash_one((holder, self.unit(holder.unit).span(call.tokens)))),
+            Question::Taken => {
+                FxBuildHasher.hash_one((Vec::from_iter(self.calls().taken.iter()), &self.calls().foreign))
+            }
+            Question::Constant(unit, id) => FxBuildHasher.hash_one(self.constant_value(unit, id)),
+            Question::Everything => {
+                FxBuildHasher.hash_one(Vec::from_iter(self.members.iter().map(|member| member.unit.version())))
+            }
             Question::IsComplete(unit) => self.is_complete(unit).into(),
             Question::IsReadElsewhere(symbol, writer, ignored) => {
                 self.is_read_elsewhere(symbol, writer, ignored).into()

@@ -36,6 +36,8 @@ pub(super) fn role(unit: &Unit, call: &Expr) -> Option<Role> {
         | "_mm_getcsr"
         | "__builtin_ia32_ldmxcsr"
         | "__builtin_ia32_stmxcsr" => Role::FloatingPoint,
+        // The mask only says whether a fault ends the run.
+        name if name.ends_with("_EXCEPTION_MASK") => return None,
         name if name.starts_with("_MM_SET_") || name.starts_with("_MM_GET_") => Role::FloatingPoint,
         "uselocale" => Role::Locale,
         "fork" | "daemon" | "forkpty" => Role::Fork,

@@ -1,0 +1,182 @@
+//! Runs a loop on threads while the memory that it writes through one pointer is apart from what it reaches through others.
+//!
+//! The `if` clause compares the ranges, so the loop is right for every input. A loop that a profile has seen to be safe gets
+//! the test too. There is none if a range depends on data, or if more than four pairs would have to be compared.
+//!
+//! ## Before
+//!
+//! ```c
+//! void scale(int n, double *to, const double *from) {
+//!     for (int i = 0; i < n; i++)
+//!         to[i] = 2 * from[i];
+//! }
+//! ```
+//!
+//! ## After
+//!
+//! ```c
+//! void scale(int n, double *to, const double *from) {
+//!     #pragma omp parallel for if((unsigned long)to + 8L * n <= (unsigned long)from || (unsigned long)from + 8L * n <= (unsigned long)to)
+//!     for (int i = 0; i < n; i++)
+//!         to[i] = 2 * from[i];
+//! }
+//! ```
+//!
+//! ## Refused
+//!
+//! ```c
+//! void gather(int n, double *to, const double *from, const int *at) {
+//!     for (int i = 0; i < n; i++)
+//!         to[i] = from[at[i]]; /* its range is not known */
+//! }
+//! ```
+
+use std::collections::BTreeSet;
+
+use super::transformation::{Remedy, Transformation};
+use crate::algebra::{Atom, Poly};
+use crate::dependence::spelling::Speller;
+use crate::dependence::trace::{Access, Object, Step, Variation};
+use crate::rewrite::c_text::runs_at_all;
+use crate::rewrite::draft::Draft;
+use crate::rewrite::pragma::macro_in_clauses;
+use crate::verdict::case::Case;
+use crate::verdict::claim::{Claim, Gap};
+use crate::verdict::clause::Parallelisation;
+use crate::verdict::obstacle::Obstacle;
+use crate::verdict::sharing::Doubt;
+
+pub(super) const IT: Transformation = Transformation {
+    id: "test-overlap",
+    source: include_str!("test_overlap.rs"),
+    remedy: Some(Remedy { removes, suppose: None, write }),
+};
+
+const MOST_PAIRS: usize = 4;
+
+struct Ranges<'c, 't, 'a> {
+    case: &'c Case<'t, 'a>,
+    /// The values that must not be negative for the ranges to hold.
+    signs: BTreeSet<Atom>,
+}
+
+impl Ranges<'_, '_, '_> {
+    /// Whether a polynomial is never negative, provided that its atoms are not.
+    fn is_positive(&mut self, poly: &Poly) -> bool {
+        let atoms = &self.case.trace.atoms;
+        let holds = poly.terms().all(|term| term.1 > 0) && atoms.variation(poly) == Variation::Fixed;
+        self.signs.extend(poly.atoms().filter(|&atom| holds && !atoms.proves(&atom.into(), &Default::default())));
+        holds
+    }
+
+    /// The least or the greatest value of `poly` over the iterations in which an access is made.
+    fn extreme(&mut self, poly: Poly, greatest: bool, access: &Access) -> Option<Poly> {
+        let atoms = &self.case.trace.atoms;
+        let Some(counter) = poly.atoms().filter(|&atom| atoms.info(atom).is_counter).max() else { return Some(poly) };
+        let (slope, rest) = poly.split(counter);
+        let rises = if self.is_positive(&slope) { true } else { self.is_positive(&-&slope).then_some(false)? };
+        if rises != greatest {
+            return self.extreme(rest, greatest, access);
+        }
+        let last = atoms
+            .info(counter)
+            .last
+            .as_ref()
+            .filter(|last| !last.has(counter) && atoms.proves(&(*last - &counter.into()), &access.facts))?;
+        self.extreme(&rest + &slope.times(last)?, greatest, access)
+    }
+
+    /// The first of the bytes that some accesses touch, or the one after their last.
+    fn end(&mut self, accesses: &[&Access], greatest: bool) -> Option<Poly> {
+        let of = |access: &&Access| {
+            self.extreme(if greatest { &access.offset + &access.size } else { access.offset.clone() }, greatest, access)
+        };
+        let all = accesses.iter().map(of).collect::<Option<Vec<_>>>()?;
+        let beats = |own: &Poly, other: &Poly| if greatest { own - other } else { other - own };
+        let best = all.iter().find(|own| all.iter().all(|other| beats(own, other).terms().all(|term| term.1 > 0)))?;
+        all.iter().all(|other| self.is_positive(&beats(best, other))).then(|| best.clone())
+    }
+
+    fn spelled(&mut self, speller: &Speller, object: Object, accesses: &[&Access]) -> Option<[String; 2]> {
+        let start = match object {
+            Object::Variable(symbol) => Some(format!("&{}", speller.variable(symbol)?.text)),
+            _ => speller.pointer(object).map(|pointer| pointer.text),
+        };
+        let [Some(low), Some(high)] = [false, true].map(|greatest| {
+            let offset = match object {
+                Object::Variable(symbol) if greatest => {
+                    return Some(format!(
+                        "(unsigned long)(&{} + 1)",
+                        speller.variable(symbol).filter(|own| own.ty.size(&self.case.unit().records).is_some())?.text
+                    ));
+                }
+                Object::Variable(_) => Poly::default(),
+                _ => self.end(accesses, greatest)?,
+            };
+            let (start, number) = (start.as_ref()?, speller.number(&offset)?);
+            Some(match number.strip_prefix('-') {
+                _ if offset == Poly::default() => format!("(unsigned long){start}"),
+                Some(rest) => format!("(unsigned long){start} - {rest}"),
+                None => format!("(unsigned long){start} + {number}"),
+            })
+        }) else {
+            return None;
+        };
+        Some([low, high])
+    }
+}
+
+/// The tests that answer all of a loop's questions.
+fn tests(case: &Case) -> Option<Vec<String>> {
+    let (questions, speller) = (&case.sharing.questions, case.speller());
+    let (mut ranges, mut tests) = (Ranges { case, signs: BTreeSet::new() }, Vec::new());
+    (1..=MOST_PAIRS).contains(&questions.len()).then_some(())?;
+    let has_loaded_step = case.trace.linear.values().any(|step| matches!(step, Step::Spelled(..)));
+    for question in questions {
+        // On one thread too, OpenMP reads the header and a step once, and works on a copy of what has a clause.
+        let is_read_once = |access: &&Access| {
+            access.in_header
+                || (has_loaded_step
+                    && access.expr.ty.is_integer()
+                    && case.trace.atoms.variation(&access.offset) == Variation::Fixed)
+        };
+        let (Doubt::Overlap(first, second), false) =
+            (&question.doubt, question.strict || question.sides.iter().flatten().any(is_read_once))
+        else {
+            return None;
+        };
+        let ([a, a_end], [b, b_end]) = (
+            ranges.spelled(&speller, *first, &question.sides[0])?,
+            ranges.spelled(&speller, *second, &question.sides[1])?,
+        );
+        tests.push(format!("({a_end} <= {b} || {b_end} <= {a})"));
+    }
+    let signs = ranges
+        .signs
+        .iter()
+        .map(|&atom| Some(format!("{} >= 0", speller.atom(atom)?.text)))
+        .collect::<Option<Vec<_>>>()?;
+    let runs = if speller.needs_iteration.get() { Some(runs_at_all(case.unit(), case.header?)?) } else { None };
+    let tests = Vec::from_iter(runs.into_iter().chain(signs).chain(tests));
+    macro_in_clauses(case.unit(), &tests.concat(), case.of.found.tokens.start).is_none().then_some(tests)
+}
+
+/// Adds the tests to a loop whose pointers were in separate allocations in the profiled runs, and so will pass them.
+pub(super) fn harden(case: &Case, parallel: &mut Parallelisation) {
+    if case.assurance.as_ref().is_some_and(|assurance| assurance.by_allocation) {
+        parallel.tests_overlap = tests(case).unwrap_or_default();
+    }
+}
+
+fn removes(case: &Case, obstacle: &Obstacle) -> bool {
+    let is_open = |gap: &Gap| !matches!(gap, Gap::Moot | Gap::Refuted(_));
+    matches!(obstacle, Obstacle::Unanswered(claims, gap) if is_open(gap) && claims.iter().all(|claim| matches!(claim, Claim::Apart(..))))
+        && case.has_form
+}
+
+fn write(case: &Case, draft: &mut Draft) -> Option<()> {
+    draft.parallel.tests_overlap = tests(case)?;
+    draft.parallel.assumed = case.sharing.questions.iter().map(|question| question.claim.clone()).collect();
+    draft.steps.push("test that the pointers do not overlap".into());
+    Some(())
+}
