@@ -266,3 +266,60 @@ fn a_loop_that_waits_for_threads_is_not_called_hot() {
     assert!(text.contains("3 blocked") && !text.contains("pthread_"), "{text}");
     assert!(project.run("parlens check --all").ok().stdout.contains("`pthread_join`"));
 }
+
+#[test]
+fn new_random_numbers_need_leave_and_do_not_depend_on_the_threads() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nstatic int steps[2000];\n\nint main(void) {\n    long sum = 0;\n\
+        for (int i = 0; i < 2000; i++) while (rand() % 500) steps[i]++;\nfor (int i = 0; i < 2000; i++) sum += steps[i];\nprintf(\"%ld\", sum);\n}\n";
+    let project = Project::new(&[("a.c", source)]);
+    project.run("parlens profile a.c && parlens fix a.c").ok();
+    assert_eq!(project.read("a.c"), source);
+    assert_eq!(project.check("a.c")["diagnostics"][0]["fixes"][0]["needs"], "new-random-numbers");
+    project.run("parlens fix a.c:7").fails_with(&["--allow new-random-numbers"]);
+    project.run("parlens tune a.c --allow new-random-numbers").fails_with(&["--verify", "--tolerance"]);
+    project.run("parlens fix a.c --allow new-random-numbers && gcc -Wall -Wextra -Werror -fopenmp a.c -o a").ok();
+    let [one, five] = [1, 5].map(|threads| project.run(&format!("OMP_NUM_THREADS={threads} ./a")).ok().stdout);
+    assert!(project.read("a.c").contains("omp parallel for") && one == five, "{one} {five}");
+    assert!((900_000..1_100_000).contains(&one.parse().unwrap()), "{one}");
+}
+
+#[test]
+fn a_rewrite_keeps_comments_layout_and_standard_and_adds_no_warning() {
+    let source = "#include <stdio.h>\r\nstatic long cost(int n)\r\n{\r\n\tlong sum = 0;\r\n\twhile (n--) sum += n % 7;\r\n\treturn sum;\r\n}\r\n\
+        int main(void)\r\n{\r\n\tint i;\r\n\tfor (i = 0; i < 900; i++)\r\n\t{\r\n\t\tlong own, twice;\r\n\t\t/* first */\r\n\t\town = cost(i); /* second */\r\n\
+        \t\ttwice = 2 * own;\r\n\t\tprintf(\"%ld %ld\\n\", own, twice); /* third */\r\n\t}\r\n\treturn 0;\r\n}\r\n";
+    let project = Project::new(&[("a.c", source)]);
+    let build = "gcc -std=c89 -pedantic -Wall -Wextra -Werror -O2 -fopenmp a.c -o a && OMP_NUM_THREADS=3 ./a";
+    let expected = project.run(build).ok().stdout;
+    project.run("parlens fix a.c:11 --cflags=-std=c89").ok();
+    let text = project.read("a.c");
+    assert_eq!(project.run(build).ok().stdout, expected);
+    assert!(
+        ["\t\t\t/* first */\r\n", "cost(i); /* second */\r\n", "/* third */", "\t\t#pragma omp parallel for"]
+            .iter()
+            .all(|part| text.contains(part)),
+        "{text}"
+    );
+    assert!(
+        !text.contains("  ") && !text.contains(") {") && text.matches('\n').count() == text.matches("\r\n").count(),
+        "{text}"
+    );
+}
+
+#[test]
+fn check_opens_with_the_outlook_and_fix_applies_the_simd_that_it_showed() {
+    let source = "#include <stdio.h>\nstatic float a[64], b[64];\nint main(void) {\nfor (int step = 0; step < 20000; step++) {\n\
+        for (int i = 0; i < 64; i++) a[i] = a[i] * 0.5f + b[i];\nb[step % 64] = a[7] + 1;\n}\nprintf(\"%g\", a[3]);\n}\n";
+    let project = Project::new(&[
+        ("a.c", source),
+        ("unused.c", "double c[999999];\nvoid f(void) { for (int i = 0; i < 999999; i++) c[i] = i * 0.5; }\n"),
+    ]);
+    project.run("parlens profile a.c").ok();
+    let text = project.run("parlens check").ok().stdout;
+    assert!(
+        text.starts_with("None of the run can go parallel yet; the loop at a.c:") && text.contains("omp simd"),
+        "{text}"
+    );
+    assert!(!text.contains("unused.c") && !text.contains("stale"), "{text}");
+    assert!(project.run("parlens fix --diff a.c:5").ok().stdout.contains("+#pragma omp simd\n"));
+}

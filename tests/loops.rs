@@ -23,7 +23,11 @@ fn try_case(text: &str) -> Result<(), String> {
     let (line, expectation) =
         source.lines().zip(1..).find_map(|(text, line)| Some((line, text.split_once("// expect: ")?.1))).unwrap();
     let (kind, detail) = expectation.split_once(' ').unwrap_or((expectation, ""));
-    let project = Project::new(&[("case.c", &source), ("prelude.h", include_str!("loops/prelude.h"))]);
+    let project = Project::new(&[
+        ("case.c", &source),
+        ("prelude.h", include_str!("loops/prelude.h")),
+        ("costly.h", include_str!("loops/costly.h")),
+    ]);
     let expect = |holds: bool, found: &dyn std::fmt::Display| {
         if holds { Ok(()) } else { Err(format!("expected {expectation}, found {found}")) }
     };
@@ -124,4 +128,9 @@ fn edits_that_both_compilers_take() {
 #[test]
 fn the_furniture_of_c() {
     try_all(include_str!("loops/furniture.c"));
+}
+
+#[test]
+fn new_structures() {
+    try_all(include_str!("loops/rewrites.c"));
 }

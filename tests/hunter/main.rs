@@ -4,7 +4,7 @@
 //! and compared with the original. A failure is shrunk to one loop with as few parts as still fail.
 //!
 //! `PARLENS_HUNT` sets how many loops must get a fix, `PARLENS_SEED` the first program, and
-//! `PARLENS_HUNTED` another binary to try.
+//! `PARLENS_HUNTED` another binary to try. With `PARLENS_REWRITES`, it favours loops that need a rewrite, and counts only those.
 
 mod case;
 mod dice;

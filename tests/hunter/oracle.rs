@@ -62,6 +62,7 @@ fn has_fix(report: &Value, found: &Value) -> bool {
         (&one["file"], &one["line"]) == (&found["file"], &found["line"])
             && (one["code"] == "blocked-loop" || one["code"] == "parallel-loop")
             && one["fixes"][0].is_object()
+            && one["fixes"][0]["needs"].is_null()
     };
     found["pragma"].is_string() || report["diagnostics"].as_array().into_iter().flatten().any(is_rewrite)
 }
@@ -154,7 +155,8 @@ impl<'s> Trial<'s> {
         if !chosen.is_empty() {
             self.parlens(&format!("fix {targets}"))?;
         }
-        Ok((chosen.len(), chosen.iter().any(|found| found["pragma"].is_null())))
+        let rewritten = chosen.iter().filter(|found| found["pragma"].is_null()).count();
+        Ok((if std::env::var_os("PARLENS_REWRITES").is_some() { rewritten } else { chosen.len() }, rewritten > 0))
     }
 
     /// Each case prints one line, which starts with its number.

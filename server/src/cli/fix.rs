@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use parlens_analysis::NEW_RANDOM_NUMBERS;
 use parlens_driver::fix::{self, Placement};
 use parlens_driver::{apply, rule_named, split_line};
 
@@ -27,6 +28,9 @@ pub struct Args {
     /// Apply the fixes of this diagnostic only, recommended or not
     #[arg(long)]
     code: Option<String>,
+    /// Accept a fix that makes this change to the program's results
+    #[arg(long, value_name = "CHANGE", value_parser = [NEW_RANDOM_NUMBERS])]
+    allow: Vec<String>,
     /// Compiler flags such as -I and -D, in one quoted string
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     cflags: Vec<String>,
@@ -36,7 +40,7 @@ pub fn run(args: &Args) -> Result<()> {
     let code = args.code.as_deref().map(rule_named).transpose()?.map(|rule| rule.code);
     let targets: Vec<_> = args.targets.iter().map(|target| split_line(target)).collect();
     let flags = split_flags(&args.cflags)?;
-    let plan = watched(Patience::Endless, |job| fix::plan(&targets, &flags, code, job))?;
+    let plan = watched(Patience::Endless, |job| fix::plan(&targets, &flags, code, &args.allow, job))?;
     let patch = plan.changes();
     for chosen in &plan.fixes {
         let done = match &chosen.placement {

@@ -101,7 +101,7 @@ fn diagnostic(diagnostic: &Diagnostic<Checked>) -> Value {
     let fixes = diagnostic
         .fixes
         .iter()
-        .map(|fix| json!({ "title": fix.title, "edits": fix.edits.iter().map(edit).collect::<Vec<_>>() }));
+        .map(|fix| json!({ "title": fix.title, "needs": fix.changes(), "edits": fix.edits.iter().map(edit).collect::<Vec<_>>() }));
     let related =
         diagnostic.related.iter().map(|related| placed(&related.location, json!({ "message": related.message })));
     let fields = json!({

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use parlens_analysis::NEW_RANDOM_NUMBERS;
 use parlens_driver::{Place, absolute, split_line, tune};
 
 use super::diff::print_diff;
@@ -32,9 +33,12 @@ pub struct Options {
     /// The threads to measure with [default: the cores of this machine]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     threads: Option<u32>,
-    /// The relative difference allowed in real numbers, where an edit adds a floating-point reduction
-    #[arg(long, value_name = "REL", default_value = "1e-6", value_parser = tolerance)]
-    tolerance: f64,
+    /// The relative difference allowed in real numbers, where an edit adds a floating-point reduction [default: 1e-6]
+    #[arg(long, value_name = "REL", value_parser = tolerance)]
+    tolerance: Option<f64>,
+    /// Also try edits that make this change to the program's results; it needs --verify or --tolerance
+    #[arg(long, value_name = "CHANGE", value_parser = [NEW_RANDOM_NUMBERS])]
+    allow: Vec<String>,
     /// A shell command that judges each run in place of the comparison; it reads the program's output
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
@@ -70,11 +74,16 @@ fn place(text: &str) -> Result<Place, String> {
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(!options.program.stats, "--stats belongs to `parlens profile`");
+    ensure!(
+        options.allow.is_empty() || options.verify.is_some() || options.tolerance.is_some(),
+        "with --allow the results will differ, so say which are right, with --verify CMD or --tolerance REL"
+    );
     let (subject, mut asked) = (options.program.open()?, tune::Options::default());
     asked.profile = options.program.options();
     asked.reprofile = options.reprofile;
     asked.threads = options.threads;
-    asked.tolerance = options.tolerance;
+    asked.tolerance = options.tolerance.unwrap_or(asked.tolerance);
+    asked.allowed = options.allow.clone();
     asked.verify = options.verify.clone();
     asked.outputs = options.output.iter().map(|path| absolute(path)).collect::<Result<_>>()?;
     asked.budget = Duration::from_secs(options.budget.into());

@@ -178,7 +178,7 @@ pub fn cursor(dice: &mut Dice) -> Part {
     ]);
     let part = Part {
         kind: "cursor",
-        above: "static long tape$[700];\nstatic void emit$(long **to, long value) { *(*to)++ = value; }".into(),
+        above: "static long tape$[1400];\nstatic void emit$(long **to, long value) { *(*to)++ = value; }".into(),
         before: "long *to$ = tape$; struct { int height, width; } shape$ = {1, width$};".into(),
         body: body.into(),
         after: format!("see_bytes(tape$, sizeof tape$); {}", dice.pick(&["", "see(to$ - tape$);"])),

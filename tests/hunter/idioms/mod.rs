@@ -7,6 +7,7 @@ mod accumulators;
 mod calls;
 mod furniture;
 mod memory;
+mod order;
 mod variables;
 
 use crate::case::Part;
@@ -28,7 +29,7 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 23] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 33] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
@@ -52,11 +53,28 @@ const WITH_TAME_INDEX: [(Idiom, usize); 23] = [
     (furniture::scratch, 9),
     (furniture::cursor, 4),
     (furniture::overlap, 4),
+    (order::best, 6),
+    (order::append, 6),
+    (order::output, 5),
+    (order::draws, 5),
+    (order::exit, 7),
+    (order::uncounted, 7),
+    (order::table, 4),
+    (order::pairs, 3),
+    (order::bodies, 2),
+    (order::recursion, 1),
 ];
 
 pub fn any(dice: &mut Dice, header: &Header) -> Part {
     let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
-    let weighted: Vec<Idiom> = all.flat_map(|&(idiom, weight)| std::iter::repeat_n(idiom, weight)).collect();
+    // `PARLENS_REWRITES` keeps to the idioms that need a new structure, which end the list.
+    let skipped = if header.is_tame && std::env::var_os("PARLENS_REWRITES").is_some() {
+        ANYWHERE.len() + WITH_TAME_INDEX.len() - 10
+    } else {
+        0
+    };
+    let weighted: Vec<Idiom> =
+        all.skip(skipped).flat_map(|&(idiom, weight)| std::iter::repeat_n(idiom, weight)).collect();
     let part = dice.pick(&weighted)(dice);
     if part.init.is_some() && !header.kind.is_empty() { any(dice, header) } else { part }
 }

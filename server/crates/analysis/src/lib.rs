@@ -69,7 +69,7 @@ pub use released::{
 };
 pub use rewrite::fix::{Edit, Fix, Titled};
 pub use rewrite::patch::Patch;
-pub use rewrite::proposal::Proposal;
+pub use rewrite::proposal::{NEW_RANDOM_NUMBERS, Proposal};
 pub use rules::diagnostic::Severity;
 pub use survey::{survey, survey_again, watch};
 pub use transactions::outline::Outline;

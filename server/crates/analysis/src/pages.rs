@@ -13,7 +13,7 @@ use crate::sample::{self, Headers};
 use crate::survey::survey;
 use crate::transactions::catalogue::Transactions;
 use crate::transactions::frame::Mover;
-use crate::transform::plan::judge;
+use crate::transform::plan::{Effort, judge};
 use crate::transform::{TRANSFORMATIONS, simd};
 use crate::verdict::evidence::Profiled;
 
@@ -30,7 +30,7 @@ fn proposals(program: &Program) -> Vec<Proposal> {
     all.extend(findings.diagnostics.into_iter().flat_map(|one| one.fixes));
     all.extend(findings.refactorings.into_iter().filter_map(|one| one.outcome.ok()));
     for of in program.functions().into_iter().flat_map(|id| naming.loops(id)) {
-        let parallel = judge(&naming, of, Profiled::Never, &[]).ruling.parallel;
+        let parallel = judge(&naming, of, Profiled::Never, &[], Effort::Quick).ruling.parallel;
         all.extend(parallel.and_then(|own| simd::propose(program.unit(of.function.unit), of.found.tokens.start, &own)));
     }
     let inputs = SizeInputs { size: 100.0, next_size: 100.0, ..SizeInputs::default() };

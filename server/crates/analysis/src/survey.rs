@@ -22,7 +22,7 @@ use crate::rules::rule::Survey;
 use crate::transactions::catalogue::Transactions;
 use crate::transform::TRANSFORMATIONS;
 use crate::transform::lock_to_transaction::Refactoring;
-use crate::transform::plan::{self, Judgement, judge};
+use crate::transform::plan::{self, Effort, Judgement, judge};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::watch::Watch;
 
@@ -50,7 +50,14 @@ impl<F> Default for Findings<F> {
 
 /// The findings for a program. Their edits have yet to pass the [`Gate`](crate::Gate).
 pub fn survey(program: &Program, request: &Request, models: Models) -> Findings {
-    gather(program, request, models, &mut |naming, of, profiled| judge(naming, of, profiled, TRANSFORMATIONS))
+    let effort = if request.all { Effort::Thorough } else { Effort::Quick };
+    let root = request.root;
+    gather(program, request, models, &mut |_, loops| {
+        program.on_threads(loops, |program, loops| {
+            let naming = Naming::new(program, root);
+            loops.map(|&(of, profiled)| judge(&naming, of, profiled, TRANSFORMATIONS, effort)).collect()
+        })
+    })
 }
 
 /// As [`survey`], but judges only what has changed, and puts off the costly loops for which there is no patience.
@@ -62,10 +69,12 @@ pub fn survey_again(
     patience: Patience,
 ) -> Findings {
     memory.begin(program);
-    gather(program, request, models, &mut |naming, of, profiled| memory.judge(naming, of, profiled, patience))
+    gather(program, request, models, &mut |naming, loops| {
+        loops.iter().map(|&(of, profiled)| memory.judge(naming, of, profiled, patience)).collect()
+    })
 }
 
-type Judge<'j, 'a> = &'j mut dyn FnMut(&Naming<'_, 'a>, LoopRef<'a>, Profiled) -> Judgement;
+type Judge<'j, 'a> = &'j mut dyn FnMut(&Naming<'_, 'a>, &[(LoopRef<'a>, Profiled)]) -> Vec<Judgement>;
 
 fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: Judge<'_, 'a>) -> Findings {
     let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
@@ -75,7 +84,7 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     }
     // A loop's features depend on the loops that it runs with, wherever those are.
     let company = features::company(&records, &|file| (request.wanted)(&request.root.join(file)));
-    let mut subjects = Vec::new();
+    let mut asked = Vec::new();
     for function in program.functions() {
         let (unit, loops, file) = (program.unit(function.unit), naming.loops(function), naming.file(function));
         let own =
@@ -94,14 +103,13 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
         let profiled = profiled
             .into_iter()
             .map(|own| if is_left_out && matches!(own, Profiled::Stale) { Profiled::Never } else { own });
-        let first = subjects.len();
-        subjects.extend(
-            loops
-                .into_iter()
-                .zip(profiled)
-                .map(|(of, profiled)| subject(&naming, of, profiled, judge(&naming, of, profiled), &parallel_code)),
-        );
-        (first..subjects.len()).for_each(|at| _ = choice::plan(program, &mut subjects[at..]));
+        asked.extend(loops.into_iter().zip(profiled));
+    }
+    let judged = asked.iter().zip(judge(&naming, &asked));
+    let mut subjects =
+        Vec::from_iter(judged.map(|(&(of, profiled), own)| subject(&naming, of, profiled, own, &parallel_code)));
+    for own in subjects.chunk_by_mut(|a, b| a.of.function == b.of.function) {
+        (0..own.len()).for_each(|at| _ = choice::plan(program, &mut own[at..]));
     }
     unify(&mut subjects);
     subjects.iter_mut().for_each(|subject| _ = choice::heed(subject, request.timings));

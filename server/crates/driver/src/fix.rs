@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use parlens_analysis::proposed::{Findings, LoopFinding};
-use parlens_analysis::{Changes, Checked, Gate, Proposal};
+use parlens_analysis::{Changes, Checked, Gate, ObstacleReport, Proposal};
 
 use crate::job::Job;
 use crate::paths::{Place, absolute};
@@ -38,6 +38,22 @@ pub struct Plan {
     pub fixes: Vec<Chosen>,
 }
 
+/// The rewrite of an inner loop that does most of a nest's work, if the nest has no other obstacles than that one has.
+fn stand_in<'f>(findings: &'f Findings, outer: &LoopFinding) -> Option<&'f Proposal> {
+    let serves = |inner: &&LoopFinding| {
+        let (own, others) = (outer.obstacles(), inner.obstacles());
+        let is_shared = |one: &ObstacleReport| {
+            others.iter().any(|other| other.kind == one.kind && (one.kind == "output" || other.subject == one.subject))
+        };
+        !own.is_empty() && own.iter().all(is_shared)
+    };
+    let inside = findings
+        .loops
+        .iter()
+        .filter(|inner| inner.recommended && outer.encloses(inner) && inner.share() > outer.share() / 2.0);
+    inside.into_iter().find(serves)?.fix.as_ref()
+}
+
 /// The fixes that a line stands for: the one that `check` shows for its loop, or else its outermost loop's, or else its faults'.
 fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Result<Vec<&'f Proposal>> {
     let loops: Vec<_> = findings.loops.iter().filter(|found| place.starts(&found.location)).collect();
@@ -45,6 +61,9 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     let shown = findings.diagnostics.iter().find(|one| one.code == "vector-loop" && place.starts(&one.location));
     let shown = shown.filter(|_| !of_loop.is_some_and(|found| found.recommended)).and_then(|one| one.fixes.first());
     if let Some(fix) = shown.or(of_loop.and_then(|found| found.fix.as_ref())).filter(|_| code.is_none()) {
+        return Ok(vec![fix]);
+    }
+    if let Some(fix) = loops.iter().find_map(|outer| stand_in(findings, outer)).filter(|_| code.is_none()) {
         return Ok(vec![fix]);
     }
     let diagnostics = findings
@@ -65,6 +84,23 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     }
 }
 
+/// Whether a fix keeps the program's results, or changes them in a way that the user has accepted.
+pub(crate) fn is_allowed(fix: &Proposal, allowed: &[String]) -> bool {
+    fix.changes().is_none_or(|change| allowed.iter().any(|own| own == change))
+}
+
+/// The outermost loops whose fix makes an allowed change and would pay, and that no recommended loop is around.
+fn worth_a_change<'f>(findings: &'f Findings, allowed: &[String]) -> Vec<&'f LoopFinding> {
+    let pays = |found: &&LoopFinding| {
+        found.fix.as_ref().is_some_and(|fix| fix.changes().is_some() && is_allowed(fix, allowed))
+            && found.prospect.as_ref().is_some_and(|own| own.saving(4).is_some())
+    };
+    let is_inside = |found: &LoopFinding| {
+        findings.loops.iter().any(|outer| (outer.recommended || pays(&outer)) && outer.encloses(found))
+    };
+    findings.loops.iter().filter(pays).filter(|found| !is_inside(found)).collect()
+}
+
 /// The fixes that would put a pragma between loops that one of `chosen` collapses.
 fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&Proposal]) -> Vec<&'f Proposal> {
     let is_chosen = |fix: &Proposal| chosen.iter().any(|one| one.is_same(fix));
@@ -77,9 +113,19 @@ fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&Proposal]) -> Vec<&'f
 
 /// A target with a line stands for that line's fix, and one without for the recommended fixes in it. With `code`, the
 /// fixes of that diagnostic are taken, recommended or not.
-pub fn plan(targets: &[(PathBuf, Option<u32>)], flags: &[String], code: Option<&str>, job: Job) -> Result<Plan> {
+pub fn plan(
+    targets: &[(PathBuf, Option<u32>)],
+    flags: &[String],
+    code: Option<&str>,
+    allowed: &[String],
+    job: Job,
+) -> Result<Plan> {
     let paths = Vec::from_iter(targets.iter().map(|target| target.0.clone()));
-    crate::check::with_gate(&paths, flags, true, job, |findings, gate| Plan::of(&findings, gate, targets, code))?.0
+    let all = code.is_some() || targets.iter().any(|target| target.1.is_some());
+    crate::check::with_gate(&paths, flags, all, job, |findings, gate| {
+        Plan::of(&findings, gate, targets, code, allowed)
+    })?
+    .0
 }
 
 impl Plan {
@@ -87,7 +133,13 @@ impl Plan {
         self.included.iter().collect()
     }
 
-    fn of(findings: &Findings, gate: &Gate, targets: &[(PathBuf, Option<u32>)], code: Option<&str>) -> Result<Plan> {
+    fn of(
+        findings: &Findings,
+        gate: &Gate,
+        targets: &[(PathBuf, Option<u32>)],
+        code: Option<&str>,
+        allowed: &[String],
+    ) -> Result<Plan> {
         let (mut fixes, mut whole) = (Vec::new(), Vec::new());
         for (path, line) in targets {
             match line {
@@ -96,6 +148,9 @@ impl Plan {
             }
         }
         let asked = fixes.len();
+        if let Some(change) = fixes.iter().find(|fix| !is_allowed(fix, allowed)).and_then(|fix| fix.changes()) {
+            bail!("this loop's only fix changes what the program computes; `--allow {change}` accepts that");
+        }
         // A finding outside all of the paths is in a C file that one of them includes.
         let is_in_whole = |file: &Path| whole.iter().any(|path| file.starts_with(path)) || whole.len() == targets.len();
         for diagnostic in findings
@@ -104,8 +159,18 @@ impl Plan {
             .filter(|diagnostic| code.map_or(diagnostic.recommended, |code| code == diagnostic.code))
         {
             if is_in_whole(&diagnostic.location.file.path) {
-                fixes.extend(diagnostic.fixes.first());
+                fixes.extend(diagnostic.fixes.first().filter(|fix| is_allowed(fix, allowed)));
             }
+        }
+        for found in worth_a_change(findings, allowed)
+            .into_iter()
+            .filter(|found| code.is_none() && is_in_whole(&found.location.file.path))
+        {
+            let inner = Vec::from_iter(
+                findings.loops.iter().filter(|inner| found.encloses(inner)).flat_map(|inner| &inner.fix),
+            );
+            let kept = fixes.split_off(asked).into_iter().filter(|fix| !inner.iter().any(|own| own.is_same(fix)));
+            fixes.extend(kept.chain(&found.fix));
         }
 
         let (outcomes, covered) = (gate.admit(&fixes), within_collapsed(findings, &fixes));
@@ -162,7 +227,7 @@ mod tests {
         let job = Job::new(NO_RUNTIMES, &cancellation, &drop);
         let folder = crate::check::of_files(&[("a.c", text)], job).0;
         let path = folder.path().join("a.c");
-        let plan = |line| plan(&[(path.clone(), Some(line))], &[], None, job).map_err(|error| error.to_string());
+        let plan = |line| plan(&[(path.clone(), Some(line))], &[], None, &[], job).map_err(|error| error.to_string());
         assert!(plan(4).err().unwrap().contains("a.c:4 has no fix; it is blocked"));
         assert!(plan(1).err().unwrap().starts_with("there is no loop and no fix"));
         let plan = plan(3).unwrap();

@@ -4,6 +4,7 @@
 
 use ustr::{Ustr, UstrMap};
 
+#[derive(Clone)]
 pub(crate) struct Dated<T> {
     /// Entries are made at this date, and later ones are not seen.
     pub now: u32,

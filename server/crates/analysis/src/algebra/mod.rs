@@ -3,5 +3,5 @@
 mod omega;
 mod polynomial;
 
-pub(crate) use omega::{Answer, feasible};
+pub(crate) use omega::{Answer, feasible, is_infeasible};
 pub(crate) use polynomial::{Atom, Poly, gcd};

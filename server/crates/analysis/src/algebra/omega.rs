@@ -20,8 +20,7 @@ pub(crate) enum Answer {
 /// A constant and one coefficient per variable; their sum is at least zero.
 type Row = Vec<i128>;
 
-/// Whether all of `constraints` can be non-negative for integer atoms.
-pub(crate) fn feasible(constraints: &[Poly]) -> Answer {
+fn rows(constraints: &[Poly]) -> Vec<Row> {
     let mut columns = vec![Monomial::ONE];
     columns.extend(constraints.iter().flat_map(|poly| poly.terms().map(|term| term.0)));
     columns.sort_unstable();
@@ -31,7 +30,17 @@ pub(crate) fn feasible(constraints: &[Poly]) -> Answer {
         poly.terms().for_each(|(monomial, value)| row[columns.partition_point(|&column| column < monomial)] = value);
         row
     };
-    let rows: Vec<Row> = constraints.iter().map(row).collect();
+    constraints.iter().map(row).collect()
+}
+
+/// Whether [`feasible`] would answer no, which is quicker to tell.
+pub(crate) fn is_infeasible(constraints: &[Poly]) -> bool {
+    System { rows: rows(constraints), dark: false, exact: true }.solve() == Some(false)
+}
+
+/// Whether all of `constraints` can be non-negative for integer atoms.
+pub(crate) fn feasible(constraints: &[Poly]) -> Answer {
+    let rows = rows(constraints);
     let mut real = System { rows: rows.clone(), dark: false, exact: true };
     match real.solve() {
         Some(false) => Answer::No,
@@ -54,10 +63,32 @@ fn combine(a: i128, first: &[i128], b: i128, second: &[i128]) -> Option<Row> {
 }
 
 impl System {
+    /// Drops the variables that are bounded on one side at most, with their rows, which they can always satisfy.
+    fn prune(&mut self) {
+        let mut signs = vec![0_u8; self.rows.first().map_or(0, Vec::len)];
+        loop {
+            signs.fill(0);
+            for (sign, value) in self.rows.iter().flat_map(|row| row.iter().enumerate().skip(1)) {
+                signs[sign] |= u8::from(*value > 0) | u8::from(*value < 0) << 1;
+            }
+            let before = self.rows.len();
+            self.rows.retain(|row| row.iter().zip(&signs).skip(1).all(|(&value, &sign)| value == 0 || sign == 3));
+            if self.rows.len() == before {
+                break;
+            }
+        }
+        for row in &mut self.rows {
+            let mut kept = signs.iter().enumerate().map(|(at, &sign)| at == 0 || sign == 3);
+            row.retain(|_| kept.next() == Some(true));
+        }
+    }
+
     /// `None` if the numbers or the system grow too large.
     fn solve(&mut self) -> Option<bool> {
         loop {
-            let mut tightest: FxHashMap<Row, i128> = FxHashMap::default();
+            self.prune();
+            let mut tightest: FxHashMap<Row, i128> =
+                FxHashMap::with_capacity_and_hasher(self.rows.len(), Default::default());
             for mut row in self.rows.drain(..) {
                 let constant = std::mem::take(&mut row[0]);
                 let divisor = row.iter().try_fold(0, |divisor, &value| Some(gcd(value.checked_abs()?, divisor)))?;
@@ -69,9 +100,10 @@ impl System {
                     *known = constant.div_euclid(divisor).min(*known);
                 }
             }
-            let mut equality = None;
+            let (mut equality, mut opposite) = (None, Row::new());
             for (row, &constant) in &tightest {
-                let opposite: Row = row.iter().map(|value| -value).collect();
+                opposite.clear();
+                opposite.extend(row.iter().map(|value| -value));
                 match tightest.get(&opposite).map(|other| other.saturating_add(constant)) {
                     Some(..0) => return Some(false),
                     Some(0) => equality = Some(self.rows.len()),

@@ -45,7 +45,13 @@ impl Monomial {
 pub(crate) struct Poly(Vec<(Monomial, i128)>);
 
 pub(crate) fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
+    match (i64::try_from(a.saturating_abs()), i64::try_from(b)) {
+        _ if b == 0 => a.abs(),
+        _ if a == 0 || b == 1 => b.abs(),
+        // Division in 128 bits is a call of the library.
+        (Ok(small), Ok(other)) => gcd(b, (small % other).into()),
+        _ => gcd(b, a % b),
+    }
 }
 
 impl From<i128> for Poly {

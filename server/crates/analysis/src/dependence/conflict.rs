@@ -10,6 +10,7 @@ use crate::place::Spot;
 
 /// The pairs of one object that are put to the solver. Any more count as open.
 const PAIR_LIMIT: usize = 3_000;
+const FEW_PAIRS: usize = 8;
 
 /// An access and one that may follow it in a later iteration.
 #[derive(Clone, Copy)]
@@ -28,6 +29,15 @@ impl<'t, 'a> Conflicts<'t, 'a> {
     /// Tests the pairs for which `matters` holds. It stops at the first evident flow of values that
     /// is no part of a reduction, since nothing can then save the loop.
     pub fn among(atoms: &Atoms, accesses: &[&'t Access<'a>], matters: &dyn Fn(Pair) -> bool) -> Self {
+        Self::within(atoms, accesses, matters, PAIR_LIMIT)
+    }
+
+    /// The same for a loop that is blocked anyway, and has not been profiled.
+    pub fn in_passing(atoms: &Atoms, accesses: &[&'t Access<'a>]) -> Self {
+        Self::within(atoms, accesses, &|_| true, FEW_PAIRS)
+    }
+
+    fn within(atoms: &Atoms, accesses: &[&'t Access<'a>], matters: &dyn Fn(Pair) -> bool, limit: usize) -> Self {
         let mut seen = FxHashSet::default();
         let key = |access: &'t Access| {
             let operator = access.update.as_ref().map(|site| site.update.operator);
@@ -52,7 +62,7 @@ impl<'t, 'a> Conflicts<'t, 'a> {
                     continue;
                 }
                 tested += 1;
-                match if tested > PAIR_LIMIT { Dependence::Open } else { Overlap::new(atoms, earlier, later).test() } {
+                match if tested > limit { Dependence::Open } else { Overlap::new(atoms, earlier, later).test() } {
                     Dependence::None => {}
                     Dependence::Open => found.open.push(pair),
                     Dependence::Evident => {

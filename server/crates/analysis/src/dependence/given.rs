@@ -3,6 +3,8 @@
 use parlens_syntax::Name;
 use parlens_syntax::ir::BinaryOp;
 
+use super::stages::Stages;
+
 /// A comparison of an integer or a pointer with a constant.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Condition {
@@ -66,6 +68,11 @@ pub(crate) struct Given {
     /// The variables with static storage, and the buffers behind these pointers, of which each thread has its own.
     pub variables: Vec<Name>,
     pub buffers: Vec<String>,
+    pub stages: Option<Stages>,
+    /// The nest runs in tiles, and each row is shifted by so many columns against the one before.
+    pub skew: Option<i128>,
+    /// Each iteration draws from a generator of its own.
+    pub has_own_generator: bool,
 }
 
 impl Given {

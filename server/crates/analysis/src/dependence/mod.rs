@@ -11,4 +11,5 @@ pub(crate) mod measures;
 pub(crate) mod overlap;
 mod path;
 pub(crate) mod spelling;
+pub(crate) mod stages;
 pub(crate) mod trace;

@@ -6,7 +6,10 @@
 use parlens_profile::DependenceKind;
 
 use super::trace::{Access, AtomInfo, Atoms, ITERATION, Variation};
-use crate::algebra::{Answer, Atom, Poly, feasible, gcd};
+use crate::algebra::{Answer, Atom, Poly, feasible, gcd, is_infeasible};
+
+/// The subscripts that are taken apart in one offset.
+const DEPTH: u32 = 3;
 
 /// Added to an atom to name its value in the later iteration.
 const LATER: u32 = 1 << 30;
@@ -54,6 +57,11 @@ pub(crate) struct Overlap<'t> {
     loops: Vec<Atom>,
 }
 
+/// A polynomial's value in the later iteration.
+fn later(atoms: &Atoms, poly: &Poly) -> Poly {
+    poly.renamed(|atom| if atoms.info(atom).variation == Variation::Fixed { atom } else { Atom(atom.0 + LATER) })
+}
+
 fn distance() -> Poly {
     &Poly::from(Atom(ITERATION.0 + LATER)) - &ITERATION.into()
 }
@@ -65,11 +73,7 @@ pub(crate) fn share_slab(first: &Access, second: &Access) -> bool {
 
 impl<'t> Overlap<'t> {
     pub fn new(atoms: &'t Atoms, earlier: &Access, later: &Access) -> Overlap<'t> {
-        let rename = |poly: &Poly| {
-            poly.renamed(
-                |atom| if atoms.info(atom).variation == Variation::Fixed { atom } else { Atom(atom.0 + LATER) },
-            )
-        };
+        let rename = |poly: &Poly| self::later(atoms, poly);
         let context = |access: &Access| {
             let seeds = [ITERATION.into(), access.offset.clone(), access.size.clone()];
             let mut known = atoms.with_facts([&seeds[..], &access.bounds].concat(), &access.facts);
@@ -95,13 +99,19 @@ impl<'t> Overlap<'t> {
         if !self.same_object {
             return Dependence::Open;
         }
-        if self.is_impossible(&self.constraints, &self.gap, 3) {
+        if self.is_impossible(&self.constraints, &self.gap, DEPTH) {
             return Dependence::None;
         }
         match self.example() {
             Some(example) if feasible(&example) == Answer::Yes => Dependence::Evident,
             _ => Dependence::Open,
         }
+    }
+
+    /// Whether a value is never less at the later end of a conflict than at the earlier.
+    pub fn never_lowers(&self, value: &Poly) -> bool {
+        let fall = (value - &later(self.atoms, value)).plus(-1);
+        self.same_object && self.is_impossible(&[&self.constraints[..], &[fall]].concat(), &self.gap, DEPTH)
     }
 
     /// The unchanging atoms that multiply changing ones in `poly`.
@@ -134,24 +144,36 @@ impl<'t> Overlap<'t> {
 
     /// Delinearisation: with `gap = n * q + r`, tries `q = 0`, `q > 0` and `q < 0` in turn.
     fn is_impossible(&self, constraints: &[Poly], gap: &Poly, depth: u32) -> bool {
-        if feasible(constraints) == Answer::No {
+        if is_infeasible(constraints) {
             return true;
         }
         let with = |more: &[Poly]| [constraints, more].concat();
         depth > 0
-            && self.row_lengths(gap).into_iter().take(6).any(|(stride, n)| {
-                let factor = gap.split(stride).0;
-                let factor = factor.plus(-factor.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1));
-                let Some(factor) = factor.divided(factor.terms().fold(0, |divisor, term| gcd(divisor, term.1))) else {
-                    return false;
-                };
-                let Some(product) = factor.times(&n) else { return false };
-                let apart = |sign: i128| with(&[factor.scaled(sign).plus(-1), &product.scaled(sign) - &n]);
-                [with(&[(-&n).plus(-1)]), apart(1), apart(-1)].iter().all(|case| feasible(case) == Answer::No) && {
-                    let zero = with(&[-&product, product, -&factor, factor.clone()]);
-                    self.is_impossible(&zero, &factor, depth - 1)
-                }
-            })
+            && self
+                .row_lengths(gap)
+                .into_iter()
+                .take(6)
+                .flat_map(|(stride, n)| {
+                    // The rows may be counted from that of the earlier access, or from the one that it names.
+                    let factor = gap.split(stride).0;
+                    let shift = factor.terms().find(|term| term.0.degree() == 0).map_or(0, |term| term.1);
+                    [Some(factor.plus(-shift)), Some(factor).filter(|_| shift != 0 && depth == DEPTH)]
+                        .into_iter()
+                        .flatten()
+                        .map(move |own| (own, n.clone()))
+                })
+                .any(|(factor, n)| {
+                    let Some(factor) = factor.divided(factor.terms().fold(0, |divisor, term| gcd(divisor, term.1)))
+                    else {
+                        return false;
+                    };
+                    let Some(product) = factor.times(&n) else { return false };
+                    let apart = |sign: i128| with(&[factor.scaled(sign).plus(-1), &product.scaled(sign) - &n]);
+                    [with(&[(-&n).plus(-1)]), apart(1), apart(-1)].iter().all(|case| is_infeasible(case)) && {
+                        let zero = with(&[-&product, product, -&factor, factor.clone()]);
+                        self.is_impossible(&zero, &factor, depth - 1)
+                    }
+                })
     }
 
     /// Linear constraints whose solution would be a conflict for every large enough input: strides
@@ -178,7 +200,7 @@ impl<'t> Overlap<'t> {
     /// How far apart the ends of a conflict are in this loop, and in each inner loop around both.
     pub fn vector(&self) -> Vec<Distance> {
         let known = self.example().unwrap_or_else(|| self.constraints.clone());
-        let may = |more: Poly| feasible(&[&known[..], &[more]].concat()) != Answer::No;
+        let may = |more: Poly| !is_infeasible(&[&known[..], &[more]].concat());
         let component = |counter: Atom| {
             let ahead = &Poly::from(Atom(counter.0 + LATER)) - &counter.into();
             let (sign, vague) = match (may((-&ahead).plus(-1)), may(ahead.plus(-1))) {
@@ -200,7 +222,7 @@ impl<'t> Overlap<'t> {
     /// The least number of iterations between the two ends of an evident conflict.
     pub fn least_distance(&self) -> Option<u64> {
         let example = self.example()?;
-        let within = |most: u64| feasible(&[&example[..], &[(-&distance()).plus(most.into())]].concat()) != Answer::No;
+        let within = |most: u64| !is_infeasible(&[&example[..], &[(-&distance()).plus(most.into())]].concat());
         let (mut low, mut high) = (1, (0..40).map(|power| 1 << power).find(|&most| within(most))?);
         while low < high {
             let middle = u64::midpoint(low, high);

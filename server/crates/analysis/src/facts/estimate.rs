@@ -30,12 +30,10 @@ pub(crate) fn nested_operations(program: &Program, unit: UnitId, node: Node, dep
                     * (cost::iteration_operations(found) as f64
                         + nested_operations(program, unit, Node::Stmt(&found.body), depth));
             }
-            StmtKind::If { yes, no, .. } => {
-                return [Some(yes), no.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .map(|side| whole(unit, Node::Stmt(side)) / 2.0)
-                    .sum();
+            StmtKind::If { condition, yes, no } => {
+                let sides =
+                    [Some(yes), no.as_ref()].into_iter().flatten().map(|side| whole(unit, Node::Stmt(side)) / 2.0);
+                return nested_operations(program, unit, Node::Expr(condition), depth) + sides.sum::<f64>();
             }
             _ => {}
         },
@@ -49,4 +47,9 @@ pub(crate) fn nested_operations(program: &Program, unit: UnitId, node: Node, dep
     let mut sum = 0.0;
     node.children(&mut |child| sum += nested_operations(program, unit, child, depth));
     sum
+}
+
+/// A guess at all the operations of some code.
+pub(crate) fn operations(program: &Program, unit: UnitId, node: Node) -> f64 {
+    cost::straight_operations(node) as f64 + nested_operations(program, unit, node, 0)
 }

@@ -28,6 +28,12 @@ impl FunctionSet {
         is_new
     }
 
+    pub fn remove(&mut self, id: &FunctionId) {
+        if self.contains(id) {
+            self.of_unit(id.unit.0).remove(id.index);
+        }
+    }
+
     pub fn add_all(&mut self, other: &FunctionSet) {
         for (unit, bits) in other.units.iter().enumerate() {
             self.of_unit(unit).union_with(bits);

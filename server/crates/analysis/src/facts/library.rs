@@ -274,3 +274,21 @@ pub(crate) fn is_input(name: &str) -> bool {
     const INPUT: &str = "scanf fscanf getc fgetc getchar gets fgets getline getdelim ungetc fread read pread recv getc_unlocked getchar_unlocked";
     listed(INPUT, name)
 }
+
+/// For a function of the streams that touches nothing but its stream and what its other arguments point to: the
+/// position of its stream, if it is given one.
+pub(crate) fn stream_argument(name: &str) -> Option<Option<usize>> {
+    Some(Some(match name {
+        "printf" | "puts" | "putchar" | "scanf" | "getchar" => return Some(None),
+        "fprintf" | "fflush" | "fscanf" | "getc" | "fgetc" => 0,
+        "fputs" | "putc" | "fputc" => 1,
+        "fgets" => 2,
+        "fread" | "fwrite" => 3,
+        _ => return None,
+    }))
+}
+
+/// Whether a function only gives the next number of the library's generator, which is never negative.
+pub(crate) fn is_draw(name: &str) -> bool {
+    listed("rand random drand48 lrand48", name)
+}

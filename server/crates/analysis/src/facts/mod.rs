@@ -15,6 +15,7 @@ pub(crate) mod library;
 pub(crate) mod openmp;
 pub(crate) mod operator;
 pub(crate) mod parallel_code;
+pub(crate) mod pieces;
 pub(crate) mod pointers;
 pub(crate) mod program;
 pub(crate) mod scalars;

@@ -141,3 +141,12 @@ pub(crate) const EXIT_GUARD: &str = "omp critical(exit)";
 pub(crate) fn is_exit_guard(pragma: &Pragma) -> bool {
     pragma.tokens.iter().map(|token| token.text.as_str()).eq(["omp", "critical", "(", "exit", ")"])
 }
+
+/// The directive under which a thread adds its copy of an array to the whole.
+pub(crate) const SUM_GUARD: &str = "omp critical(add_copy)";
+
+/// Whether it is one of the sections that a loop's fix writes, which no transaction could replace.
+pub(crate) fn is_own_guard(pragma: &Pragma) -> bool {
+    is_exit_guard(pragma)
+        || pragma.tokens.iter().map(|token| token.text.as_str()).eq(["omp", "critical", "(", "add_copy", ")"])
+}

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::features;
 use super::loop_finding::Scope;
-use super::prospect::Prospect;
+use super::prospect::{Prospect, Variant};
 use super::scorer::{Score, Scorer};
 use super::subject::Subject;
 use crate::facts::function_set::FunctionSet;
@@ -15,19 +15,24 @@ use crate::facts::ids::FunctionId;
 use crate::facts::program::Program;
 use crate::facts::source_text::has_directives;
 use crate::rewrite::c_text::has_more_than;
-use crate::verdict::gain::{self, Work};
+use crate::transform::parallel_for;
+use crate::verdict::clause::Parallelisation;
+use crate::verdict::gain::{self, Pace, Work};
 use crate::verdict::ruling::Verdict;
 use crate::wording::claim::caveats;
 
 /// A loop that would save this share of the run needs only this score.
 const LARGE_SAVING: f64 = 0.1;
 const LEAST_SCORE: f64 = 0.1;
+const MANY_ROOTS: u64 = 1_000;
 
 /// Completes the pragma of the safe loop `subjects[0]`, whose inner loops follow it.
 pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) -> Option<()> {
     let (own, inner) = subjects.split_first_mut()?;
     let mut parallel = own.parallel()?.clone();
     let work = Work::of(program, own.of, &own.ruling, own.profiled.record());
+    let pace = own.rewrite.as_ref().and_then(|draft| draft.pace);
+    let work = pace.map_or(work, |pace| work.paced(pace));
     let (unit, keyword) = (program.unit(own.of.function.unit), own.of.found.tokens.start);
     let (mut nest, mut trips) = (vec![own.of], work.trips);
     for next in inner.iter() {
@@ -44,26 +49,22 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
         nest.push(next.of);
         trips *= Work::of(program, next.of, &next.ruling, next.profiled.record()).trips;
         parallel.collapsed += 1;
-        if next.ruling.verdict == Verdict::Observed
-            && !own
-                .ruling
-                .parallel
-                .as_ref()
-                .is_some_and(|own| own.assumed.len() >= next.parallel().map_or(0, |inner| inner.assumed.len()))
-        {
+        let claims = |of: &Subject| of.parallel().map_or(0, |own| own.assumed.len());
+        if next.ruling.verdict == Verdict::Observed && claims(own) < claims(next) {
             parallel.tests_overlap.clear();
         }
         parallel.assumed.extend(next.ruling.parallel.iter().flat_map(|inner| inner.assumed.clone()));
     }
-    parallel.keeps_static |=
-        !gain::allows_dynamic(program, own.of) || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
-    parallel.dynamic = work.dynamic_chunk(trips).filter(|_| !parallel.needs_order());
+    parallel.keeps_static |= (own.rewrite.as_ref().is_none_or(|draft| draft.frame.is_empty())
+        && !gain::allows_dynamic(program, own.of))
+        || unit.macro_in("schedule(monotonic: dynamic)", keyword).is_some();
+    parallel.dynamic = parallel.dynamic.or(work.dynamic_chunk(trips)).filter(|_| !parallel.needs_order());
     let nested_atomic = parallel.atomics.iter().any(|atomic| {
         inner.iter().any(|other| other.of.function == own.of.function && other.of.found.tokens.contains(atomic.0.start))
     });
     let long_calls = work
         .long_calls()
-        .filter(|_| parallel.collapsed == 0)
+        .filter(|_| parallel.collapsed == 0 && pace.is_none())
         .and_then(|(least, work)| Some((has_more_than(unit, own.of, least)?, work)));
     let work = long_calls.as_ref().map_or(work, |long| long.1);
     (parallel.tests_size, trips) = long_calls.map_or((None, trips), |(test, work)| (Some(test), work.trips));
@@ -71,6 +72,13 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
     // A guess is no ground for a rewrite.
     own.gain.take_if(|_| own.rewrite.is_some() && own.profiled.record().is_none());
     own.finding.fix = Some(own.propose(program, &parallel)?);
+    let plain = own
+        .ruling
+        .parallel
+        .as_ref()
+        .filter(|_| own.rewrite.is_some())
+        .map(|plain| Parallelisation { dynamic: parallel.dynamic, ..plain.clone() });
+    own.finding.pragma = plain.as_ref().map(Parallelisation::pragma);
     if own.rewrite.is_none() {
         (own.finding.pragma, own.finding.depth) = (Some(parallel.pragma()), parallel.collapsed + 1);
         own.finding.reason += &caveats(&parallel);
@@ -83,6 +91,13 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
     let saving = own.gain.map(|gain| work.saving(gain));
     own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
         .and_then(|record| Prospect::of(&|parallel| own.propose(program, parallel), &parallel, record, trips, saving));
+    // Whether copies or atomic updates are faster is for a measurement to say.
+    if let Some((prospect, plain)) =
+        own.finding.prospect.as_mut().zip(plain.filter(|plain| !plain.atomics.is_empty() && pace.is_none()))
+    {
+        let variant = |fix| Variant { pragma: plain.pragma() + " with atomic", schedule: "atomic".into(), fix };
+        prospect.variants.extend(parallel_for::propose(unit, keyword, &plain).map(variant));
+    }
     Some(())
 }
 
@@ -99,8 +114,10 @@ pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
         if timing.is_adverse() {
             subject.gain = None;
         } else if timing.fate == Fate::Kept {
-            (finding.pragma, finding.fix) =
-                (finding.pragma.as_ref().map(|_| variant.pragma.clone()), Some(variant.fix.clone()));
+            (finding.pragma, finding.fix) = (
+                finding.pragma.clone().map(|own| if finding.steps.is_empty() { variant.pragma.clone() } else { own }),
+                Some(variant.fix.clone()),
+            );
         }
     } else if finding.own_directive()? != timing.pragma {
         return None;
@@ -172,10 +189,23 @@ fn saves_much(subject: &Subject) -> bool {
     saving >= Some(LARGE_SAVING) && subject.finding.score >= Some(LEAST_SCORE)
 }
 
+/// Whether a recursion may be started so often that its outermost calls are small too.
+fn has_many_roots(own: &Subject, all: &[Subject]) -> bool {
+    let repeats = |outer: &Subject| {
+        outer.of.function != own.of.function
+            && outer.profiled.record().is_some_and(|record| record.iterations > MANY_ROOTS)
+            && outer.encloses(own)
+    };
+    own.rewrite.as_ref().is_some_and(|draft| matches!(draft.pace, Some(Pace::Root))) && all.iter().any(repeats)
+}
+
 pub(crate) fn choose(subjects: &mut [Subject]) {
     let kept = |at: usize| subjects[at].finding.timing.as_ref().is_some_and(|timing| timing.fate == Fate::Kept);
     let mut candidates: Vec<usize> = (0..subjects.len())
-        .filter(|&at| subjects[at].gain.is_some() && subjects[at].finding.fix.is_some())
+        .filter(|&at| {
+            subjects[at].gain.is_some() && subjects[at].finding.fix.as_ref().is_some_and(|fix| fix.changes().is_none())
+        })
+        .filter(|&at| kept(at) || !has_many_roots(&subjects[at], subjects))
         .filter(|&at| kept(at) || subjects[at].finding.worthwhile || saves_much(&subjects[at]))
         .collect();
     // A timed gain outranks a score, and that outranks any guess.
@@ -191,7 +221,8 @@ pub(crate) fn choose(subjects: &mut [Subject]) {
         let outranked =
             subjects[at].profiled.record().is_none() && gaining.around(own).any(|outer| !own.encloses(outer));
         let clashes = |&other: &usize| subjects[other].finding.clashes_with(&subjects[at].finding);
-        if !(has_copies && chosen.iter().any(clashes))
+        let is_spoilt = has_copies && chosen.iter().any(clashes);
+        if !is_spoilt
             && !outranked
             && !own.encloses(own)
             && taken.around(own).next().is_none()

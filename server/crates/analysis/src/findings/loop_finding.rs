@@ -132,7 +132,7 @@ impl<F> LoopFinding<F> {
     pub fn standing(&self) -> &'static str {
         match self.own_directive() {
             Some(_) => "parallel",
-            None if self.fix.is_some() && !self.steps.is_empty() => "rewritable",
+            None if self.fix.is_some() && self.pragma.is_none() && !self.steps.is_empty() => "rewritable",
             None if self.already_parallel => "in parallel code",
             None => self.verdict.name(),
         }

@@ -15,7 +15,7 @@ use crate::facts::ids::{FunctionId, Symbol, UnitId};
 use crate::facts::program::{Program, Question};
 use crate::place::{At, Location};
 use crate::transform::TRANSFORMATIONS;
-use crate::transform::plan::{Judgement, judge};
+use crate::transform::plan::{Effort, Judgement, judge};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::obstacle::Obstacle;
 use crate::verdict::ruling::Hurdle;
@@ -94,6 +94,7 @@ impl Shift<'_> {
         };
         Arc::make_mut(&mut judgement.ruling.hurdles).iter_mut().all(is_moved).then_some(())?;
         for draft in judgement.rewrite.iter_mut() {
+            draft.pace.is_none().then_some(())?;
             // A rewrite brings in names that nothing else in the unit has, numbered if need be.
             let stem = |word: &str| word.trim_end_matches(|c: char| c.is_ascii_digit()).to_string();
             let lines = draft.before.iter().chain(&draft.region.declarations).map(|line| line.as_bytes());
@@ -220,7 +221,7 @@ impl Memory {
             self.postponed.push(keyword);
             return Obstacle::Postponed.into();
         }
-        let (judgement, answers) = program.logging(|| judge(naming, of, profiled, TRANSFORMATIONS));
+        let (judgement, answers) = program.logging(|| judge(naming, of, profiled, TRANSFORMATIONS, Effort::Quick));
         self.judged += 1;
         let new =
             || OfFunction { code: FunctionSet::clone(&program.closure(of.function)), loops: FxHashMap::default() };

@@ -44,7 +44,7 @@ impl<'f, F> Outlook<'f, F> {
         let most = rests.iter().map(|own| own.1).fold(LEAST_REST, f64::max);
         // A loop over time steps holds nothing back by itself, so the innermost of those that matter is named.
         let large = Vec::from_iter(rests.iter().filter(|own| own.1 >= most * 0.75));
-        let is_unsafe = |found: &LoopFinding<F>| found.fix.is_none();
+        let is_unsafe = |found: &LoopFinding<F>| found.pragma.is_none();
         let holder =
             large.iter().min_by(|a, b| is_unsafe(b.0).cmp(&is_unsafe(a.0)).then(by_share(&a.0, &b.0))).copied();
         let best = on_threads.iter().copied().max_by(by_share);
@@ -72,7 +72,7 @@ impl<F> fmt::Display for Outlook<'_, F> {
         let Some(holder) = self.holder else { return write!(f, ".") };
         let (name, line) =
             (holder.location.file.path.file_name().unwrap_or_default().display(), holder.location.start().line);
-        match holder.obstacles().first().filter(|_| holder.fix.is_none()) {
+        match holder.obstacles().first() {
             Some(first) => write!(f, "; the loop at {name}:{line} holds back the most, because {}.", first.cause),
             None => write!(
                 f,

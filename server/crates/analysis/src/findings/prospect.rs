@@ -59,7 +59,9 @@ impl Prospect {
         let share = record.share();
         Some(Prospect {
             variants,
-            rounds: parallel.shares.iter().any(|share| share.rounds) || parallel.atomics.iter().any(|atomic| atomic.1),
+            rounds: parallel.rounds
+                || parallel.shares.iter().any(|share| share.rounds)
+                || parallel.atomics.iter().any(|atomic| atomic.1),
             clauses: parallel.shares.iter().map(|one| (one.name.to_string(), clauses([one]).trim().into())).collect(),
             share,
             trips,

@@ -20,6 +20,7 @@ use crate::transform::parallel_for;
 use crate::transform::plan::Judgement;
 use crate::verdict::clause::Parallelisation;
 use crate::verdict::evidence::Profiled;
+use crate::verdict::gain::Pace;
 use crate::verdict::obstacle::{Hindrance, NoPlace, Obstacle};
 use crate::verdict::ruling::{Ruling, Verdict};
 use crate::wording::claim::safety;
@@ -46,11 +47,11 @@ impl Subject<'_, '_> {
 
     /// How it runs on threads, as it is or once it is rewritten.
     pub fn parallel(&self) -> Option<&Parallelisation> {
-        self.ruling.parallel.as_ref().or(self
-            .rewrite
+        self.rewrite
             .as_ref()
             .filter(|draft| !draft.reshapes)
-            .map(|draft| &draft.parallel))
+            .map(|draft| &draft.parallel)
+            .or(self.ruling.parallel.as_ref())
     }
 
     /// Its verdict and its hindrance as they would be after its rewrite.
@@ -136,6 +137,9 @@ pub(crate) fn subject<'a, 'r>(
     let has_run = profiled.record().is_some_and(|record| record.iterations > 0);
     let beyond =
         if has_run { program.behind_pointers(of.function.unit, Node::Stmt(of.stmt)) } else { Default::default() };
+    if rewrite.as_ref().is_some_and(|draft| matches!(draft.pace, Some(Pace::Root))) {
+        callees.remove(&of.function);
+    }
     let home = unit.file(unit.token(keyword).span.file);
     let (mut reason, related) = match ruling.hurdles.first().map(|first| ObstacleReport::of(first, home)) {
         Some(first) => (first.message, first.locations),

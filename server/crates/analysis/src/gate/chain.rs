@@ -57,5 +57,5 @@ pub(super) fn composed(first: &Proposal, second: &Checked) -> Option<Checked> {
     then.get_mut(..1)?.make_ascii_lowercase();
     let fix =
         Fix { title: format!("{}, and {then}", first.title), edits: paths.into_iter().flat_map(of_file).collect() };
-    Some(Checked { fix, key: format!("{}+{}", first.key(), second.key) })
+    Some(Checked { changes: second.changes, fix, key: format!("{}+{}", first.key(), second.key) })
 }

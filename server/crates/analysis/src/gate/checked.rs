@@ -18,11 +18,21 @@ use crate::rewrite::proposal::Proposal;
 pub struct Checked {
     pub(super) fix: Fix,
     pub(super) key: String,
+    pub(super) changes: Option<&'static str>,
 }
 
 impl Checked {
     pub(super) fn of(proposal: &Proposal) -> Checked {
-        Checked { fix: Fix { title: proposal.title.clone(), edits: proposal.edits.clone() }, key: proposal.key() }
+        Checked {
+            fix: Fix { title: proposal.title.clone(), edits: proposal.edits.clone() },
+            key: proposal.key(),
+            changes: proposal.changes(),
+        }
+    }
+
+    /// As [`Proposal::changes`].
+    pub fn changes(&self) -> Option<&'static str> {
+        self.changes
     }
 
     /// As [`Proposal::key`].

@@ -17,7 +17,7 @@ use crate::place::Location;
 use crate::rewrite::proposal::{Goal, Proposal};
 use crate::rules::diagnostic::Diagnostic;
 use crate::transform::TRANSFORMATIONS;
-use crate::transform::plan::judge;
+use crate::transform::plan::{Effort, judge};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::obstacle::Obstacle;
 use crate::verdict::proof::{Disproof, prove};
@@ -57,7 +57,17 @@ fn disproof(why: Disproof, home: &SourceFile) -> Rejection {
     })
 }
 
-pub(super) fn is_met(
+pub(super) fn are_met(
+    program: &Program,
+    root: &Path,
+    faults: &[Diagnostic],
+    edited: &Edited,
+    batch: &[&Proposal],
+) -> Vec<Result<(), Rejection>> {
+    program.on_threads(batch, |program, own| own.map(|one| is_met(program, root, faults, edited, &one.goal)).collect())
+}
+
+fn is_met(
     program: &Program,
     root: &Path,
     faults: &[Diagnostic],
@@ -97,7 +107,7 @@ pub(super) fn is_met(
 pub(super) fn sequel(program: &Program, root: &Path, edited: &Edited, goal: &Goal) -> Option<Proposal> {
     let (Goal::Canonical(at), naming) = (goal, Naming::new(program, root)) else { return None };
     let of = loops_at(&naming, edited, at).first()?[0];
-    let judgement = judge(&naming, of, Profiled::Never, TRANSFORMATIONS);
+    let judgement = judge(&naming, of, Profiled::Never, TRANSFORMATIONS, Effort::Quick);
     let mut subjects = [subject(&naming, of, Profiled::Never, judgement, &ParallelCode::of(program))];
     choice::plan(program, &mut subjects);
     subjects[0].finding.fix.take()

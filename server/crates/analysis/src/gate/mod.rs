@@ -105,13 +105,15 @@ impl<'g, 'a> Gate<'g, 'a> {
         let whole = soundness::text(self.program, &after, &edited, batch)
             .and_then(|()| soundness::no_new_fault(&before, &faults, &edited, batch));
         let outcomes = match whole {
-            Ok(()) => Vec::from_iter(batch.iter().map(|one| {
-                goal::is_met(&after, self.root, &faults, &edited, &one.goal)?;
-                let sequel = goal::sequel(&after, self.root, &edited, &one.goal).filter(|_| batch.len() == 1);
-                let sequel =
-                    sequel.and_then(|next| Gate::new(&after, self.root, self.files).admit(&[&next]).pop()?.ok());
-                Ok(sequel.and_then(|next| chain::composed(one, &next)).unwrap_or_else(|| Checked::of(one)))
-            })),
+            Ok(()) => Vec::from_iter(batch.iter().zip(goal::are_met(&after, self.root, &faults, &edited, batch)).map(
+                |(one, is_met)| {
+                    is_met?;
+                    let sequel = goal::sequel(&after, self.root, &edited, &one.goal).filter(|_| batch.len() == 1);
+                    let sequel =
+                        sequel.and_then(|next| Gate::new(&after, self.root, self.files).admit(&[&next]).pop()?.ok());
+                    Ok(sequel.and_then(|next| chain::composed(one, &next)).unwrap_or_else(|| Checked::of(one)))
+                },
+            )),
             Err(why) if batch.len() == 1 => return vec![Err(why)],
             Err(_) => {
                 drop((after, faults));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use parlens_syntax::ir::{ExprKind, Stmt, StmtKind};
-use parlens_syntax::{Name, Node, Span, Unit};
+use parlens_syntax::{Name, Node, Origin, Span, Unit};
 use rustc_hash::FxHashSet;
 
 use super::checked::Rejection;
@@ -50,9 +50,10 @@ fn each_use<'u>(unit: &'u Unit, edited: &Edited, visit: &mut dyn FnMut(&'u Path,
         if !edited.edits(path).is_empty() {
             Node::Stmt(&function.body).each_expr(&mut |expr| {
                 if let Some(variable) = expr.variable().map(|id| unit.variable(id)) {
+                    let token = unit.token(expr.anchor);
                     visit(
                         path,
-                        unit.token(expr.anchor).expansion.start as usize,
+                        if token.origin == Origin::MacroArgument { token.span } else { token.expansion }.start as usize,
                         variable.name,
                         unit.token(variable.token).expansion,
                     );

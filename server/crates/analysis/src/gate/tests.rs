@@ -13,7 +13,7 @@ use crate::rewrite::fix::Edit;
 use crate::rewrite::proposal::{Goal, Proposal};
 use crate::sample::{self, Headers};
 use crate::transform::Transformation;
-use crate::transform::plan::judge;
+use crate::transform::plan::{Effort, judge};
 use crate::transform::transformation::Remedy;
 use crate::verdict::case::Case;
 use crate::verdict::clause::Clause;
@@ -30,9 +30,9 @@ void f(int n, long *restrict a) {
 /// What the gate says when the only transformation claims to remove every obstacle, and writes this.
 fn outcome(text: &str, write: fn(&Case, &mut Draft) -> Option<()>) -> Result<Checked, Rejection> {
     let wrong =
-        Transformation { id: "wrong", source: "", remedy: Some(Remedy { removes: |_, _| true, suppose: None, write }) };
+        Transformation { id: "wrong", source: "", remedy: Some(Remedy { removes: |_, _| true, ..Remedy::new(write) }) };
     sample::with_loop(text, |naming, of| {
-        let draft = judge(naming, of, Profiled::Never, &[wrong]).rewrite.unwrap();
+        let draft = judge(naming, of, Profiled::Never, &[wrong], Effort::Thorough).rewrite.unwrap();
         let proposal = draft.proposal(naming.program, of, &draft.parallel).unwrap();
         Gate::new(naming.program, Path::new("/"), &Headers).admit(&[&proposal]).remove(0)
     })

@@ -6,6 +6,7 @@ use parlens_syntax::{Name, Node, Origin, Span, Unit};
 use super::c_text::{operand_text, runs_at_all};
 use super::edit;
 use super::fix::Edit;
+use super::frame::{self, Part};
 use super::layout::Layout;
 use super::pragma::macro_in_clauses;
 use super::proposal::{Goal, Proposal, keyword};
@@ -15,7 +16,9 @@ use crate::facts::identity::LoopRef;
 use crate::facts::program::Program;
 use crate::facts::source_text::{has_directives, unused_name};
 use crate::verdict::case::Case;
+use crate::verdict::claim::Claim;
 use crate::verdict::clause::Parallelisation;
+use crate::verdict::gain::Pace;
 use crate::wording::claim::caveats;
 
 #[derive(Clone, Default)]
@@ -38,6 +41,13 @@ pub(crate) struct Draft {
     pub ids: Vec<&'static str>,
     /// The names that it declares anew on purpose.
     pub shadows: Vec<Name>,
+    /// The text that takes the loop's place, if it is restructured, and how that hands out its work.
+    pub frame: Vec<Part>,
+    pub pace: Option<Pace>,
+    /// What the old text shows, and the new one does not.
+    pub granted: Vec<Claim>,
+    /// The change of results that the user must allow.
+    pub changes: Option<&'static str>,
 }
 
 /// What each thread does around its share of the loop.
@@ -53,7 +63,7 @@ pub(crate) struct Region {
 }
 
 /// Edits that put a statement first in a loop's body.
-fn first_in_body(unit: &Unit, found: &Loop, statement: &str) -> Option<Vec<Edit>> {
+pub(crate) fn first_in_body(unit: &Unit, found: &Loop, statement: &str) -> Option<Vec<Edit>> {
     let body = &found.body;
     if matches!(body.kind, StmtKind::Block(_))
         && !unit.dialect.is_c89
@@ -136,7 +146,11 @@ impl Draft {
             title += &format!(", with `{pragma}`{}", caveats(parallel));
             draft.edits.extend(parallel.other_edits(unit, token, &pragma)?);
             draft.open_region(unit, of)?;
-            goal = Goal::Parallel(keyword(unit, token), parallel.assumed.clone(), parallel.given.clone());
+            goal = Goal::Parallel(
+                keyword(unit, token),
+                [&parallel.assumed[..], &self.granted].concat(),
+                parallel.given.clone(),
+            );
         }
         draft
             .before
@@ -148,11 +162,20 @@ impl Draft {
             draft.after.push("}".into());
         }
         match (&draft.before[..], &draft.after[..]) {
+            _ if !self.frame.is_empty() => {
+                (self.condition.is_none() && self.region.copying_back.is_empty()).then_some(())?;
+                let nests = unit.dialect.is_c89 && draft.before.len() > 1;
+                let around = [
+                    [&["{".to_string()][..usize::from(nests)], &draft.before].concat(),
+                    [&draft.after, &["}".to_string()][..usize::from(nests)]].concat(),
+                ];
+                frame::replace(unit, of.found.tokens, &self.frame, [&around[0], &around[1]], &mut draft.edits)?
+            }
             ([pragma], []) if !self.reshapes => draft.edits.push(edit::lines_before(unit, token, &[pragma])?),
             _ => surround(program, of, draft.before, draft.after, &mut draft.edits)?,
         }
         let proposal = Proposal::across_files(draft.ids, title, draft.edits)?;
-        Some(Proposal { goal, shadows: draft.shadows, ..proposal })
+        Some(Proposal { goal, shadows: draft.shadows, changes: self.changes, ..proposal })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parlens_syntax::ir::{Expr, Stmt};
+use parlens_syntax::ir::{Expr, Function, Stmt};
 use parlens_syntax::{Origin, SourceFile, Span, TokenRange, Unit};
 
 use super::fix::Edit;
@@ -147,9 +147,9 @@ pub(crate) fn remove(unit: &Unit, span: Span) -> Edit {
 }
 
 /// Puts lines at file scope before a function, and before the comment that describes it.
-pub(crate) fn above(body: &Body, lines: &str) -> Option<Edit> {
-    let start = body.unit.token(body.function.tokens.start).expansion;
-    let file = body.unit.file(start.file);
+pub(crate) fn above(unit: &Unit, function: &Function, lines: &str) -> Option<Edit> {
+    let start = unit.token(function.tokens.start).expansion;
+    let file = unit.file(start.file);
     let previous = file.tokens().iter().rfind(|token| token.span.end <= start.start).map(|token| token.span.end);
     let line_end = file.line_range(file.line(previous.unwrap_or(start.start))).end;
     let end = if file.text[line_end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };
@@ -163,7 +163,7 @@ pub(crate) fn above(body: &Body, lines: &str) -> Option<Edit> {
         None if file.position(start.start).column == 1 => (start.start, format!("{lines}\n\n")),
         None => return None,
     };
-    Some(replacement(body.unit, Span { start: at, end: at, ..start }, text.replace('\n', end)))
+    Some(replacement(unit, Span { start: at, end: at, ..start }, text.replace('\n', end)))
 }
 
 /// Several statements as text that can stand where `stmt` does.

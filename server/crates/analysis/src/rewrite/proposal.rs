@@ -10,6 +10,9 @@ use crate::dependence::given::Given;
 use crate::place::Location;
 use crate::verdict::claim::Claim;
 
+/// The one change of results that a user can allow.
+pub const NEW_RANDOM_NUMBERS: &str = "new-random-numbers";
+
 /// What must hold of the edited program, besides that nothing in it is worse.
 #[derive(Clone, Debug)]
 pub(crate) enum Goal {
@@ -35,6 +38,7 @@ pub struct Proposal {
     pub(crate) goal: Goal,
     /// The names that it declares anew on purpose, for code that it leaves as it is.
     pub(crate) shadows: Vec<Name>,
+    pub(crate) changes: Option<&'static str>,
 }
 
 impl Proposal {
@@ -57,6 +61,7 @@ impl Proposal {
             parameters: Vec::new(),
             goal: Goal::Harmless,
             shadows: Vec::new(),
+            changes: None,
         })
     }
 
@@ -66,6 +71,11 @@ impl Proposal {
 
     pub fn title(&self) -> &str {
         &self.title
+    }
+
+    /// The name of the change that it makes to the program's results on purpose, which the user must allow.
+    pub fn changes(&self) -> Option<&'static str> {
+        self.changes
     }
 
     /// Where its first edit is.

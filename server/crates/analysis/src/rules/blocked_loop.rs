@@ -92,7 +92,9 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             let place = best.finding.location.describe(&finding.location.file);
             message += &format!("; the best loop inside it is at {place} ({:.0}% of the run)", best.share() * 100.0);
         }
-        if finding.fix.is_some() && finding.prospect.is_some() && !subject.pays {
+        if let Some(change) = finding.fix.as_ref().and_then(|fix| fix.changes()) {
+            message += &format!("; its fix changes the results, and needs `--allow {change}`");
+        } else if finding.fix.is_some() && finding.prospect.is_some() && !subject.pays {
             message += "; its rewrite is not expected to repay the threads";
         } else if let Some(score) = finding.score.filter(|_| is_promising(subject)) {
             message += &format!("; it is worth restructuring (score {score:.2})");

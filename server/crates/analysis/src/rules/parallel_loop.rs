@@ -35,6 +35,13 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let finding = &subject.finding;
         let message = match &finding.steps[..] {
             [] => format!("{} can run in parallel; {}: {}", this_loop(subject), finding.verdict.name(), finding.reason),
+            steps if finding.pragma.is_some() => format!(
+                "{} can run in parallel; {}: {}; its fix will {}",
+                this_loop(subject),
+                finding.verdict.name(),
+                finding.reason,
+                steps.join(", ")
+            ),
             steps => {
                 let assumption = finding.assumption().map(|clause| format!("; that {clause}")).unwrap_or_default();
                 let (this, steps, why) = (

@@ -148,8 +148,9 @@ impl<'a> Transactions<'_, 'a> {
                 lock.name = name;
                 lock.places.push(Location::of(unit, call.tokens));
             });
-            for (directive, stmt) in
-                openmp::constructs(unit, &function.body).into_iter().filter(|found| found.0.is("critical"))
+            for (directive, stmt) in openmp::constructs(unit, &function.body)
+                .into_iter()
+                .filter(|found| found.0.is("critical") && !openmp::is_own_guard(found.0.pragma))
             {
                 let label = directive.clause("critical").and_then(<[_]>::first).map(|name| format!("({})", name.text));
                 let name = format!("`omp critical{}`", label.unwrap_or_default());

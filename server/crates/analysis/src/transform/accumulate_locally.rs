@@ -52,7 +52,7 @@ use crate::verdict::sharing::{Accumulator, Touch};
 pub(super) const IT: Transformation = Transformation {
     id: "accumulate-locally",
     source: include_str!("accumulate_locally.rs"),
-    remedy: Some(Remedy { removes, suppose: None, write }),
+    remedy: Some(Remedy { removes, ..Remedy::new(write) }),
 };
 
 /// The value that a local starts with, and the statement that stores it. Neither touches an

@@ -51,7 +51,7 @@ use crate::verdict::obstacle::Obstacle;
 pub(super) const IT: Transformation = Transformation {
     id: "index-for-pointer",
     source: include_str!("index_for_pointer.rs"),
-    remedy: Some(Remedy { removes, suppose: None, write }),
+    remedy: Some(Remedy { removes, ..Remedy::new(write) }),
 };
 
 /// A pointer that moves by a constant once in each iteration, after all its other uses.

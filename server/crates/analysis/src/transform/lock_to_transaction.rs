@@ -164,7 +164,7 @@ impl<'a> Transactions<'_, 'a> {
             if unit.tokens.iter().any(|token| token.text.starts_with("TM_")) {
                 return Err("the file uses `TM_` names of its own".into());
             }
-            let include = edit::above(earliest, INCLUDE).ok_or(HIDDEN)?;
+            let include = edit::above(earliest.unit, earliest.function, INCLUDE).ok_or(HIDDEN)?;
             match unused
                 .take_if(|span| edit::remove(unit, *span).location.bytes.contains(&include.location.bytes.start))
             {

@@ -15,10 +15,14 @@ pub(crate) mod parallel_for;
 pub(crate) mod per_thread_generator;
 pub(crate) mod plan;
 pub(crate) mod private_buffer;
+pub(crate) mod private_sums;
 pub(crate) mod remove_barrier;
 pub(crate) mod restore_local;
+pub(crate) mod seed_each_iteration;
 pub(crate) mod serial_exit;
 pub(crate) mod simd;
+pub(crate) mod split_in_blocks;
+pub(crate) mod split_recursion;
 pub(crate) mod split_transaction;
 pub(crate) mod test_flag;
 pub(crate) mod test_overlap;
@@ -27,6 +31,7 @@ pub(crate) mod thread_private;
 pub(crate) mod transactional_allocation;
 pub(crate) mod transformation;
 pub(crate) mod undo_write;
+pub(crate) mod wavefront;
 
 pub use transformation::Transformation;
 
@@ -42,6 +47,11 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     thread_private::IT,
     private_buffer::IT,
     test_overlap::IT,
+    private_sums::IT,
+    split_recursion::IT,
+    wavefront::IT,
+    split_in_blocks::IT,
+    seed_each_iteration::IT,
     add_clause::IT,
     move_output::IT,
     per_thread_generator::IT,

@@ -73,7 +73,7 @@ pub(crate) fn propose(facts: &Transactions, sites: &[&Site]) -> Option<Proposal>
     }
     // The generator has a guard, so a second copy further up does no harm.
     if earlier.is_none_or(|at| at as u32 > first.function.tokens.start || !is_in_every_build(unit, at as u32, first)) {
-        edits.push(edit::above(first, GENERATOR.trim_end())?);
+        edits.push(edit::above(first.unit, first.function, GENERATOR.trim_end())?);
     }
     Proposal::new(IT.id, "Use a per-thread generator (the sequence of numbers changes)", edits)
 }

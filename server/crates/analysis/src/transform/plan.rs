@@ -2,13 +2,16 @@
 //!
 //! Some say what they would make true, and the loop is traced again under that. The others write for what then remains.
 
+use parlens_syntax::Node;
+
 use super::test_overlap;
 use super::transformation::{Remedy, Transformation};
 use crate::dependence::event::{Event, Limit};
 use crate::dependence::given::Given;
-use crate::facts::header::Header;
+
 use crate::facts::identity::{LoopRef, Naming};
-use crate::facts::shape::jumps;
+
+use crate::facts::function_set::FunctionSet;
 use crate::rewrite::draft::Draft;
 use crate::verdict::advice::ways_out;
 use crate::verdict::case::{Case, examine};
@@ -19,6 +22,29 @@ use crate::verdict::watch::{Watch, watch_of};
 
 /// How often a loop is traced anew under what transformations would make true.
 const ROUNDS: u32 = 4;
+
+/// A loop that no run has reached is traced again only if it makes this few accesses, and calls this few tokens of code.
+const FEW_ACCESSES: usize = 60;
+const FEW_TOKENS: u32 = 1_000;
+
+/// How hard a rewrite is sought for a large loop that no run has reached.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effort {
+    Quick,
+    Thorough,
+}
+
+fn has_run(profiled: Profiled) -> bool {
+    profiled.record().is_some_and(|record| record.iterations > 0)
+}
+
+fn is_near(case: &Case, functions: &FunctionSet) -> bool {
+    let mut tokens = 0;
+    functions.iter().map(|id| case.program().function(id).tokens).all(|own| {
+        tokens += own.end - own.start;
+        tokens <= FEW_TOKENS
+    })
+}
 
 #[derive(Clone)]
 pub(crate) struct Judgement {
@@ -61,7 +87,7 @@ fn settled<T>(
             None if !matches!(obstacle, Obstacle::Unanswered(..))
                 && obstacle.event() != Some(&Event::Abandoned(Limit::Afterthought)) =>
             {
-                return Some(then(case, &ids)).filter(|_| round == 0 && ids.is_empty());
+                return Some(then(case, &ids)).filter(|_| ids.is_empty());
             }
             _ => {}
         }
@@ -73,6 +99,16 @@ fn settled<T>(
     (round < ROUNDS).then(|| examine(case.naming, case.of, case.profiled, &given, again).ok()?)?
 }
 
+/// The first result that `then` gives for a restructured loop, once all that can be supposed is.
+fn recast<T>(case: &Case, known: &[Transformation], then: &dyn Fn(&Case, &[&'static str]) -> Option<T>) -> Option<T> {
+    remedies(known).find_map(|(id, remedy)| {
+        let settle = |next: &Case| settled(next, known, &[id], 1, then).flatten();
+        remedy.recast?(case)
+            .iter()
+            .find_map(|given| examine(case.naming, case.of, case.profiled, given, settle).ok()?)
+    })
+}
+
 /// What the transformations write for a case, and which of its obstacles each removes.
 struct Written {
     /// `None` if an obstacle is left.
@@ -80,6 +116,12 @@ struct Written {
     removers: Vec<Option<&'static str>>,
     /// The case's own ruling.
     ruling: Ruling,
+}
+
+impl Written {
+    fn is_whole(&self, case: &Case) -> bool {
+        self.draft.as_ref().is_some_and(|draft| draft.proposal(case.program(), case.of, &draft.parallel).is_some())
+    }
 }
 
 fn write(case: &Case, known: &[Transformation], supposed: &[&'static str]) -> Written {
@@ -90,7 +132,11 @@ fn write(case: &Case, known: &[Transformation], supposed: &[&'static str]) -> Wr
             removers[*at].is_none() && remedy.suppose.is_none() && (remedy.removes)(case, &case.obstacles[*at])
         };
         let (removed, is_supposed) = (Vec::from_iter((0..removers.len()).filter(is_removed)), supposed.contains(&id));
-        let mut tried = if (removed.is_empty() && !is_supposed) || draft.reshapes { continue } else { draft.clone() };
+        let mut tried = if draft.reshapes || !(is_supposed || !removed.is_empty() || (remedy.improves)(case)) {
+            continue;
+        } else {
+            draft.clone()
+        };
         if (remedy.write)(case, &mut tried).is_some() {
             removed.into_iter().for_each(|at| removers[at] = Some(id));
             tried.ids.push(id);
@@ -115,23 +161,52 @@ fn write(case: &Case, known: &[Transformation], supposed: &[&'static str]) -> Wr
     }
 }
 
-fn plan(case: &Case, known: &[Transformation]) -> Judgement {
+fn plan(case: &Case, known: &[Transformation], effort: Effort) -> Judgement {
     if case.obstacles.is_empty() {
         let mut ruling = case.ruling(Vec::new());
         ruling.parallel.iter_mut().for_each(|parallel| test_overlap::harden(case, parallel));
-        return Judgement { ruling, rewrite: None };
+        let is_improved = remedies(known).any(|(_, remedy)| (remedy.improves)(case));
+        let draft = is_improved
+            .then(|| write(case, known, &[]))
+            .filter(|written| written.is_whole(case))
+            .and_then(|written| written.draft);
+        return Judgement { ruling, rewrite: draft.map(Box::new) };
     }
-    let last = settled(case, known, &[], 0, &|last, supposed| (write(last, known, supposed), supposed.is_empty()));
+    let is_small = || {
+        let (unit, code) = (case.of.function.unit, Node::Stmt(case.of.stmt));
+        !case.trace.cut_short
+            && case.trace.accesses.len() <= FEW_ACCESSES
+            && is_near(case, &case.program().reachable(unit, code))
+            && (case.trace.pointer_calls.is_empty() || is_near(case, &case.program().behind_pointers(unit, code)))
+    };
+    let is_thorough = effort == Effort::Thorough || has_run(case.profiled) || is_small();
+    let last = settled(case, known, &[], if is_thorough { 0 } else { ROUNDS }, &|last, supposed| {
+        (write(last, known, supposed), supposed.is_empty())
+    });
+
+    let restructured = || {
+        recast(case, known, &|last, supposed| {
+            Some(write(last, known, supposed)).filter(|written| written.is_whole(last))
+        })
+    };
+    let has_plan = last.as_ref().is_some_and(|own| own.0.is_whole(case));
+    let recast = (!has_plan && is_thorough).then(restructured).flatten();
+    let (is_recast, last) = (recast.is_some(), recast.map(|written| (written, false)).or(last));
+    let has_plan = has_plan || is_recast;
     let (Written { draft, mut removers, ruling: planned }, is_first) = match last {
-        Some((written, is_first)) if is_first || written.draft.is_some() => (written, is_first),
+        Some((written, is_first)) if is_first || has_plan => (written, is_first),
         _ => (write(case, known, &[]), true),
     };
+    let draft = draft.filter(|_| has_plan);
     if let Some(draft) = draft.as_ref().filter(|_| !is_first) {
+        let recasts = |id: &&&str| remedies(known).any(|one| one.0 == **id && one.1.recast.is_some());
+        let main = draft.ids.iter().find(recasts).or(draft.ids.first()).copied();
         let own = |obstacle| remover(case, obstacle, known).map(|one| one.0).filter(|id| draft.ids.contains(id));
-        removers = case.obstacles.iter().map(|obstacle| own(obstacle).or(draft.ids.first().copied())).collect();
+        removers = case.obstacles.iter().map(|obstacle| own(obstacle).or(main)).collect();
     }
-    let draft = draft.filter(|draft| draft.proposal(case.program(), case.of, &draft.parallel).is_some());
-    let mut ways_out = ways_out(case, &|at| removers[at].is_some());
+
+    let mut ways_out =
+        if is_recast { vec![None; removers.len()] } else { ways_out(case, &|at| removers[at].is_some()) };
     if let Some(at) =
         removers.iter().position(Option::is_some).filter(|_| draft.as_ref().is_some_and(|draft| draft.reshapes))
     {
@@ -161,11 +236,13 @@ fn with_case<'a, T>(
     naming: &Naming<'_, 'a>,
     of: LoopRef<'a>,
     profiled: Profiled,
+    is_run: bool,
     then: &dyn Fn(&Case) -> (T, bool),
 ) -> Result<T, Obstacle> {
     examine(naming, of, profiled, &Given::default(), |case| {
-        let may_close =
-            case.has_form && !case.trace.pointer_calls.is_empty() && naming.program.has_all_targets(of.function.unit);
+        let may_close = !case.trace.pointer_calls.is_empty()
+            && naming.program.has_all_targets(of.function.unit)
+            && (is_run || is_near(case, &naming.program.behind_pointers(of.function.unit, Node::Stmt(of.stmt))));
         let closed = may_close
             .then(|| examine(naming, of, profiled, &Given { closed_calls: true, ..Given::default() }, then).ok());
         closed.flatten().filter(|outcome| outcome.1).unwrap_or_else(|| then(case)).0
@@ -177,24 +254,24 @@ pub(crate) fn judge<'a>(
     of: LoopRef<'a>,
     profiled: Profiled,
     known: &[Transformation],
+    effort: Effort,
 ) -> Judgement {
     let then = |case: &Case| {
-        let judgement = plan(case, known);
+        let judgement = plan(case, known, effort);
         let holds = judgement.rewrite.is_some()
             || case.obstacles.iter().all(|obstacle| matches!(obstacle, Obstacle::Unanswered(..)));
         (judgement, holds)
     };
-    with_case(naming, of, profiled, &then).unwrap_or_else(Judgement::from)
+    with_case(naming, of, profiled, has_run(profiled), &then).unwrap_or_else(Judgement::from)
 }
 
 /// What a run must find out for the loop as it is, or as its plan would make it.
 pub(crate) fn watch<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Watch> {
     let then = |case: &Case| {
         let watch = settled(case, known, &[], 0, &|last, _| watch_of(last)).flatten().or_else(|| watch_of(case));
+        let watch = watch.or_else(|| recast(case, known, &|last, _| watch_of(last)));
         let holds = watch.is_some() || case.obstacles.is_empty();
         (watch, holds)
     };
-    let has_form = Header::of(naming.program.unit(of.function.unit), of.found).is_ok()
-        && jumps(of.found, &naming.program.function(of.function).body).is_empty();
-    has_form.then(|| with_case(naming, of, Profiled::Never, &then).ok()?)?
+    with_case(naming, of, Profiled::Never, true, &then).ok()?
 }

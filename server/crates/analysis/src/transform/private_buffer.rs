@@ -77,7 +77,7 @@ use crate::wording::phrase::listing;
 pub(super) const IT: Transformation = Transformation {
     id: "private-buffer",
     source: include_str!("private_buffer.rs"),
-    remedy: Some(Remedy { removes, suppose: Some(suppose), write }),
+    remedy: Some(Remedy { removes, suppose: Some(suppose), ..Remedy::new(write) }),
 };
 
 /// The pointers to the buffers that an obstacle is about.
@@ -150,8 +150,9 @@ fn is_dead(case: &Case, scratch: &Scratch, id: VariableId) -> bool {
         let is_chained = |value: &Expr| value.without_casts().assigned().is_some_and(is_it);
         matches!(&expr.kind, ExprKind::Assign { value, .. } if is_chained(value))
     };
+    let is_read_again = may_repeat && scratch.is_exposed;
     uses == harmless
-        && !(may_repeat && scratch.is_exposed)
+        && !is_read_again
         && !Node::Stmt(&function.body).any_expr(&allocates)
         && !case.program().unseen_names(case.of.function).contains(&case.unit().variable(id).name)
 }

@@ -72,7 +72,7 @@ use crate::verdict::obstacle::Obstacle;
 pub(super) const IT: Transformation = Transformation {
     id: "serial-exit",
     source: include_str!("serial_exit.rs"),
-    remedy: Some(Remedy { removes, suppose: None, write }),
+    remedy: Some(Remedy { removes, ..Remedy::new(write) }),
 };
 
 fn removes(_: &Case, obstacle: &Obstacle) -> bool {

@@ -65,7 +65,7 @@ use crate::wording::phrase::listing;
 pub(super) const IT: Transformation = Transformation {
     id: "test-flag",
     source: include_str!("test_flag.rs"),
-    remedy: Some(Remedy { removes, suppose: Some(suppose), write }),
+    remedy: Some(Remedy { removes, suppose: Some(suppose), ..Remedy::new(write) }),
 };
 
 /// The switches before each place that an obstacle comes from, if it is of a kind that one thread makes harmless.
@@ -144,7 +144,7 @@ fn serves(off: &Case, whole: &Case) -> bool {
             .iter()
             .find(|other| other.name == share.name)
             .is_some_and(|other| other.clause == share.clause);
-        same && !(whole.trace.let_go.contains(&share.object) && !off.trace.let_go.contains(&share.object))
+        same && (off.trace.let_go.contains(&share.object) || !whole.trace.let_go.contains(&share.object))
     };
     let buffers = |case: &Case| {
         let own = case.sharing.scratch.iter().map(|own| own.object).filter(|own| !matches!(own, Object::Variable(_)));
@@ -166,12 +166,15 @@ fn serves(off: &Case, whole: &Case) -> bool {
         && (buffers(off), summed(off)) == (buffers(whole), if summed(off).is_empty() { Vec::new() } else { summed(whole) })
         && strict(whole) <= strict(off)
         && !whole.trace.let_go.iter().any(|object| in_header(object) && !off.trace.let_go.contains(object))
-        // It must leave the loop's work, and the profiled runs must have had the flag off.
-        && off.trace.accesses.iter().any(|access| access.write && !off.sharing.shares.iter().any(|own| own.object == access.object && own.clause == Clause::Private))
+        // The profiled runs must have had the flag off.
         && !added.iter().any(|access| whole.has_run(access) || (access.write && matches!(access.object, Object::Pointee(_)) && whole.trace.sure.values().any(|&in_header| in_header)))
 }
 
 fn write(case: &Case, draft: &mut Draft) -> Option<()> {
+    let is_private =
+        |object: Object| case.sharing.shares.iter().any(|own| own.object == object && own.clause == Clause::Private);
+    // The flag must leave the loop's work.
+    case.trace.accesses.iter().any(|access| access.write && !is_private(access.object)).then_some(())?;
     let given = Given { conditions: Vec::new(), ..case.given.clone() };
     examine_whole(case.naming, case.of, case.profiled, &given, |whole| serves(case, whole)).ok()?.then_some(())?;
     draft.guard(case)?;

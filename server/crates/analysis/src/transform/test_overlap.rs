@@ -34,12 +34,13 @@
 use std::collections::BTreeSet;
 
 use super::transformation::{Remedy, Transformation};
-use crate::algebra::{Atom, Poly};
+use crate::algebra::Poly;
 use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Object, Step, Variation};
 use crate::rewrite::c_text::runs_at_all;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::pragma::macro_in_clauses;
+use crate::rewrite::ranges::Ranges;
 use crate::verdict::case::Case;
 use crate::verdict::claim::{Claim, Gap};
 use crate::verdict::clause::Parallelisation;
@@ -49,54 +50,12 @@ use crate::verdict::sharing::Doubt;
 pub(super) const IT: Transformation = Transformation {
     id: "test-overlap",
     source: include_str!("test_overlap.rs"),
-    remedy: Some(Remedy { removes, suppose: None, write }),
+    remedy: Some(Remedy { removes, ..Remedy::new(write) }),
 };
 
 const MOST_PAIRS: usize = 4;
 
-struct Ranges<'c, 't, 'a> {
-    case: &'c Case<'t, 'a>,
-    /// The values that must not be negative for the ranges to hold.
-    signs: BTreeSet<Atom>,
-}
-
 impl Ranges<'_, '_, '_> {
-    /// Whether a polynomial is never negative, provided that its atoms are not.
-    fn is_positive(&mut self, poly: &Poly) -> bool {
-        let atoms = &self.case.trace.atoms;
-        let holds = poly.terms().all(|term| term.1 > 0) && atoms.variation(poly) == Variation::Fixed;
-        self.signs.extend(poly.atoms().filter(|&atom| holds && !atoms.proves(&atom.into(), &Default::default())));
-        holds
-    }
-
-    /// The least or the greatest value of `poly` over the iterations in which an access is made.
-    fn extreme(&mut self, poly: Poly, greatest: bool, access: &Access) -> Option<Poly> {
-        let atoms = &self.case.trace.atoms;
-        let Some(counter) = poly.atoms().filter(|&atom| atoms.info(atom).is_counter).max() else { return Some(poly) };
-        let (slope, rest) = poly.split(counter);
-        let rises = if self.is_positive(&slope) { true } else { self.is_positive(&-&slope).then_some(false)? };
-        if rises != greatest {
-            return self.extreme(rest, greatest, access);
-        }
-        let last = atoms
-            .info(counter)
-            .last
-            .as_ref()
-            .filter(|last| !last.has(counter) && atoms.proves(&(*last - &counter.into()), &access.facts))?;
-        self.extreme(&rest + &slope.times(last)?, greatest, access)
-    }
-
-    /// The first of the bytes that some accesses touch, or the one after their last.
-    fn end(&mut self, accesses: &[&Access], greatest: bool) -> Option<Poly> {
-        let of = |access: &&Access| {
-            self.extreme(if greatest { &access.offset + &access.size } else { access.offset.clone() }, greatest, access)
-        };
-        let all = accesses.iter().map(of).collect::<Option<Vec<_>>>()?;
-        let beats = |own: &Poly, other: &Poly| if greatest { own - other } else { other - own };
-        let best = all.iter().find(|own| all.iter().all(|other| beats(own, other).terms().all(|term| term.1 > 0)))?;
-        all.iter().all(|other| self.is_positive(&beats(best, other))).then(|| best.clone())
-    }
-
     fn spelled(&mut self, speller: &Speller, object: Object, accesses: &[&Access]) -> Option<[String; 2]> {
         let start = match object {
             Object::Variable(symbol) => Some(format!("&{}", speller.variable(symbol)?.text)),

@@ -56,7 +56,7 @@ use crate::verdict::obstacle::Obstacle;
 pub(super) const IT: Transformation = Transformation {
     id: "test-target",
     source: include_str!("test_target.rs"),
-    remedy: Some(Remedy { removes, suppose: Some(suppose), write }),
+    remedy: Some(Remedy { removes, suppose: Some(suppose), ..Remedy::new(write) }),
 };
 
 /// A longer test would cost more to read than it is worth.

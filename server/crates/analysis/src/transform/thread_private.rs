@@ -78,7 +78,7 @@ use crate::wording::phrase::listing;
 pub(super) const IT: Transformation = Transformation {
     id: "thread-private",
     source: include_str!("thread_private.rs"),
-    remedy: Some(Remedy { removes, suppose: Some(suppose), write }),
+    remedy: Some(Remedy { removes, suppose: Some(suppose), ..Remedy::new(write) }),
 };
 
 /// The copies lie beside each thread's stack, and take their room from it.

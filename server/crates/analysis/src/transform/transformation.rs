@@ -14,8 +14,20 @@ pub(crate) struct Remedy {
     /// For one whose effect shows only in a new trace: adds what it would make true, so as to remove this obstacle.
     /// It then writes for all that the last trace is given.
     pub suppose: Option<fn(&Case, &Obstacle, &mut Given)>,
+    /// For one that restructures the whole loop: the ways in which it could, best first. They are tried if the others leave
+    /// an obstacle.
+    pub recast: Option<fn(&Case) -> Vec<Given>>,
+    /// Whether it improves any plan for this loop, even one that has no obstacle.
+    pub improves: fn(&Case) -> bool,
     /// Adds its part, for all the obstacles that it removes. `None` if the text does not allow that.
     pub write: fn(&Case, &mut Draft) -> Option<()>,
+}
+
+impl Remedy {
+    /// One that nothing calls for yet.
+    pub const fn new(write: fn(&Case, &mut Draft) -> Option<()>) -> Remedy {
+        Remedy { removes: |_, _| false, suppose: None, recast: None, improves: |_| false, write }
+    }
 }
 
 #[derive(Clone, Copy)]

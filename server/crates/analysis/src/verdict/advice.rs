@@ -9,23 +9,20 @@ use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, Stmt};
 
 use super::case::Case;
-use super::clause::Clause;
+
 use super::obstacle::{Obstacle, WayOut};
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::event::Event;
 use crate::dependence::graph::StatementGraph;
-use crate::dependence::trace::Object;
-use crate::facts::cost;
-use crate::facts::estimate::nested_operations;
+use crate::dependence::trace::{Access, Object, Variation};
+
+use crate::facts::estimate::operations;
 use crate::facts::header::Form;
 use crate::facts::library::HiddenState;
 
 /// Whether the statements that lie on no cycle of dependences do most of the work.
 fn splits(case: &Case, graph: &StatementGraph) -> bool {
-    let work = |stmt: &Stmt| {
-        let node = Node::Stmt(stmt);
-        cost::straight_operations(node) as f64 + nested_operations(case.program(), case.of.function.unit, node, 0)
-    };
+    let work = |stmt: &Stmt| operations(case.program(), case.of.function.unit, Node::Stmt(stmt));
     graph.off_cycles().into_iter().map(work).sum::<f64>() > work(&case.of.found.body) / 2.0
 }
 
@@ -42,14 +39,7 @@ fn is_counted(case: &Case) -> bool {
 }
 
 fn way_out(case: &Case, obstacle: &Obstacle, splits: &dyn Fn() -> bool) -> Option<WayOut> {
-    let is_own = |object: Object| {
-        case.sharing.shares.iter().any(|share| share.object == object && share.clause == Clause::Private)
-    };
     match obstacle {
-        Obstacle::Jump { enters: false, .. } => {
-            let only_reads = case.trace.accesses.iter().all(|access| !access.write || is_own(access.object));
-            (only_reads && case.header.is_some() && case.trace.incidents.is_empty()).then_some(WayOut::Search)
-        }
         Obstacle::Form(Form::NotCounted) => is_counted(case).then_some(WayOut::Counted),
         Obstacle::Incident(incident) => match incident.event {
             Event::Hidden(_, HiddenState::Stream) => splits().then_some(WayOut::SplitOutput),
@@ -73,10 +63,16 @@ fn way_out(case: &Case, obstacle: &Obstacle, splits: &dyn Fn() -> bool) -> Optio
     }
 }
 
-/// Whether a flag could switch a conflict off.
+/// Whether a flag could switch a conflict off, or it is on what may be a total, a cursor or a best value.
 fn is_optional(case: &Case, conflict: &Conflict) -> bool {
     let mut writes = case.trace.accesses.iter().filter(|one| one.write && Some(one.object) == conflict.object);
-    conflict.basis != Basis::Profile && writes.all(|one| !one.switches.is_empty())
+    let is_foldable = |one: &Access| {
+        one.update.is_some()
+            || one.expr.ty.is_pointer()
+            || (one.control.branched && one.control.variation >= Variation::Data)
+    };
+    (conflict.is_scalar && writes.clone().all(is_foldable))
+        || (conflict.basis != Basis::Profile && writes.all(|one| !one.switches.is_empty()))
 }
 
 /// The way out of each obstacle. `is_removed` tells those for which there is a transformation.
@@ -127,12 +123,6 @@ mod tests {
         assert_eq!(advice(&format!("{WORK} a[i] = a[i - 1] + b[i];")), [Some(WayOut::Split)]);
         assert_eq!(advice(&format!("{WORK} s += b[i]; a[i] = s;")), [Some(WayOut::PrefixSum)]);
         assert_eq!(advice("for (int k = 0; k < 99; k++) a[i] += a[i - 1] % 7; b[i] = 1;"), [Some(WayOut::Sequential)]);
-    }
-
-    #[test]
-    fn a_loop_is_told_to_search_only_if_it_does_nothing_else() {
-        assert_eq!(advice("if (a[i] == 7) { s = i; break; }"), [Some(WayOut::Search)]);
-        assert_eq!(advice("b[i] = 1; if (a[i] == 7) break;"), [None]);
     }
 
     #[test]

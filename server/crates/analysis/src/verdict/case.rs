@@ -8,6 +8,7 @@ use super::claim::{Assurance, Gap};
 use super::clause::Parallelisation;
 use super::evidence::{Profiled, Witness};
 use super::obstacle::{Hindrance, Obstacle, Unreadable};
+use super::order;
 use super::ruling::{Hurdle, Ruling, Verdict};
 use super::sharing::{Accumulator, Sharing, classify};
 use crate::dependence::conflict::{Basis, Conflict, Pair, variable_of};
@@ -114,22 +115,34 @@ fn examine_to<'a, T>(
     let (unit, jumps) = (program.unit(of.function.unit), jumps(of.found, &function.body));
     function.flaw.map_or(Ok(()), |flaw| Err(Obstacle::Flaw(flaw)))?;
 
-    let (mut obstacles, header) =
-        (Vec::from_iter(jumps.iter().map(|jump| Obstacle::of_jump(unit, jump))), Header::of(unit, of.found));
-    match header.err().map(|form| unreadable_header(unit, of).unwrap_or(Obstacle::Form(form))) {
+    let (stages, header) = (given.stages.as_ref(), Header::of(unit, of.found));
+    let loose = jumps.iter().filter(|jump| !stages.is_some_and(|stages| order::is_staged(stages, jump)));
+    let mut obstacles = Vec::from_iter(loose.map(|jump| Obstacle::of_jump(unit, jump)));
+    match header
+        .err()
+        .filter(|_| stages.is_none())
+        .map(|form| unreadable_header(unit, of).unwrap_or(Obstacle::Form(form)))
+    {
         Some(obstacle) if obstacles.is_empty() && !obstacle.is_certain() => return Err(obstacle),
         obstacle => obstacles.extend(obstacle),
     }
-    let (header, has_form) = (header.ok(), obstacles.is_empty());
-    let depth = if is_whole && has_form { Depth::Whole } else { Depth::Further };
+    let (header, has_form) =
+        (header.ok().filter(|_| stages.is_none_or(|stages| stages.is_counted)), obstacles.is_empty());
+    let is_moot = !has_form && stages.is_none();
+    let depth = if is_whole && !is_moot { Depth::Whole } else { Depth::Further };
     let mut trace = trace(
         program,
         of.function,
         of.found,
         header,
-        Premises { depth, is_moot: !has_form, given: Some(given), per_thread: None },
+        Premises { depth, is_moot, given: Some(given), per_thread: None },
     );
-    without_last_words(of, &jumps, &mut trace);
+    match stages {
+        Some(stages) => order::drop_ordered(stages, &jumps, &mut trace),
+        None => without_last_words(of, &jumps, &mut trace),
+    }
+    let is_blocked = is_moot || trace.incidents.iter().any(|one| !matches!(one.event, Event::Fails(_)));
+    trace.is_afterthought = is_blocked && !is_whole;
     let sharing = Sharing::default();
     let mut case =
         Case { naming, of, profiled, given, header, trace: &trace, sharing, obstacles, assurance: None, has_form };
@@ -241,7 +254,7 @@ impl<'t, 'a> Case<'t, 'a> {
             shares: shares.clone(),
             atomics: atomics.clone(),
             lazy: lazy.clone(),
-            given: self.given.clone().into(),
+            given: Given { stages: None, skew: None, has_own_generator: false, ..self.given.clone() }.into(),
             assumed: self.assurance.iter().flat_map(|assurance| assurance.claims.clone()).collect(),
             ..Parallelisation::default()
         }

@@ -46,6 +46,8 @@ pub(crate) struct Parallelisation {
     pub atomics: Vec<(TokenRange, bool)>,
     /// The statics that need `_Atomic`, each with the token before which it goes.
     pub lazy: Vec<(Name, u32)>,
+    /// The rest of its edit adds real numbers in another order.
+    pub rounds: bool,
     /// How many loops of the nest share the pragma, beyond the first.
     pub collapsed: u32,
     /// The chunk of a dynamic schedule.

@@ -127,7 +127,18 @@ impl Witness<'_, '_> {
     }
 
     fn sides_met(&self, question: &Question, evidence: &Evidence) -> bool {
-        let [a, b] = self.sites(question);
+        let [mut a, b] = self.sites(question);
+        // Each meeting joins two sites that touched an address in turn. Between stages, a third may lie between the sides.
+        let joins = |a: &FxHashSet<Site>| {
+            evidence
+                .meetings
+                .iter()
+                .flatten()
+                .find(|(x, y)| a.contains(x) != a.contains(y) && !b.contains(x) && !b.contains(y))
+        };
+        while let Some((x, y)) = self.trace.stages.as_ref().and_then(|_| joins(&a)) {
+            a.extend([x.clone(), y.clone()]);
+        }
         evidence
             .meetings
             .iter()

@@ -30,6 +30,18 @@ const FEW_ITERATIONS: f64 = 16.0;
 /// numbers, and for any other, which is more often housekeeping.
 const NUMERIC_TRIPS: f64 = 10_000.0;
 const OTHER_TRIPS: f64 = 500.0;
+
+/// How a restructured loop hands its work to threads.
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    /// They start once for so many iterations, and do this share of the work.
+    Blocks(u64, f64),
+    /// They start once for each diagonal of tiles with this side.
+    Waves(u64),
+    /// They start only in the outermost of its recursive executions.
+    Root,
+}
+
 /// How much work a loop does, measured or guessed.
 #[derive(Clone, Copy)]
 pub(crate) struct Work {
@@ -91,6 +103,21 @@ impl Work {
         let executions = (long / self.longest).ceil();
         is_mixed
             .then_some((least as u64, Work { executions, trips: long / executions, operations: long * each, ..*self }))
+    }
+
+    /// The work on threads, once the loop is restructured.
+    pub fn paced(self, pace: Pace) -> Work {
+        let (starts, trips, share) = match pace {
+            Pace::Blocks(block, share) => {
+                let blocks = (self.trips / block as f64).ceil().max(1.0);
+                (self.executions * blocks, self.trips / blocks, share)
+            }
+            Pace::Waves(tile) => {
+                (self.executions * (2.0 * self.trips / tile as f64).ceil(), self.trips / tile as f64 / 2.0, 1.0)
+            }
+            Pace::Root => (1.0, self.longest, 1.0),
+        };
+        Work { executions: starts, trips, operations: self.operations * share, longest: trips, ..self }
     }
 
     /// The share of the run that a gain saves.

@@ -14,6 +14,7 @@ pub(crate) mod gain;
 mod lazy;
 pub(crate) mod obstacle;
 pub(crate) mod operands;
+pub(crate) mod order;
 pub(crate) mod private;
 pub(crate) mod proof;
 pub(crate) mod race;

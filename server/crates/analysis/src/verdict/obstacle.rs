@@ -95,6 +95,8 @@ pub(crate) enum Obstacle {
     Inexact(String, Inexact),
     Unanswered(Vec<Claim>, Box<Gap>),
     NoPlace(NoPlace),
+    /// Its stages cannot run apart.
+    OutOfOrder,
     /// It is in a header, and needs other clauses in each unit.
     Disagreement,
     /// The editor has not had the time for it yet.
@@ -125,7 +127,7 @@ impl Obstacle {
             Obstacle::Form(form) => !matches!(form, Form::Enumeration(_)),
             Obstacle::Incident(incident) => incident.event.is_certain(),
             Obstacle::Conflict(conflict) => conflict.basis != Basis::Partial,
-            other => matches!(other, Obstacle::Jump { .. } | Obstacle::IndexUsed { .. }),
+            other => matches!(other, Obstacle::Jump { .. } | Obstacle::IndexUsed { .. } | Obstacle::OutOfOrder),
         }
     }
 
@@ -176,7 +178,6 @@ pub(crate) enum WayOut {
     PrefixSum,
     Split,
     Copy,
-    Search,
     Counted,
     Index,
     SplitOutput,

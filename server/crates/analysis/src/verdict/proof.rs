@@ -9,7 +9,7 @@ use parlens_syntax::{Name, TokenRange, Unit};
 use super::case::is_given;
 use super::claim::{Claim, Gap};
 use super::clause::{Clause, Share};
-use super::obstacle::Obstacle;
+use super::obstacle::{Miscount, Obstacle};
 use super::sharing::{Sharing, by_object, classify};
 use crate::dependence::event::{Event, Incident};
 use crate::dependence::given::Given;
@@ -58,7 +58,11 @@ fn is_enough(
     let lacking = sharing.shares.iter().find(|share| !has_clause(directive, share)).map(|share| share.name);
     let is_needless = |name: &Name| is_outermost && sharing.shares.iter().all(|share| share.name != *name);
     let is_atomic = |token: u32| Directive::before(unit, token).any(|own| own.is("atomic"));
-    if let Some(obstacle) = sharing.obstacles.first() {
+    let is_granted = |obstacle: &&Obstacle| {
+        matches!(obstacle, Obstacle::Miscount(_, Miscount::TooLong))
+            && assumed.contains(&Claim::Countable(Name::default()))
+    };
+    if let Some(obstacle) = sharing.obstacles.iter().find(|one| !is_granted(one)) {
         Err(Disproof::Obstacle(obstacle.clone()))
     } else if let Some(name) = lacking.or(directive.privatised().into_iter().find(is_needless)) {
         Err(Disproof::Clause(name))
@@ -105,7 +109,9 @@ fn is_founded(
     };
     let opening =
         String::from_iter(unit.slice(*opening).iter().map(|token| token.text.trim_start_matches("__builtin_")));
-    let is_allocated = |pointer: &&String| opening.contains(&format!("{}=malloc(", bare(pointer)));
+    let is_allocated = |pointer: &&String| {
+        ["malloc", "calloc"].iter().any(|call| opening.contains(&format!("{}={call}(", bare(pointer))))
+    };
     let lacking = given.tests().into_iter().find(|test| !is_tested(test));
     let lacking = lacking.or_else(|| given.variables.iter().find(|name| !is_per_thread(name)).map(Name::to_string));
     lacking
@@ -113,16 +119,23 @@ fn is_founded(
         .map_or(Ok(()), |what| Err(Disproof::Unfounded(what)))
 }
 
-/// Proves the first of `loops` safe with its directive, given claims like `assumed`. The loops within it must follow it.
+/// Proves the first of `loops`, or the first within it that has a directive, safe with that, given claims like `assumed`.
+/// The loops within it must follow it.
 pub(crate) fn prove<'a>(
     program: &Program<'a>,
     loops: &[LoopRef<'a>],
     assumed: &[Claim],
     given: &Given,
 ) -> Result<(), Disproof> {
-    let outer = *loops.first().ok_or(Disproof::NoDirective)?;
-    let (unit, body) = (program.unit(outer.function.unit), &program.function(outer.function).body);
+    let whole = *loops.first().ok_or(Disproof::NoDirective)?;
+    let (unit, body) = (program.unit(whole.function.unit), &program.function(whole.function).body);
     let binds = |directive: &Directive| directive.is("simd") || directive.is("for");
+    let has_directive = |of: &LoopRef| {
+        whole.found.tokens.contains(of.found.tokens.start)
+            && Directive::before(unit, of.found.tokens.start).any(|own| binds(&own))
+    };
+    let loops = &loops[loops.iter().position(has_directive).ok_or(Disproof::NoDirective)?..];
+    let outer = loops[0];
     let directive = Directive::before(unit, outer.found.tokens.start).find(binds).ok_or(Disproof::NoDirective)?;
     let mut opening = TokenRange::default();
     if directive.is("for") {

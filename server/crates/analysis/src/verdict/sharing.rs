@@ -48,6 +48,16 @@ pub(crate) struct Scratch {
     pub is_written_alike: bool,
 }
 
+/// A local from outside the loop, of which each iteration hands a copy from one stage to the next.
+#[derive(Clone, Copy)]
+pub(crate) struct Passed {
+    pub id: VariableId,
+    /// Only the first stage changes it. Otherwise each iteration sets it before it reads it.
+    pub is_state: bool,
+    /// When the last stage leaves the loop, it must have the value of that iteration.
+    pub is_restored: bool,
+}
+
 /// When the loop is sure to touch an accumulator, which may not exist otherwise.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Touch {
@@ -101,6 +111,7 @@ pub(crate) struct Sharing<'t, 'a> {
     pub ways_out: FxHashMap<Object, WayOut>,
     /// The objects that are given to be each thread's own, and that can be.
     pub scratch: Vec<Scratch>,
+    pub passed: Vec<Passed>,
     /// The objects among `shares` whose reduction a compiler would get wrong.
     pub irreducible: Vec<Object>,
     /// The worst of the conflicts among `obstacles`.
@@ -139,9 +150,8 @@ pub(crate) fn classify<'t, 'a>(
     hopeful: bool,
     is_own: &dyn Fn(Object) -> bool,
 ) -> Sharing<'t, 'a> {
-    let objects = by_object(trace);
     let mut classifier =
-        Classifier { program, of, header, trace, hopeful, objects: objects.clone(), out: Sharing::default() };
+        Classifier { program, of, header, trace, hopeful, objects: by_object(trace), out: Sharing::default() };
     classifier.out.excused.extend(trace.fresh_sites.iter().map(|&site| (site, Excuse::All)));
     let index = header.map(|header| {
         let index = Object::Variable(program.symbol(of.function.unit, header.index));
@@ -152,13 +162,14 @@ pub(crate) fn classify<'t, 'a>(
     for (name, alarm) in &trace.of_unknown_size {
         classifier.ask(Doubt::Alarm(*alarm), Claim::ArrayFits(name.clone()), Default::default());
     }
-    for (&object, accesses) in &objects {
-        if Some(object) != index && accesses.iter().any(|access| access.write) {
-            if !(is_own(object) && classifier.scratch(object, accesses)) {
-                classifier.object(object, accesses);
-            }
+    trace.stages.iter().for_each(|stages| classifier.divide(stages));
+    let objects = classifier.objects.clone();
+    for (&object, accesses) in objects.iter().filter(|own| Some(*own.0) != index && own.1.iter().any(|one| one.write)) {
+        if !(is_own(object) && classifier.scratch(object, accesses)) {
+            classifier.object(object, accesses);
         }
     }
+    trace.stages.iter().for_each(|stages| classifier.check_exits(stages));
     if classifier.out.obstacles.is_empty() || objects.len() <= FEW_OBJECTS {
         classifier.overlaps();
     }
@@ -242,7 +253,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
             });
             self.excuse(&accesses, Excuse::All);
         }
-        if !self.of.found.tokens.contains(variable.token) && self.is_live(id, true) {
+        if !self.of.found.tokens.contains(variable.token) && self.trace.stages.is_none() && self.is_live(id, true) {
             self.share(object, Outer { unit, id, variable }, Clause::Copied { first: false, last: true }, 0);
             if !self.trace.always_runs {
                 self.ask(Doubt::RunsOnce, Claim::RunsOnce(Emptiness::IndexRead(name)), Default::default());
@@ -275,7 +286,20 @@ impl<'t, 'a> Classifier<'t, 'a> {
         if is_scalar && (self.lazy_static(object, accesses).is_some() || self.flag(object, accesses)) {
             return;
         }
-        let conflicts = Conflicts::among(&self.trace.atoms, accesses, &|_| true);
+        if let Some(column) = self.trace.column.as_ref().filter(|_| !is_scalar) {
+            let leads_back =
+                |pair: Pair| !Overlap::new(&self.trace.atoms, pair.earlier, pair.later).never_lowers(column);
+            if Conflicts::among(&self.trace.atoms, accesses, &leads_back).all().next().is_none() {
+                // Unlike a copy or an atomic update, tiles leave each row's own accesses in order.
+                self.excuse(accesses, Excuse::All);
+                self.out.remedied.remove(&object);
+                return;
+            }
+        }
+        let conflicts = match self.trace.is_afterthought {
+            true => Conflicts::in_passing(&self.trace.atoms, accesses),
+            false => Conflicts::among(&self.trace.atoms, accesses, &|_| true),
+        };
         let Some(first) = conflicts.all().next() else { return };
         if self.memory_reduction(object, accesses, &conflicts) {
             return;
@@ -384,31 +408,37 @@ impl<'t, 'a> Classifier<'t, 'a> {
         true
     }
 
+    /// What is claimed by taking two objects to be apart, with the accesses that would conflict. `None` if none would.
+    pub(super) fn meeting(
+        &self,
+        (first, own): (Object, &[&'t Access<'a>]),
+        (second, other): (Object, &[&'t Access<'a>]),
+    ) -> Option<(Claim, [Vec<&'t Access<'a>>; 2])> {
+        self.aliasing().may_overlap(first, second).then_some(())?;
+        let meets = |side: &[&'t Access<'a>], opposite: &[&Access]| -> Vec<&'t Access<'a>> {
+            let conflicts = |a: &Access, b: &Access| (a.write || b.write) && !self.aliasing().types_differ(a, b);
+            side.iter().copied().filter(|a| opposite.iter().any(|b| conflicts(a, b))).collect()
+        };
+        let sides = [meets(own, other), meets(other, own)];
+        let (a, b) = (*sides[0].first()?, *sides[1].first()?);
+        let ends = if sides[0].iter().any(|access| access.write) { [a, b] } else { [b, a] };
+        let mut names = ends.map(|access| self.name(access));
+        if names[0] == names[1] {
+            let speller = Speller::new(self.program, self.of.function, self.of.found, self.trace);
+            names = ends.map(|one| speller.pointer(one.object).map_or_else(|| self.name(one), |own| own.text));
+        }
+        let [written, read] = names;
+        Some((Claim::Apart(written, read), sides))
+    }
+
     /// Asks, for each two objects that may be one, whether they are.
     fn overlaps(&mut self) {
         let objects: Vec<_> = self.objects.iter().map(|(&object, accesses)| (object, accesses.clone())).collect();
         let writes = |accesses: &[&Access]| accesses.iter().any(|access| access.write);
         for (at, (first, own)) in objects.iter().enumerate() {
             for (second, other) in objects[at + 1..].iter().filter(|(_, other)| writes(own) || writes(other)) {
-                if !self.aliasing().may_overlap(*first, *second) {
-                    continue;
-                }
-                let meets = |side: &[&'t Access<'a>], opposite: &[&Access]| -> Vec<&'t Access<'a>> {
-                    let conflicts =
-                        |a: &Access, b: &Access| (a.write || b.write) && !self.aliasing().types_differ(a, b);
-                    side.iter().copied().filter(|a| opposite.iter().any(|b| conflicts(a, b))).collect()
-                };
-                let sides = [meets(own, other), meets(other, own)];
-                if let [Some(&a), Some(&b)] = [sides[0].first(), sides[1].first()] {
-                    let (written, read) = if writes(&sides[0]) { (a, b) } else { (b, a) };
-                    let mut names = [written, read].map(|access| self.name(access));
-                    if names[0] == names[1] {
-                        let speller = Speller::new(self.program, self.of.function, self.of.found, self.trace);
-                        names = [written, read]
-                            .map(|one| speller.pointer(one.object).map_or_else(|| self.name(one), |own| own.text));
-                    }
-                    let [written, read] = names;
-                    self.ask(Doubt::Overlap(*first, *second), Claim::Apart(written, read), sides);
+                if let Some((claim, sides)) = self.meeting((*first, own), (*second, other)) {
+                    self.ask(Doubt::Overlap(*first, *second), claim, sides);
                 }
             }
         }

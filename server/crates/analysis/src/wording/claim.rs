@@ -104,6 +104,9 @@ pub(crate) fn caveats(parallel: &Parallelisation) -> String {
     if !rounded.is_empty() {
         caveats += &format!("; the floating-point reduction of {} changes rounding", listing(rounded));
     }
+    if parallel.rounds {
+        caveats += "; adding up the copies changes floating-point rounding";
+    }
     if !parallel.atomics.is_empty() {
         let rounds = if parallel.atomics.iter().any(|atomic| atomic.1) {
             ", whose order changes floating-point rounding"

@@ -181,6 +181,7 @@ fn why(obstacle: &Obstacle, home: &SourceFile) -> String {
         }
         Obstacle::Unanswered(claims, gap) => unanswered(claims, gap, home),
         Obstacle::NoPlace(why) => format!("no pragma is offered, because {}", no_place(*why)),
+        Obstacle::OutOfOrder => "no part of an iteration can run ahead of its turn".into(),
         Obstacle::Disagreement => "it is compiled more than once, and needs different clauses each time".into(),
         Obstacle::Postponed => "it calls a great deal of code, which is still being analysed".into(),
     }
@@ -226,9 +227,7 @@ fn way_out(way_out: &WayOut, name: &str) -> String {
             "split the loop: most of its work does not depend on `{name}`, and can run in parallel in a loop of its own"
         ),
         WayOut::Copy => format!("read from a copy of `{name}`, or write to a second array"),
-        WayOut::Search => {
-            "it only searches, so let it run to the end and take the first hit with a `min` reduction".into()
-        }
+
         WayOut::Counted => "its count is known at the start, so write it as a `for` loop over an index".into(),
         WayOut::Index => "use an index in place of the walking pointer".into(),
         WayOut::SplitOutput => {
@@ -247,7 +246,7 @@ fn way_out(way_out: &WayOut, name: &str) -> String {
 fn kind(obstacle: &Obstacle) -> (&'static str, Option<&str>) {
     match obstacle {
         Obstacle::Flaw(_) | Obstacle::UnreadableHeader(..) => ("unreadable", None),
-        Obstacle::Form(_) => ("form", None),
+        Obstacle::Form(_) | Obstacle::OutOfOrder => ("form", None),
         Obstacle::Jump { word, .. } => ("jump", Some(word)),
         Obstacle::Incident(incident) => event::kind(&incident.event),
         Obstacle::IndexUsed { index, .. } | Obstacle::IndexShared(index) | Obstacle::Miscount(index, _) => {

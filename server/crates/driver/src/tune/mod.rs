@@ -23,6 +23,7 @@ pub use options::Options;
 pub use report::{Loop, MoveFacts, Moves, PragmaFacts, Pragmas, Report, Stuck, Trials, Tried, Unfit};
 
 use crate::event::Event;
+use crate::fix::is_allowed;
 use crate::job::{Cancellation, Job};
 use crate::paths::shown;
 use crate::subject::Subject;
@@ -84,6 +85,13 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
     let mut bench = Bench::of(subject.order(&job), &protocol)?;
     let (mut findings, admitted) = survey::survey(subject, options, protocol.isolation, job)?;
     let untried = options.only.as_ref().map(|place| survey::narrow(&mut findings, place)).transpose()?;
+    for found in findings
+        .loops
+        .iter_mut()
+        .filter(|found| found.fix.as_ref().is_some_and(|fix| !is_allowed(fix, &options.allowed)))
+    {
+        found.prospect = None;
+    }
     let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Checked>::new(), options.budget);
     let (mut moves, mut pragmas) = (None, None);
     if !bench.compared().is_empty() && !findings.transactions.is_empty() {

@@ -24,6 +24,8 @@ pub struct Options {
     pub budget: Duration,
     /// Try only the loop or the transaction that begins here.
     pub only: Option<Place>,
+    /// The changes of results that the user accepts.
+    pub allowed: Vec<String>,
 }
 
 impl Default for Options {
@@ -37,6 +39,7 @@ impl Default for Options {
             outputs: Vec::new(),
             budget: Duration::from_secs(180),
             only: None,
+            allowed: Vec::new(),
         }
     }
 }

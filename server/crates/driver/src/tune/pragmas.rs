@@ -64,7 +64,7 @@ pub(super) fn shortlist<'f>(
                         name: format!("{place} {}", variant.schedule),
                         stored_as: &variant.pragma,
                         saving,
-                        rounds: prospect.rounds,
+                        rounds: prospect.rounds || variant.fix.changes().is_some(),
                         family,
                     })
                 };

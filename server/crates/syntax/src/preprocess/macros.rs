@@ -50,7 +50,7 @@ impl Macro {
 }
 
 /// Every definition that a unit's macros have had.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Macros {
     pub(super) table: Dated<Option<Arc<Macro>>>,
     /// The names that another build may define otherwise.

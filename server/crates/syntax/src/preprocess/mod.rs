@@ -8,6 +8,7 @@ mod condition;
 mod expand;
 mod intrinsic;
 mod macros;
+mod prefix;
 mod state;
 mod variance;
 
@@ -30,9 +31,27 @@ pub use state::{Options, Pragma, Problem};
 const INCLUDE_DEPTH_LIMIT: usize = 200;
 
 pub(crate) fn preprocess(main: Arc<SourceFile>, options: &Options, files: &dyn Files) -> Preprocessed {
-    let mut preprocessor = Preprocessor::new(options, files);
-    preprocessor.enter(main, false, 0);
-    preprocessor.enter(SourceFile::new("<command line>", options.prelude.as_bytes()), false, 0);
+    let watched = prefix::Watched { files, sought: Default::default() };
+    let mut preprocessor = Preprocessor::new(options, &watched);
+    preprocessor.enter(main.clone(), false, 0);
+    let Some(mut rest) = preprocessor.open.pop().filter(|_| preprocessor.budget > 0) else { return preprocessor.run() };
+    let (lines, names) = prefix::leading(&main.path, rest.tokens.all());
+    let known = preprocessor.resume(&names, &watched).unwrap_or_else(|| {
+        preprocessor.enter(SourceFile::new("<command line>", options.prelude.as_bytes()), false, 0);
+        preprocessor.drain();
+        preprocessor.remember(&[], &watched);
+        0
+    });
+    for (at, line) in lines.iter().enumerate().skip(known) {
+        preprocessor.open.push(OpenFile { tokens: Written::Own(line.to_vec()), conditionals: Vec::new(), ..rest });
+        preprocessor.drain();
+
+        if line[2].is("<") || at + 1 == lines.len() {
+            preprocessor.remember(&names[..=at], &watched);
+        }
+    }
+    rest.at = lines.iter().map(|line| line.len()).sum();
+    preprocessor.open.push(rest);
     preprocessor.run()
 }
 
@@ -86,7 +105,8 @@ impl<'a> Preprocessor<'a> {
         }
     }
 
-    fn run(mut self) -> Preprocessed {
+    /// Reads to the end of the open files.
+    fn drain(&mut self) {
         while let Some(token) = self.next_expanded() {
             if token.kind == TokenKind::Pragma {
                 let waiting = token.text.parse().ok().and_then(|index: usize| self.waiting_pragmas.get(index));
@@ -101,6 +121,10 @@ impl<'a> Preprocessor<'a> {
                 self.out.tokens.push(Token { mark: token.mark.after(self.skipped_variance.take()), ..token });
             }
         }
+    }
+
+    fn run(mut self) -> Preprocessed {
+        self.drain();
         if self.budget == 0 {
             self.out.tokens.clear();
             self.out.pragmas.clear();
@@ -388,6 +412,25 @@ mod tests {
         let out = of("#include \"b.h\"\n#define A A + B(n)\nA;\n#pragma omp for\nend");
         assert_eq!(words(&out.tokens), "A + n1 ; end");
         assert_eq!((out.pragmas[0].before, words(&out.pragmas[0].tokens)), (4, "omp for".into()));
+    }
+
+    #[test]
+    fn a_remembered_prefix_ends_with_the_header_that_it_read() {
+        let read = |main: &str, header: &Arc<SourceFile>| {
+            words(
+                &preprocess(
+                    SourceFile::new(main, "#include \"kept.h\"\nK"),
+                    &Options::default(),
+                    &vec![header.clone()],
+                )
+                .tokens,
+            )
+        };
+        let [one, two] = ["#define K 1\nx", "#define K 2\ny"].map(|text| SourceFile::new("/p/kept.h", text));
+        assert_eq!(
+            [read("/p/a.c", &one), read("/p/b.c", &one), read("/p/a.c", &two), read("/q/a.c", &two)],
+            ["x 1", "x 1", "y 2", "K"]
+        );
     }
 
     #[test]

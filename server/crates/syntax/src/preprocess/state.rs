@@ -55,7 +55,7 @@ pub struct Problem {
     pub message: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Preprocessed {
     pub files: Vec<Arc<SourceFile>>,
     /// Whether each file is a system header.
@@ -99,11 +99,15 @@ pub(super) enum Written {
 }
 
 impl Written {
-    pub fn get(&self, at: usize) -> Option<&Token> {
+    pub fn all(&self) -> &[Token] {
         match self {
-            Written::Shared(tokens) => tokens.get(at),
-            Written::Own(tokens) => tokens.get(at),
+            Written::Shared(tokens) => tokens,
+            Written::Own(tokens) => tokens,
         }
+    }
+
+    pub fn get(&self, at: usize) -> Option<&Token> {
+        self.all().get(at)
     }
 }
 

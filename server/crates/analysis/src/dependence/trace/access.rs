@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::value::{Atoms, Facts, Object, Slab, Switches, Variation};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::Incident;
+use crate::dependence::stages::Stages;
 use crate::facts::alarm::Alarm;
 use crate::facts::ids::{Anchor, FunctionId, Symbol, UnitId};
 use crate::facts::program::Program;
@@ -118,6 +119,23 @@ pub(crate) struct View {
     pub is_at_start: bool,
 }
 
+/// What matters only if some of an iteration runs ahead of its turn. It is listed with a token of the loop's own text.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Note {
+    /// It may crash or never end, in an iteration that the loop would not have reached.
+    Hazard,
+    Allocation,
+    /// A call whose whole effect is on its stream, and on the memory that is listed.
+    Stream(Anchor, Traffic),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Traffic {
+    Input,
+    Console,
+    File,
+}
+
 #[derive(Default)]
 pub(crate) struct Trace<'a> {
     pub accesses: Vec<Access<'a>>,
@@ -174,6 +192,19 @@ pub(crate) struct Trace<'a> {
     pub nested_privates: Vec<Name>,
     /// Some of its code could not be followed, and may synchronise.
     pub incomplete: bool,
+    /// The division of its iterations that it was given, and what was noted only for that.
+    pub stages: Option<Stages>,
+    pub notes: Vec<(u32, Note)>,
+    /// The last stage may leave the loop.
+    pub leaves_behind: bool,
+    /// In a nest that is given a skew: the index of the inner loop, so shifted.
+    pub column: Option<Poly>,
+    /// The calls that are given to draw from the iteration's own generator.
+    pub draws: Vec<(FunctionId, &'a Expr)>,
+    /// It was followed only in search of further reasons why the loop is not safe.
+    pub is_afterthought: bool,
+    /// Some path leads to the end of an iteration.
+    pub completes: bool,
     /// The walk ended early, so the accesses are not all there.
     pub cut_short: bool,
 }

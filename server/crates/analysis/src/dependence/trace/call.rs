@@ -4,6 +4,7 @@ use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::Type;
 use parlens_syntax::{Name, TokenRange};
 
+use super::access::{Note, Traffic};
 use super::state::Slot;
 use super::tracer::{Exits, Frame, Tracer};
 use super::value::{Address, Meaning, Object, Value, Variation};
@@ -115,6 +116,7 @@ impl<'a> Tracer<'a, '_> {
         }
         let mut general = None;
         if self.callers.iter().chain([&self.frame]).any(|frame| frame.function == id && frame.id != 0) {
+            self.note(call.anchor, Note::Hazard);
             general = self.generalised(id, &mut arguments);
             self.forget_indirect();
             if general.is_none() {
@@ -228,6 +230,47 @@ impl<'a> Tracer<'a, '_> {
         Some(address)
     }
 
+    fn only_prints(&self, format: Option<&Expr>) -> bool {
+        let text = format
+            .filter(|format| matches!(format.kind, ExprKind::String))
+            .map(|format| self.unit().slice(format.tokens));
+        text.is_some_and(|parts| {
+            !has_other_effects(&parts.iter().map(|part| part.text.trim_matches('"')).collect::<String>())
+        })
+    }
+
+    /// Lists the memory that a function of the streams may touch. `None` if that is not all known.
+    fn stream(&mut self, call: &Call<'a>) -> Option<()> {
+        let (stream, is_input) = (library::stream_argument(&call.name)?, library::is_input(&call.name));
+        let format = stream.map_or(0, |at| at + 1);
+        (!call.name.ends_with("printf") || self.only_prints(call.arguments.get(format))).then_some(())?;
+        for (at, (expr, value)) in
+            call.arguments.iter().zip(&call.values).enumerate().filter(|one| Some(one.0) != stream)
+        {
+            match value {
+                Value::Pointer(_) if call.name.ends_with("scanf") && at == format => {}
+                Value::Pointer(address) if is_input || call.name == "fwrite" => {
+                    let anywhere = self.anywhere_in(address, Variation::Data);
+                    self.record(&anywhere.into(), 1.into(), is_input, expr, call.expr.anchor);
+                    if is_input {
+                        self.overwritten(address);
+                    }
+                }
+                _ => _ = self.touch(call, Touch { argument: at, extent: Extent::String, write: false }),
+            }
+        }
+        let is_console = |own: &Expr| {
+            own.variable().is_some_and(|id| library::listed("stdout stderr", &self.unit().variable(id).name))
+        };
+        let traffic = match stream.and_then(|at| call.arguments.get(at)) {
+            _ if is_input => Traffic::Input,
+            Some(own) if !is_console(own) => Traffic::File,
+            _ => Traffic::Console,
+        };
+        self.note(call.expr.anchor, Note::Stream(self.anchor(call.expr.tokens.start), traffic));
+        Some(())
+    }
+
     fn sort(&mut self, call: &Call<'a>) -> Option<()> {
         let [Value::Pointer(start), _, _, Value::Function(unit, compare)] = &call.values[..] else {
             return None;
@@ -255,6 +298,16 @@ impl<'a> Tracer<'a, '_> {
         let fresh = Value::Pointer(Address::start_of(Object::Fresh));
         self.needs.calls_library = true;
         self.needs.sets_errno = self.needs.sets_errno.or(library::sets_errno(&name, effect).then_some(name));
+        if matches!(effect, Effect::Allocate | Effect::AllocateInto | Effect::Reallocate) {
+            self.note(expr.anchor, Note::Allocation);
+        }
+        if !matches!(
+            effect,
+            Effect::Pure | Effect::Identity | Effect::Memory(_) | Effect::Vector(_) | Effect::Table | Effect::Format
+        ) || name.ends_with("div")
+        {
+            self.note(expr.anchor, Note::Hazard);
+        }
         match effect {
             Effect::Pure => self.needs.computes_reals |= intrinsics::effect(&name).is_some(),
             Effect::Vector(VectorAccess { argument, bytes, write }) => {
@@ -275,12 +328,7 @@ impl<'a> Tracer<'a, '_> {
             }
             Effect::Format => {
                 let format = call.arguments.get(if name.ends_with("snprintf") { 2 } else { 1 });
-                let text = format
-                    .filter(|format| matches!(format.kind, ExprKind::String))
-                    .map(|format| self.unit().slice(format.tokens));
-                if text.is_none_or(|parts| {
-                    has_other_effects(&parts.iter().map(|part| part.text.trim_matches('"')).collect::<String>())
-                }) {
+                if !self.only_prints(format) {
                     self.meet(expr.tokens, Event::Format(name));
                 }
                 for argument in (0..call.arguments.len()).rev() {
@@ -312,8 +360,14 @@ impl<'a> Tracer<'a, '_> {
             Effect::Hidden(HiddenState::Stream | HiddenState::Other) if self.failing => {
                 variation = variation.max(Variation::Data)
             }
+            Effect::Hidden(HiddenState::Random) if self.given.has_own_generator && library::is_draw(&name) => {
+                self.out.draws.push((self.frame.function, expr));
+                variation = variation.max(Variation::Data);
+            }
             Effect::Hidden(state) => {
-                call.values.iter().for_each(|value| self.let_go(value));
+                if !self.is_staged() || self.stream(call).is_none() {
+                    call.values.iter().for_each(|value| self.let_go(value));
+                }
                 let name = if name == "__errno_location" { "errno".into() } else { name };
                 self.meet(expr.tokens, Event::Hidden(name, state));
                 variation = variation.max(Variation::Data);

@@ -1,5 +1,6 @@
 //! The values that variables bring into the loop, and into each iteration.
 
+use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, Storage, VariableId};
 
 use super::access::{Outer, Step, View};
@@ -54,6 +55,14 @@ impl<'a> Tracer<'a, '_> {
         self.entry_of(symbol, Outer { unit, id, variable: self.program.unit(unit).variable(id) })
     }
 
+    /// Whether the initialiser of a loop that is traced without a header may change a variable.
+    fn is_set_at_start(&self, id: VariableId) -> bool {
+        self.header.is_none()
+            && self.traced.init.as_ref().is_some_and(|init| {
+                Node::Stmt(init).any_expr(&|part| part.assigned().and_then(Expr::variable) == Some(id))
+            })
+    }
+
     /// A scalar's value when the loop is entered.
     fn entry_of(&mut self, symbol: Symbol, outer: Outer<'a>) -> Value {
         if let Some(value) = self.entry_values.get(&symbol) {
@@ -72,6 +81,7 @@ impl<'a> Tracer<'a, '_> {
             Storage::Static | Storage::External => {
                 variable.initializer.as_ref().filter(|value| never_changes && value.constant().is_some())
             }
+            _ if self.is_set_at_start(id) => None,
             _ if variable.is_register() => self.program.definition_before(self.function, self.traced, id),
             _ => None,
         };
@@ -132,7 +142,9 @@ impl<'a> Tracer<'a, '_> {
                 let settled = hidden && variable.ty.is_scalar() && self.program.assignments(symbol) == 0;
                 let unchanged = || {
                     let scalar = variable.is_register() && !variable.ty.qualifiers.volatile;
-                    scalar && !self.program.changes_between(self.function, expr, self.traced, id)
+                    scalar
+                        && !self.is_set_at_start(id)
+                        && !self.program.changes_between(self.function, expr, self.traced, id)
                 };
                 let threaded = self.per_thread.is_some_and(|per_thread| per_thread(id));
                 ((settled || unchanged()) && !threaded).then(|| self.entry_value(symbol, id))

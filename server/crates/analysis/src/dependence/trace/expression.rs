@@ -126,6 +126,7 @@ impl<'a> Tracer<'a, '_> {
             }
             ExprKind::Binary(op, left, right) => {
                 let (a, b) = (self.value(left), self.value(right));
+                self.note_division(*op, &b, expr);
                 self.binary(*op, (a, &left.ty), (b, &right.ty))
             }
             ExprKind::Assign { op: None, target, value } => {
@@ -207,6 +208,7 @@ impl<'a> Tracer<'a, '_> {
     ) -> (Value, Value) {
         let place = self.place(target);
         let operand = operand(self);
+        self.note_division(op, &operand, target);
         let old = self.load(&place, target);
         let result = self.binary(op, (old.clone(), &target.ty), (operand, ty));
         let new =

@@ -15,6 +15,7 @@ use super::tracer::{Pending, Tracer};
 use super::value::{AT_LEAST_ZERO, ITERATION, Meaning, Object, Value, Variation};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::Event;
+use crate::facts::header::Header;
 use crate::facts::shape::{Jump, jumps, mentions};
 
 /// The counter's greatest value for which `fact` holds.
@@ -192,6 +193,12 @@ impl<'a> Tracer<'a, '_> {
         self.loops = around.iter().copied().chain([counter]).collect();
         self.forget_changed(&changes);
         self.set_inductions(&inductions, &counter.into());
+        if let Some(skew) = self.given.skew.filter(|_| around.is_empty() && self.frame.id == 0) {
+            let index = Header::of(self.unit(), found).ok().map(|header| self.slot(header.index));
+            if let Some(Value::Int(index)) = index.and_then(|slot| self.held(slot)) {
+                self.out.column = Some(&index + &Poly::from(ITERATION).scaled(skew));
+            }
+        }
         let variation = if leaves_early || found.kind == LoopKind::Do { Variation::Data } else { Variation::Inner };
         if let Some(state) = &mut self.state {
             state.control = state.control.and(Control { variation, branched: false });
@@ -217,6 +224,7 @@ impl<'a> Tracer<'a, '_> {
             .iter()
             .flat_map(|state| state.facts.iter().take(state.facts.len().saturating_sub(before.facts.len())));
         let last = newest.filter(|_| found.kind != LoopKind::Do).find_map(|fact| last_value(fact, counter));
+        self.note_loop(found, &inductions, &changes, last.as_ref().is_some_and(|last| self.predates(last, counter)));
         self.out.triangular |= last.as_ref().is_some_and(|last| last.has(ITERATION));
         self.out.atoms.info_mut(counter).last.clone_from(&last);
         let is_plain = |condition: &Expr| matches!(condition.kind, ExprKind::Binary(op, ..) if op.is_comparison() && op.mirrored() != op);

@@ -6,7 +6,7 @@ use parlens_syntax::ir::{BinaryOp, Expr, LoopKind, VariableId};
 use parlens_syntax::types::Type;
 
 use super::access::{Access, Step};
-use super::state::Slot;
+use super::state::{Slot, State};
 use super::tracer::Tracer;
 use super::value::{ITERATION, Meaning, Object, Value, Variation};
 use super::{inner_loop, machine};
@@ -87,6 +87,13 @@ impl<'a> Tracer<'a, '_> {
                 self.enter_counted(header);
                 self.in_header = false;
             }
+            (None, Some(condition)) if found.kind != LoopKind::Do && self.is_staged() => {
+                self.state = self.test(condition, None).yes.map(|state| State {
+                    control: State::default().control,
+                    switches: [].into(),
+                    ..state
+                });
+            }
             (None, Some(condition)) if found.kind != LoopKind::Do => drop(self.value(condition)),
             (None, _) => {}
         }
@@ -102,6 +109,7 @@ impl<'a> Tracer<'a, '_> {
         let last = if found.kind == LoopKind::Do { &found.condition } else { &found.step };
         last.iter().filter(|_| !is_counted).for_each(|last| self.effect(last, None));
         let Some(state) = &self.state else { return };
+        self.out.completes = true;
         let from_start = state
             .covered
             .iter()

@@ -10,7 +10,7 @@ use parlens_syntax::types::{Type, TypeKind};
 
 use super::tracer::Tracer;
 use super::value::{Meaning, Value, Variation};
-use crate::algebra::{Answer, Atom, Poly, feasible};
+use crate::algebra::{Atom, Poly, is_infeasible};
 use crate::facts::interval::{Interval, is_within};
 
 /// The steps of a subscript that is used only in some iterations must be smaller than this.
@@ -53,7 +53,7 @@ impl Tracer<'_, '_> {
             {
                 constraints.extend([Poly::from(atom).plus(-least), (-&Poly::from(atom)).plus(greatest)]);
             }
-            feasible(&constraints) == Answer::No
+            is_infeasible(&constraints)
         };
         (known.is_some_and(|known| known.1 <= range.1) || never(poly.plus(-range.1 - 1)))
             && (known.is_some_and(|known| known.0 >= range.0) || never((-poly).plus(range.0 - 1)))

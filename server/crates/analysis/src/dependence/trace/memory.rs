@@ -257,6 +257,7 @@ impl<'a> Tracer<'a, '_> {
         if self.failing && !write && !matches!(object, Object::Variable(symbol) if !self.is_systems(symbol)) {
             return;
         }
+        self.note_access(&region.address, &size, expr, token);
         let is_buffer = self.is_own_buffer(object);
         let Some(state) = &mut self.state else { return };
         if matches!(object, Object::Fresh | Object::Constant) {

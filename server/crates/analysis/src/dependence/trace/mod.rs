@@ -5,6 +5,7 @@
 //! is repeated until the written set stands still.
 
 mod access;
+mod ahead;
 mod arithmetic;
 mod call;
 mod changes;
@@ -39,7 +40,7 @@ use crate::facts::program::Program;
 use state::State;
 use tracer::{AFTERTHOUGHT, Exits, Frame, Tracer};
 
-pub(crate) use access::{Access, Outer, Protection, Step, Trace, View};
+pub(crate) use access::{Access, Note, Outer, Protection, Step, Trace, Traffic, View};
 pub(crate) use tracer::{Depth, Premises};
 pub(crate) use value::{AT_LEAST_ZERO, AtomInfo, Atoms, ITERATION, Meaning, Object, Switch, Switches, Variation};
 
@@ -109,6 +110,7 @@ pub(crate) fn trace<'a>(
                 out.incidents.insert(0, first);
             }
             (out.linear, out.cut_short) = (linear, budget == 0);
+            out.stages = premises.given.and_then(|given| given.stages.clone());
             return out;
         }
         linear = if now_written == written { found } else { BTreeMap::new() };

@@ -4,7 +4,7 @@ use parlens_syntax::ir::{Declaration, Expr, Stmt, StmtKind};
 use parlens_syntax::types::{Length, Type, TypeKind};
 use parlens_syntax::{Name, Node, TokenRange};
 
-use super::access::{Control, Protection};
+use super::access::{Control, Note, Protection};
 use super::changes::Changes;
 use super::state::{Slot, State};
 use super::tracer::Tracer;
@@ -155,6 +155,9 @@ impl<'a> Tracer<'a, '_> {
         let sites = alarm::of_variable(variable);
         if sites.is_some() || (!variable.ty.is_scalar() && variable.ty.size(&self.unit().records).is_some()) {
             let size = self.size_of(&variable.ty);
+            if sites.is_some() {
+                self.note(variable.token, Note::Hazard);
+            }
             self.take_stack(&size, TokenRange::single(variable.token), sites);
         }
         if variable.has_cleanup {
@@ -178,16 +181,18 @@ impl<'a> Tracer<'a, '_> {
             Some(Stmt { kind: StmtKind::Expr(call), .. }) => self.program.target(self.frame.function.unit, call),
             _ => None,
         };
-        if test.checks_allocation
-            && no.is_none()
-            && matches!(last_call, Some(Callee::Library(Effect::Leave | Effect::Abort)))
-            && is_null_test(condition)
+        let is_out_of_memory = test.checks_allocation && is_null_test(condition);
+        if is_out_of_memory && no.is_none() && matches!(last_call, Some(Callee::Library(Effect::Leave | Effect::Abort)))
         {
             test.yes = None;
         }
-        self.both(test, control, &mut |this| this.statement(yes), &mut |this| {
-            no.into_iter().for_each(|no| this.statement(no))
-        });
+        let on_yes = &mut |this: &mut Self| {
+            let was_failing = this.failing;
+            this.failing |= is_out_of_memory;
+            this.statement(yes);
+            this.failing = was_failing;
+        };
+        self.both(test, control, on_yes, &mut |this| no.into_iter().for_each(|no| this.statement(no)));
     }
 
     fn switch(&mut self, value: &'a Expr, body: &'a Stmt) {
@@ -219,6 +224,7 @@ impl<'a> Tracer<'a, '_> {
         if let Some(entry) =
             self.frame.entry.clone().filter(|_| self.budget > 0 && Node::Stmt(body).any_stmt(&jumps_back))
         {
+            self.note(label.tokens.start, Note::Hazard);
             let values = self.state.take().map_or_else(|| entry.values.clone(), |state| state.values);
             self.state = Some(State {
                 values,

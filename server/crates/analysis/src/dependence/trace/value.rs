@@ -280,7 +280,7 @@ impl Atoms {
     /// Whether `poly` is never negative where `facts` hold.
     pub fn proves(&self, poly: &Poly, facts: &Facts) -> bool {
         poly.constant().map_or_else(
-            || crate::algebra::feasible(&self.with_facts(vec![(-poly).plus(-1)], facts)) == crate::algebra::Answer::No,
+            || crate::algebra::is_infeasible(&self.with_facts(vec![(-poly).plus(-1)], facts)),
             |value| value >= 0,
         )
     }

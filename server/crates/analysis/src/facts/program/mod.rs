@@ -9,6 +9,7 @@ mod kept;
 mod liveness;
 mod question;
 mod thread_state;
+mod threads;
 mod values;
 
 use std::cell::{OnceCell, RefCell};
