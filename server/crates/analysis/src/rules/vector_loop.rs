@@ -33,6 +33,8 @@ pub(super) const RULE: Rule =
 
 /// Fewer iterations than this do not fill a vector twice.
 const LEAST_TRIPS: u64 = 8;
+/// A loop that is too short for threads, and runs less often than this, is over too soon to matter.
+const LEAST_EXECUTIONS: u64 = 100;
 
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let program = survey.naming.program;
@@ -48,7 +50,13 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         });
         let on_threads = subject.finding.recommended
             || survey.subjects.iter().any(|outer| outer.finding.recommended && outer.encloses(subject));
-        if unsuitable || on_threads || record.share() < HOT || record.iterations < LEAST_TRIPS * record.executions {
+        let is_brief = record.executions < LEAST_EXECUTIONS;
+        if unsuitable
+            || on_threads
+            || is_brief
+            || record.share() < HOT
+            || record.iterations < LEAST_TRIPS * record.executions
+        {
             return None;
         }
         let fix = simd::propose(program.unit(unit), subject.of.found.tokens.start, parallel)?;
