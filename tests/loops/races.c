@@ -178,3 +178,41 @@ int main(void) {
     for (int i = 0; i < N; i++) sum += i; // expect: race threads race on `sum`
     show((double)sum);
 }
+//// collapse_by_a_sum
+static int a[99][99];
+int main(void) {
+    int i, j;
+#pragma omp parallel for collapse((1 + 1))
+    for (i = 0; i < 99; i++) for (j = 0; j < 99; j++) a[i][j] = i + j; // expect: no-race
+    show(a[7][7]);
+}
+//// switched_off_by_a_named_if
+static int a[N];
+int main(void) {
+#pragma omp parallel for if(parallel: 0)
+    for (int i = 1; i < N; i++) a[i] = a[i - 1] + 1; // expect: no-race
+    show(a[7]);
+}
+//// pragma_of_code_that_is_not_compiled
+static int a[N];
+int main(void) {
+    int i;
+#ifdef _OPENMP
+#pragma omp parallel for
+    for (i = 0; i < N; i++) a[i] = 0;
+#endif
+    for (i = 1; i < N; i++) a[i] = a[i - 1] + 1; // expect: no-race
+    show(a[7]);
+}
+//// atomic_beside_critical
+static long a[2];
+int main(void) {
+#pragma omp parallel for
+    for (int i = 0; i < N; i++) { // expect: race `a`
+#pragma omp atomic
+        a[0] += i;
+#pragma omp critical
+        a[0] = a[0] / 2;
+    }
+    show(a[1]);
+}

@@ -198,6 +198,7 @@ pub(crate) fn effect(whole: &str) -> Option<Effect> {
         | "omp_test_nest_lock"
         | "pthread_mutex_lock"
         | "pthread_mutex_trylock"
+        | "pthread_mutex_timedlock"
         | "pthread_spin_lock"
         | "pthread_rwlock_wrlock"
         | "pthread_rwlock_rdlock"

@@ -80,9 +80,11 @@ impl<'a> Directive<'a> {
         listed
     }
 
-    /// How many loops of a nest it binds.
+    /// How many loops of a nest it binds. More than any nest has, if that is not a plain sum of numbers.
     pub fn depth(&self) -> usize {
-        self.clause("collapse").and_then(|depth| depth.iter().find_map(|token| token.text.parse().ok())).unwrap_or(1)
+        let Some(tokens) = self.clause("collapse") else { return 1 };
+        let terms = tokens.iter().filter(|token| !["(", ")", "+"].iter().any(|sign| token.is(sign)));
+        terms.map(|term| term.text.parse::<u8>().ok().map(usize::from)).sum::<Option<usize>>().unwrap_or(usize::MAX)
     }
 
     /// The operator, or the name of the declared reduction, by which a variable is reduced.

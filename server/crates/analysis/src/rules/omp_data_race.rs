@@ -4,7 +4,8 @@
 //! iteration depends on another. A race is reported when the source shows it or a profiled run saw
 //! it; a loop that merely might race is not.
 //!
-//! Accesses under `critical`, `atomic`, `ordered` or a lock do not race with one another.
+//! Accesses under `critical`, `atomic`, `ordered` or a lock do not race with one another, but for two `critical` sections
+//! of different names, or one and an `atomic`.
 //! `threadprivate` variables, the clauses of the enclosing region and variables declared in it are
 //! private. An access whose address or condition depends on the thread is never reported.
 //!

@@ -66,10 +66,10 @@ fn region<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Region<'a>> {
     around.retain(|(outer, stmt)| outer.is("parallel") && stmt.tokens.contains(keyword));
     let (parallel, stmt) = around.pop().map_or((None, None), |(directive, stmt)| (Some(directive), Some(stmt)));
     let says = |clause: &str, words: &[&str]| {
-        parallel
-            .as_ref()
-            .and_then(|parallel| parallel.clause(clause))
-            .is_some_and(|tokens| matches!(tokens, [only] if words.contains(&only.text.as_str())))
+        parallel.as_ref().and_then(|parallel| parallel.clause(clause)).is_some_and(|tokens| {
+            matches!(tokens.rsplit(|token| token.is(":")).next(), Some([only]) if words.contains(&only.text.as_str()))
+                && !tokens.iter().any(|token| token.is("?"))
+        })
     };
     let doacross = directive.clause("ordered").is_some_and(|depth| !depth.is_empty());
     if says("if", &["0"]) || says("num_threads", &["1"]) || says("default", &["private", "firstprivate"]) || doacross {
@@ -98,6 +98,7 @@ struct Audit<'s, 'a> {
 fn unprotected(pair: Pair) -> bool {
     match (pair.earlier.protection, pair.later.protection) {
         (Protection::Critical(first), Protection::Critical(second)) => first != second,
+        (Protection::Critical(_), Protection::Atomic) | (Protection::Atomic, Protection::Critical(_)) => true,
         (first, second) => first == Protection::None || second == Protection::None,
     }
 }

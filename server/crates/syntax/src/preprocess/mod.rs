@@ -243,10 +243,12 @@ impl<'a> Preprocessor<'a> {
     /// Skips to the first group of the innermost conditional that applies, or past its `#endif`.
     fn skip_groups(&mut self) {
         let Some(mut conditional) = self.open.last_mut().and_then(|file| file.conditionals.pop()) else { return };
-        let mut depth = 0;
+        let (mut depth, pragmas) = (0, self.out.pragmas.len());
         while let Some(token) = self.take_from_file(|_| true) {
             let before = self.out.tokens.len() as u32;
             if !(token.starts_line && token.is("#")) {
+                // A pragma before this code is not meant for what follows the group.
+                self.out.pragmas.truncate(pragmas);
                 if conditional.on_openmp && self.out.openmp_only.last() != Some(&before) {
                     self.out.openmp_only.push(before);
                 }

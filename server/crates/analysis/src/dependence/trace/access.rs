@@ -42,7 +42,9 @@ impl Control {
 pub(crate) enum Protection {
     None,
     Critical(Name),
-    /// `atomic`, `ordered` or a lock.
+    /// `atomic`, and nothing else.
+    Atomic,
+    /// `ordered`, a lock, or `atomic` within another.
     Other,
 }
 

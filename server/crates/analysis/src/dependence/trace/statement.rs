@@ -45,6 +45,8 @@ impl<'a> Tracer<'a, '_> {
             if directive.is("critical") {
                 let name = directive.clause("critical").and_then(<[_]>::first);
                 self.protection = Protection::Critical(name.map(|name| name.text).unwrap_or_default());
+            } else if directive.is("atomic") && outer == Protection::None {
+                self.protection = Protection::Atomic;
             } else if directive.is("atomic") || (directive.is("ordered") && directive.clause("depend").is_none()) {
                 self.protection = Protection::Other;
             } else if directive.is_parallel() && !directive.is("task") && !directive.is("taskloop") {
