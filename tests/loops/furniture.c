@@ -51,7 +51,10 @@ int main(int argc, char **argv) {
 static int out[N];
 int main(void) {
     int *line = calloc(8, sizeof *line);
-    for (int r = 0; r < N; r++) { for (int c = 0; c < 7 + (r < 9); c++) line[c] = r; out[r] = line[7]; } // expect: refused `line`
+    for (int r = 0; r < N; r++) { // expect: refused `line`
+        for (int c = 0; c < 7 + (r < 9); c++) line[c] = r;
+        out[r] = line[7];
+    }
     show(out[77]);
 }
 //// remainder_that_never_ran
@@ -69,4 +72,4 @@ int main(int argc, char **argv) { int most; largest(argc, &most); show(most); }
 static int counting(int v) { static int calls; return v + calls++; }
 static int (*chosen)(int) = counting;
 static int out[N];
-int main(void) { for (int i = 0; i < N; i++) out[i] = chosen(i); show(out[77]); } // expect: refused `chosen`
+int main(void) { for (int i = 0; i < N; i++) out[i] = chosen(i); show(out[77]); } // expect: refused `calls`

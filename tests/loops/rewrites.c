@@ -29,7 +29,12 @@ int main(void) {
 //// prints_through_a_pointer_to_its_own_array
 #include "costly.h"
 int main(void) {
-    for (int i = 0; i < 50; i++) { char text[32], *rest = text + 1; sprintf(text, "%.3f", costly(i)); for (int k = 0; k < 99; k++) text[0] += costly(k); text[1] += puts(rest) > 0; } // expect: refused `puts`
+    for (int i = 0; i < 50; i++) { // expect: refused `puts`
+        char text[32], *rest = text + 1;
+        sprintf(text, "%.3f", costly(i));
+        for (int k = 0; k < 99; k++) text[0] += costly(k);
+        text[1] += puts(rest) > 0;
+    }
 }
 //// first_match
 #include "costly.h"

@@ -8,6 +8,7 @@ use super::clause::{Clause, Share};
 use super::evidence::{Profiled, Witness};
 use super::sharing::{Doubt, by_object, classify};
 use crate::dependence::conflict::{Conflict, Conflicts, Pair, variable_of};
+use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Depth, Object, Premises, Protection, Trace, Variation, trace};
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
@@ -41,6 +42,8 @@ struct Region<'a> {
     inherited: Vec<Name>,
     /// Automatic variables declared from this token on are private.
     private_from: u32,
+    /// The text of its `if` clause, without blanks.
+    condition: String,
 }
 
 impl Region<'_> {
@@ -75,12 +78,15 @@ fn region<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Region<'a>> {
     if says("if", &["0"]) || says("num_threads", &["1"]) || says("default", &["private", "firstprivate"]) || doacross {
         return None;
     }
+    let tested = parallel.as_ref().and_then(|parallel| parallel.clause("if")).unwrap_or_default();
+    let condition = tested.iter().map(|token| token.text.as_str()).collect();
     let inherited = parallel.map(|parallel| parallel.privatised()).unwrap_or_default();
     Some(Region {
         unit,
         own: directive.privatised(),
         directive,
         inherited,
+        condition,
         private_from: stmt.map_or(0, |stmt| stmt.tokens.start),
     })
 }
@@ -117,7 +123,15 @@ impl<'a> Audit<'_, 'a> {
             }),
             _ => false,
         };
-        !private && !access.in_start && variation != Variation::Thread
+        !private && !access.in_start && variation != Variation::Thread && !self.is_switched(access)
+    }
+
+    /// Whether an access is behind a flag that the `if` clause tests, and so may run only on a single thread.
+    fn is_switched(&self, access: &Access) -> bool {
+        let speller = || Speller::new(self.naming.program, self.of.function, self.of.found, self.trace);
+        let mut flags = access.switches.iter().filter_map(|&switch| speller().condition(switch));
+        !self.region.condition.is_empty()
+            && flags.any(|flag| self.region.condition.contains(&flag.subject.replace(' ', "")))
     }
 
     fn races(&self, header: Header<'a>) -> Vec<Race> {
