@@ -34,8 +34,9 @@ fn try_case(text: &str) -> Result<(), String> {
     let profiled = project.run("parlens profile case.c");
     expect(profiled.status == 0 && !profiled.stderr.contains("warning"), &profiled.stderr)?;
     let report = project.check("case.c");
-    let found =
-        report["loops"].as_array().unwrap().iter().find(|found| found["line"] == line).ok_or("no loop is listed")?;
+    let found = report["loops"].as_array().unwrap().iter().find(|found| found["line"] == line);
+if kind == "no-tasks" { return expect(found.is_none() && project.run(&format!("parlens fix case.c:{line}")).status == 2, &report["loops"]); }
+let found = found.ok_or("no loop is listed")?;
     let (verdict, reason, pragma) = (&found["verdict"], found["reason"].as_str().unwrap(), found["pragma"].as_str());
     let found = &format!("{verdict} {}: {reason}", pragma.unwrap_or_default());
     let races: Vec<_> =
@@ -46,7 +47,8 @@ fn try_case(text: &str) -> Result<(), String> {
         "race" => {
             expect(races.len() == 1 && races[0]["message"].as_str().unwrap().contains(detail), &report["diagnostics"])?
         }
-        "rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
+        "tasks" => expect(verdict == detail, found)?,
+"rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
         "refused" => {
             return expect(
                 project.run(&format!("parlens fix case.c:{line}")).status == 2 && reason.contains(detail),
@@ -133,4 +135,9 @@ fn the_furniture_of_c() {
 #[test]
 fn new_structures() {
     try_all(include_str!("loops/rewrites.c"));
+}
+
+#[test]
+fn tables_sums_and_recursion() {
+try_all(include_str!("loops/tables.c"));
 }

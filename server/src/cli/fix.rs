@@ -28,6 +28,9 @@ pub struct Args {
     /// Apply the fixes of this diagnostic only, recommended or not
     #[arg(long)]
     code: Option<String>,
+    /// Apply this one of a loop's edits, by its form or its transformation
+    #[arg(long, value_name = "EDIT", conflicts_with = "code")]
+    with: Option<String>,
     /// Accept a fix that makes this change to the program's results
     #[arg(long, value_name = "CHANGE", value_parser = [NEW_RANDOM_NUMBERS])]
     allow: Vec<String>,
@@ -40,7 +43,8 @@ pub fn run(args: &Args) -> Result<()> {
     let code = args.code.as_deref().map(rule_named).transpose()?.map(|rule| rule.code);
     let targets: Vec<_> = args.targets.iter().map(|target| split_line(target)).collect();
     let flags = split_flags(&args.cflags)?;
-    let plan = watched(Patience::Endless, |job| fix::plan(&targets, &flags, code, &args.allow, job))?;
+    let wishes = fix::Wishes { code, with: args.with.as_deref(), allowed: &args.allow };
+    let plan = watched(Patience::Endless, |job| fix::plan(&targets, &flags, wishes, job))?;
     let patch = plan.changes();
     for chosen in &plan.fixes {
         let done = match &chosen.placement {

@@ -58,6 +58,7 @@ fn found_loop(found: &LoopFinding) -> Value {
         "function": found.function,
         "verdict": found.verdict.name(),
         "pragma": found.pragma,
+        "other_edits": found.rivals.iter().filter_map(|fix| fix.form()).collect::<Vec<_>>(),
         "recommended": found.recommended,
         "score": found.score,
         "score_reasons": found.score_reasons.iter().map(|(text, raises)| json!({ "feature": text, "raises": raises })).collect::<Vec<_>>(),

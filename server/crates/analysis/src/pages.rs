@@ -26,7 +26,7 @@ fn example(page: &str, heading: &str) -> Option<String> {
 fn proposals(program: &Program) -> Vec<Proposal> {
     let request = Request { root: Path::new("/"), profile: None, timings: &[], wanted: &|_| true, all: true };
     let (findings, naming) = (survey(program, &request, Models::default()), Naming::new(program, request.root));
-    let mut all = Vec::from_iter(findings.loops.into_iter().filter_map(|own| own.fix));
+    let mut all = Vec::from_iter(findings.loops.into_iter().flat_map(|own| own.fix.into_iter().chain(own.rivals)));
     all.extend(findings.diagnostics.into_iter().flat_map(|one| one.fixes));
     all.extend(findings.refactorings.into_iter().filter_map(|one| one.outcome.ok()));
     for of in program.functions().into_iter().flat_map(|id| naming.loops(id)) {

@@ -71,6 +71,7 @@ fn of_loop(own: proposed::LoopFinding, pass: Pass) -> LoopFinding {
         related,
         pragma,
         fix: own.fix.and_then(pass),
+        rivals: Vec::new(),
         recommended,
         already_parallel,
         score,

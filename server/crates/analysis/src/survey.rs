@@ -14,7 +14,7 @@ use crate::findings::outlook::Outlook;
 use crate::findings::request::{Models, Request};
 use crate::findings::subject::{match_records, subject, unify};
 use crate::findings::transaction::TransactionFinding;
-use crate::findings::{choice, features};
+use crate::findings::{choice, features, rivals};
 use crate::rewrite::proposal::Proposal;
 use crate::rules;
 use crate::rules::diagnostic::Diagnostic;
@@ -86,7 +86,8 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     let company = features::company(&records, &|file| (request.wanted)(&request.root.join(file)));
     let mut asked = Vec::new();
     for function in program.functions() {
-        let (unit, loops, file) = (program.unit(function.unit), naming.loops(function), naming.file(function));
+        let (unit, loops, file) =
+            (program.unit(function.unit), naming.loops_and_forks(function), naming.file(function));
         let own =
             records.get(&(file.as_path(), program.function(function).name.as_str())).map_or(&[][..], Vec::as_slice);
         // Hot loops elsewhere compete for the recommendation.
@@ -108,9 +109,13 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     let judged = asked.iter().zip(judge(&naming, &asked));
     let mut subjects =
         Vec::from_iter(judged.map(|(&(of, profiled), own)| subject(&naming, of, profiled, own, &parallel_code)));
+    subjects.retain(|own| !own.of.found.is_fork() || own.rewrite.is_some());
+    let effort = if request.all { Effort::Thorough } else { Effort::Quick };
     for own in subjects.chunk_by_mut(|a, b| a.of.function == b.of.function) {
         (0..own.len()).for_each(|at| _ = choice::plan(program, &mut own[at..]));
+        (0..own.len()).for_each(|at| rivals::add(program, &mut own[at..], effort));
     }
+
     unify(&mut subjects);
     subjects.iter_mut().for_each(|subject| _ = choice::heed(subject, request.timings));
     if request.profile.is_some_and(|profile| !profile.units.is_empty()) {

@@ -84,6 +84,20 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     }
 }
 
+/// The edit of a line's loop that has this form, or that this transformation has a part in.
+fn named<'f>(findings: &'f Findings, place: &Place, wish: &str) -> Result<&'f Proposal> {
+    let loops = findings.loops.iter().filter(|found| place.starts(&found.location));
+    let all = Vec::from_iter(loops.flat_map(|found| found.fix.iter().chain(&found.rivals)));
+    let names = Vec::from_iter(
+        all.iter().map(|fix| format!("`{}`", fix.form().or(fix.transformations().last().copied()).unwrap_or_default())),
+    );
+    match all.iter().find(|fix| fix.form() == Some(wish) || fix.transformations().contains(&wish)) {
+        Some(fix) => Ok(fix),
+        None if all.is_empty() => bail!("there is no loop with a fix at {place}"),
+        None => bail!("the loop at {place} has no edit `{wish}`; it has {}", names.join(", ")),
+    }
+}
+
 /// Whether a fix keeps the program's results, or changes them in a way that the user has accepted.
 pub(crate) fn is_allowed(fix: &Proposal, allowed: &[String]) -> bool {
     fix.changes().is_none_or(|change| allowed.iter().any(|own| own == change))
@@ -111,21 +125,21 @@ fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&Proposal]) -> Vec<&'f
     inner.flat_map(|found| &found.fix).collect()
 }
 
+/// Which fixes the user asks for, beyond their places.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes<'w> {
+    pub code: Option<&'w str>,
+    /// The form or the transformation of the edit at each line.
+    pub with: Option<&'w str>,
+    pub allowed: &'w [String],
+}
+
 /// A target with a line stands for that line's fix, and one without for the recommended fixes in it. With `code`, the
 /// fixes of that diagnostic are taken, recommended or not.
-pub fn plan(
-    targets: &[(PathBuf, Option<u32>)],
-    flags: &[String],
-    code: Option<&str>,
-    allowed: &[String],
-    job: Job,
-) -> Result<Plan> {
+pub fn plan(targets: &[(PathBuf, Option<u32>)], flags: &[String], wishes: Wishes, job: Job) -> Result<Plan> {
     let paths = Vec::from_iter(targets.iter().map(|target| target.0.clone()));
-    let all = code.is_some() || targets.iter().any(|target| target.1.is_some());
-    crate::check::with_gate(&paths, flags, all, job, |findings, gate| {
-        Plan::of(&findings, gate, targets, code, allowed)
-    })?
-    .0
+    let all = wishes.code.is_some() || targets.iter().any(|target| target.1.is_some());
+    crate::check::with_gate(&paths, flags, all, job, |findings, gate| Plan::of(&findings, gate, targets, wishes))?.0
 }
 
 impl Plan {
@@ -137,14 +151,15 @@ impl Plan {
         findings: &Findings,
         gate: &Gate,
         targets: &[(PathBuf, Option<u32>)],
-        code: Option<&str>,
-        allowed: &[String],
+        Wishes { code, with, allowed }: Wishes,
     ) -> Result<Plan> {
         let (mut fixes, mut whole) = (Vec::new(), Vec::new());
         for (path, line) in targets {
-            match line {
-                Some(line) => fixes.extend(at_line(findings, &Place::new(absolute(path)?, *line), code)?),
-                None => whole.push(absolute(path)?),
+            match (line, with) {
+                (Some(line), Some(wish)) => fixes.push(named(findings, &Place::new(absolute(path)?, *line), wish)?),
+                (Some(line), None) => fixes.extend(at_line(findings, &Place::new(absolute(path)?, *line), code)?),
+                (None, Some(_)) => bail!("`--with` needs the line of a loop, as in {}:12", path.display()),
+                (None, None) => whole.push(absolute(path)?),
             }
         }
         let asked = fixes.len();
@@ -227,7 +242,8 @@ mod tests {
         let job = Job::new(NO_RUNTIMES, &cancellation, &drop);
         let folder = crate::check::of_files(&[("a.c", text)], job).0;
         let path = folder.path().join("a.c");
-        let plan = |line| plan(&[(path.clone(), Some(line))], &[], None, &[], job).map_err(|error| error.to_string());
+        let plan =
+            |line| plan(&[(path.clone(), Some(line))], &[], Wishes::default(), job).map_err(|error| error.to_string());
         assert!(plan(4).err().unwrap().contains("a.c:4 has no fix; it is blocked"));
         assert!(plan(1).err().unwrap().starts_with("there is no loop and no fix"));
         let plan = plan(3).unwrap();

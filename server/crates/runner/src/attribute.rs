@@ -49,7 +49,7 @@ impl<'p, 'a> Attribution<'p, 'a> {
                     .get(function.name.as_str())
                     .filter(|map| map.shape == identity::shape(program.unit(id.unit), function));
                 functions.extend(map.filter(|map| !map.sites.is_empty()).map(|&map| (map.first_site, (id, map))));
-                for (ordinal, (of, key)) in (0..).zip(naming.loops(id).into_iter().zip(naming.keys(id))) {
+                for (ordinal, (of, key)) in (0..).zip(naming.loops_and_forks(id).into_iter().zip(naming.all_keys(id))) {
                     let number = map
                         .filter(|map| map.loops.get(ordinal as usize) == Some(&true))
                         .map(|map| map.first_loop + ordinal);

@@ -89,7 +89,7 @@ impl Build<'_> {
             let compiled = self.manifests.iter().filter(|manifest| manifest.source == program.unit(id.unit).path());
             let mut maps = compiled.flat_map(|manifest| &manifest.functions);
             let Some(map) = maps.find(|map| map.name == program.function(id).name.as_str()) else { continue };
-            let keys = naming.keys(id);
+            let keys = naming.all_keys(id);
             if keys.len() == map.loops.len() {
                 let counted = keys.into_iter().zip(map.first_loop..);
                 executions.extend(

@@ -10,6 +10,7 @@ pub mod control;
 mod dated;
 mod dialect;
 pub mod flow;
+mod fork;
 mod intrinsic;
 pub mod ir;
 mod lex;

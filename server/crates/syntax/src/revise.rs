@@ -185,6 +185,7 @@ impl Unit {
     /// The unit for a new text of its main file, all else being as it was when it was parsed.
     /// `None` if that takes a new [`Unit::parse`].
     pub fn revised(mut self, main: Arc<SourceFile>, options: &Options) -> Option<Unit> {
+        self.forks.take();
         let old = self.files[0].clone();
         let changed = Some(difference(&old.text, &main.text)).filter(|_| !self.revisable.rigid)?;
         let Rewritten { old: replaced, new, function } =

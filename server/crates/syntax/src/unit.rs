@@ -37,6 +37,7 @@ pub struct Unit {
     /// How it was read, but for the prelude, which is its second file. `None` for a compiler's own output.
     options: Option<Box<Options>>,
     pub(crate) revisable: Revisable,
+    pub(crate) forks: std::sync::OnceLock<Vec<Vec<crate::tree::Stmt>>>,
 }
 
 impl Unit {
@@ -97,6 +98,7 @@ impl Unit {
             is_system,
             options: None,
             revisable,
+            forks: Default::default(),
         }
     }
 

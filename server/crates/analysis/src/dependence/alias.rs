@@ -56,7 +56,12 @@ impl<'a> Aliasing<'_, 'a> {
     }
 
     pub fn may_overlap(&self, first: Object, second: Object) -> bool {
+        // Each row is an allocation that no variable has held from the start.
+        let is_apart = |rows, other| {
+            self.trace.atoms.table_of(rows).is_some_and(|table| table == other || !matches!(other, Object::Pointee(_)))
+        };
         match (first.min(second), first.max(second)) {
+            _ if is_apart(first, second) || is_apart(second, first) => false,
             (Object::Variable(symbol), pointee @ Object::Pointee(_)) => self.may_reach(pointee, symbol, false),
             (Object::Heap(_), pointee @ Object::Pointee(_)) => !self.is_passed(pointee),
             (Object::Pointee(_), Object::Pointee(_)) => {

@@ -48,7 +48,7 @@ impl<'t, 'a> Conflicts<'t, 'a> {
                 access.facts.identity(),
                 operator,
                 access.protection,
-                access.control.variation,
+                (access.control.variation, access.is_perhaps),
             )
         };
         let distinct: Vec<_> = accesses.iter().copied().filter(|access| seen.insert(key(access))).collect();
@@ -65,6 +65,7 @@ impl<'t, 'a> Conflicts<'t, 'a> {
                 match if tested > limit { Dependence::Open } else { Overlap::new(atoms, earlier, later).test() } {
                     Dependence::None => {}
                     Dependence::Open => found.open.push(pair),
+                    Dependence::Evident if earlier.is_perhaps || later.is_perhaps => found.open.push(pair),
                     Dependence::Evident => {
                         found.evident.push(pair);
                         if (!later.write || tested > 200) && !(earlier.update.is_some() && later.update.is_some()) {

@@ -68,6 +68,10 @@ pub(crate) struct Given {
     /// The variables with static storage, and the buffers behind these pointers, of which each thread has its own.
     pub variables: Vec<Name>,
     pub buffers: Vec<String>,
+    /// Those of the variables whose copies are added up after the loop.
+    pub totals: Vec<Name>,
+    /// The tokens of the accesses that a running sum of each thread's own stands in for.
+    pub carried: Vec<u32>,
     pub stages: Option<Stages>,
     /// The nest runs in tiles, and each row is shifted by so many columns against the one before.
     pub skew: Option<i128>,

@@ -108,9 +108,9 @@ impl<'t> Overlap<'t> {
         }
     }
 
-    /// Whether a value is never less at the later end of a conflict than at the earlier.
-    pub fn never_lowers(&self, value: &Poly) -> bool {
-        let fall = (value - &later(self.atoms, value)).plus(-1);
+    /// Whether `second` at the later end of a conflict is never less than `first` at the earlier.
+    pub fn never_lowers(&self, first: &Poly, second: &Poly) -> bool {
+        let fall = (first - &later(self.atoms, second)).plus(-1);
         self.same_object && self.is_impossible(&[&self.constraints[..], &[fall]].concat(), &self.gap, DEPTH)
     }
 

@@ -112,6 +112,16 @@ impl<'p, 'a> Naming<'p, 'a> {
         loops.into_iter().map(|(stmt, found)| LoopRef { function, found, stmt }).collect()
     }
 
+    /// Its loops, and then its [forks](Unit::forks).
+    pub fn loops_and_forks(&self, function: FunctionId) -> Vec<LoopRef<'a>> {
+        let forks = self.program.unit(function.unit).forks(function.index).map(|(stmt, found)| LoopRef {
+            function,
+            found,
+            stmt,
+        });
+        self.loops(function).into_iter().chain(forks).collect()
+    }
+
     pub fn relative(&self, path: &Path) -> PathBuf {
         path.strip_prefix(self.root).unwrap_or(path).to_path_buf()
     }
@@ -231,6 +241,13 @@ impl<'p, 'a> Naming<'p, 'a> {
 
     /// The key of each of [`Naming::loops`].
     pub fn keys(&self, function: FunctionId) -> Vec<LoopKey> {
+        let mut keys = self.all_keys(function);
+        keys.truncate(keys.len() - self.program.unit(function.unit).forks(function.index).count());
+        keys
+    }
+
+    /// The key of each of [`Naming::loops_and_forks`].
+    pub fn all_keys(&self, function: FunctionId) -> Vec<LoopKey> {
         let print = |of: LoopRef<'a>| match (self.fingerprint(function, of.found.tokens, of.stmt), self.constants(of)) {
             (code, 0) => code,
             (code, constants) => format!("{code}{BEFORE_CONSTANTS}{constants:016x}"),
@@ -247,7 +264,7 @@ impl<'p, 'a> Naming<'p, 'a> {
                 hash => format!("{}{BEFORE_TARGETS}{hash:016x}", print(of)),
             }
         };
-        let prints: Vec<String> = self.loops(function).into_iter().map(with_targets).collect();
+        let prints: Vec<String> = self.loops_and_forks(function).into_iter().map(with_targets).collect();
         let count = |among: &[String], print: &String| among.iter().filter(|other| *other == print).count() as u32;
         let key = |(index, print): (usize, &String)| LoopKey {
             file: self.file(function),

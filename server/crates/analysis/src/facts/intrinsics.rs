@@ -18,7 +18,7 @@ const UNLISTED: &str = "csr fence pause empty emms malloc free flush clwb clzero
 
 fn x86(name: &str, width: u16) -> Option<Option<VectorAccess>> {
     let (verb, lanes) = name.rsplit_once('_').unwrap_or((name, ""));
-    let is_unlisted = UNLISTED.split(' ').any(|part| name.contains(part));
+    let is_unlisted = verb != "movemask" && UNLISTED.split(' ').any(|part| name.contains(part));
     let write = match verb {
         _ if is_unlisted => return None,
         "load" | "loadu" | "loadr" | "load1" | "loadl" | "loadh" | "loaddup" | "lddqu" | "stream_load"
@@ -107,7 +107,9 @@ mod tests {
             assert_eq!(touched(name), Some(Some((argument, bytes, write))), "{name}");
         }
         assert!(
-            ["_mm_add_ps", "_mm256_broadcastb_epi8", "vmlaq_f32"].into_iter().all(|name| touched(name) == Some(None))
+            ["_mm_add_ps", "_mm_movemask_epi8", "_mm256_broadcastb_epi8", "vmlaq_f32"]
+                .into_iter()
+                .all(|name| touched(name) == Some(None))
         );
         assert!(
             ["_mm_setcsr", "_mm256_i32gather_ps", "_mm_maskstore_ps", "vld1q_lane_f32", "vfork"]

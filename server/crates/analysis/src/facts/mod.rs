@@ -18,7 +18,10 @@ pub(crate) mod parallel_code;
 pub(crate) mod pieces;
 pub(crate) mod pointers;
 pub(crate) mod program;
+pub(crate) mod rotation;
 pub(crate) mod scalars;
 pub(crate) mod shape;
 pub(crate) mod source_text;
 pub(crate) mod update;
+
+pub(crate) mod walks;

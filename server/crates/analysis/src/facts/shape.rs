@@ -1,5 +1,6 @@
 //! Questions about the shape of statements and expressions.
 
+use parlens_syntax::TokenRange;
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Function, Loop, LoopKind, Stmt, StmtKind, UnaryOp, VariableId};
 use parlens_syntax::types::{Record, Type, TypeKind};
 use parlens_syntax::{Name, Node, Unit};
@@ -158,4 +159,10 @@ pub(crate) fn selection<'a>(
 
 pub(crate) fn record<'a>(unit: &'a Unit, ty: &Type) -> Option<&'a Record> {
     if let TypeKind::Record(id) = ty.kind { Some(unit.record(id)) } else { None }
+}
+
+/// Whether the statement with these tokens stands directly in a block.
+pub(crate) fn is_item(body: &Stmt, tokens: TokenRange) -> bool {
+    Node::Stmt(body)
+        .any_stmt(&|stmt| matches!(&stmt.kind, StmtKind::Block(all) if all.iter().any(|item| item.tokens == tokens)))
 }

@@ -91,6 +91,15 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
     let saving = own.gain.map(|gain| work.saving(gain));
     own.finding.prospect = (own.profiled.record().filter(|record| record.iterations > 0))
         .and_then(|record| Prospect::of(&|parallel| own.propose(program, parallel), &parallel, record, trips, saving));
+    if let Some((first, form)) = own
+        .finding
+        .prospect
+        .as_mut()
+        .map(|own| &mut own.variants[0])
+        .zip(own.rewrite.as_ref().and_then(|draft| draft.form.clone()))
+    {
+        (first.pragma, first.schedule) = (form.clone(), form);
+    }
     // Whether copies or atomic updates are faster is for a measurement to say.
     if let Some((prospect, plain)) =
         own.finding.prospect.as_mut().zip(plain.filter(|plain| !plain.atomics.is_empty() && pace.is_none()))
@@ -114,8 +123,11 @@ pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
         if timing.is_adverse() {
             subject.gain = None;
         } else if timing.fate == Fate::Kept {
+            subject.gain = subject.gain.or(variant.fix.is_serial().then_some(0.0));
             (finding.pragma, finding.fix) = (
-                finding.pragma.clone().map(|own| if finding.steps.is_empty() { variant.pragma.clone() } else { own }),
+                finding.pragma.clone().map(|own| {
+                    if finding.steps.is_empty() && variant.fix.form().is_none() { variant.pragma.clone() } else { own }
+                }),
                 Some(variant.fix.clone()),
             );
         }
@@ -138,6 +150,7 @@ pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> 
 pub(crate) fn score(program: &Program, subjects: &mut [Subject], scorer: Option<&dyn Scorer>) {
     let measured = features::measure(program, subjects);
     for (Subject { finding, pays, .. }, features) in subjects.iter_mut().zip(measured) {
+        let features = features.filter(|_| !finding.scope.is_fork);
         // A profile without the dependence graph does not say which loops ran which, either.
         let complete = features.as_ref().filter(|features| features.0.iter().all(|value| value.is_finite()));
         finding.worthwhile = *pays;
@@ -196,7 +209,8 @@ fn has_many_roots(own: &Subject, all: &[Subject]) -> bool {
             && outer.profiled.record().is_some_and(|record| record.iterations > MANY_ROOTS)
             && outer.encloses(own)
     };
-    own.rewrite.as_ref().is_some_and(|draft| matches!(draft.pace, Some(Pace::Root))) && all.iter().any(repeats)
+    own.rewrite.as_ref().is_some_and(|draft| matches!(draft.pace, Some(Pace::Root | Pace::Tasks)))
+        && all.iter().any(repeats)
 }
 
 pub(crate) fn choose(subjects: &mut [Subject]) {
@@ -206,6 +220,9 @@ pub(crate) fn choose(subjects: &mut [Subject]) {
             subjects[at].gain.is_some() && subjects[at].finding.fix.as_ref().is_some_and(|fix| fix.changes().is_none())
         })
         .filter(|&at| kept(at) || !has_many_roots(&subjects[at], subjects))
+        .filter(|&at| {
+            kept(at) || !subjects[at].rewrite.as_ref().is_some_and(|draft| matches!(draft.pace, Some(Pace::Twice)))
+        })
         .filter(|&at| kept(at) || subjects[at].finding.worthwhile || saves_much(&subjects[at]))
         .collect();
     // A timed gain outranks a score, and that outranks any guess.

@@ -30,6 +30,8 @@ pub struct LoopFinding<F = Proposal> {
     pub pragma: Option<String>,
     /// The edits that add the pragma, or that remove what blocks the loop.
     pub fix: Option<F>,
+    /// The edits that only a measurement can prefer to that. Each has a [form](Proposal::form).
+    pub rivals: Vec<Proposal>,
     pub recommended: bool,
     /// It has a pragma already, or runs within one.
     pub already_parallel: bool,
@@ -67,11 +69,14 @@ pub(crate) struct Scope {
     pub callees: FunctionSet,
     /// What its calls through pointers may run besides. Known only for a profiled loop.
     pub beyond: FunctionSet,
+    pub is_fork: bool,
 }
 
 impl Scope {
     pub fn encloses(&self, inner: &Scope) -> bool {
-        self.callees.contains(&inner.function)
+        // Only the outermost call of a fork starts threads.
+        let is_same = self.is_fork && self.tokens == inner.tokens && self.function == inner.function;
+        (self.callees.contains(&inner.function) && !is_same)
             || (self.function == inner.function
                 && self.tokens != inner.tokens
                 && self.tokens.contains(inner.tokens.start))
@@ -126,6 +131,7 @@ impl<F> LoopFinding<F> {
         self.reason = ObstacleReport::of(&hurdle, &self.location.file).message;
         (self.verdict, self.hurdles, self.recommended) = (Verdict::Unknown, Arc::new([hurdle]), false);
         (self.pragma, self.fix, self.prospect) = (None, None, None);
+        self.rivals.clear();
     }
 
     /// Its verdict, or how it runs if OpenMP has decided that already.

@@ -93,6 +93,7 @@ impl Shift<'_> {
             true
         };
         Arc::make_mut(&mut judgement.ruling.hurdles).iter_mut().all(is_moved).then_some(())?;
+        judgement.rivals.is_empty().then_some(())?;
         for draft in judgement.rewrite.iter_mut() {
             draft.pace.is_none().then_some(())?;
             // A rewrite brings in names that nothing else in the unit has, numbered if need be.
@@ -140,6 +141,7 @@ impl Shift<'_> {
                 Question::Constant(unit, id) if *unit == self.unit => *id = revision.variables.variable(*id),
                 Question::Constant(..)
                 | Question::Taken
+                | Question::Rows(..)
                 | Question::Everything
                 | Question::IsComplete(_)
                 | Question::Dependant(..) => {}

@@ -8,6 +8,7 @@ pub(crate) mod moves;
 pub(crate) mod outlook;
 pub(crate) mod prospect;
 pub(crate) mod request;
+pub(crate) mod rivals;
 pub(crate) mod scorer;
 pub(crate) mod sizing;
 pub(crate) mod subject;

@@ -33,6 +33,8 @@ pub(crate) struct Subject<'a, 'r> {
     pub ruling: Ruling,
     /// The edit that removes its obstacles.
     pub rewrite: Option<Box<Draft>>,
+    /// The edits that only a measurement can prefer.
+    pub rivals: Vec<Draft>,
     pub finding: LoopFinding,
     pub gain: Option<f64>,
     /// By the counts of operations, threads would repay their start.
@@ -81,7 +83,7 @@ pub(crate) fn match_records<'r>(
     function: FunctionId,
     records: &[&'r LoopRecord],
 ) -> Vec<Profiled<'r>> {
-    let keys = naming.keys(function);
+    let keys = naming.all_keys(function);
     let is_of = |record: &LoopRecord, key: &LoopKey| identity::names_same_loop(&record.key, key);
     let left_over = records.iter().any(|record| record.executions > 0 && !keys.iter().any(|key| is_of(record, key)));
     let missing = if left_over { Profiled::Stale } else { Profiled::Never };
@@ -96,7 +98,7 @@ pub(crate) fn subject<'a, 'r>(
     naming: &Naming<'_, 'a>,
     of: LoopRef<'a>,
     profiled: Profiled<'r>,
-    Judgement { mut ruling, mut rewrite }: Judgement,
+    Judgement { mut ruling, mut rewrite, rivals }: Judgement,
     parallel_code: &ParallelCode,
 ) -> Subject<'a, 'r> {
     let (program, keyword) = (naming.program, of.found.tokens.start);
@@ -168,6 +170,7 @@ pub(crate) fn subject<'a, 'r>(
         steps: rewrite.iter().flat_map(|draft| draft.steps.clone()).collect(),
         globals: ruling.globals.clone(),
         per_thread: rewrite.iter().flat_map(|draft| draft.parallel.given.variables.clone()).collect(),
+        rivals: Vec::new(),
         recommended: false,
         already_parallel,
         score: profiled.record().map(|_| 0.0),
@@ -178,9 +181,9 @@ pub(crate) fn subject<'a, 'r>(
         prospect: None,
         timing: None,
         end_line: Location::of(unit, of.found.tokens).end().line,
-        scope: Scope { function: of.function, tokens: of.found.tokens, callees, beyond },
+        scope: Scope { function: of.function, tokens: of.found.tokens, callees, beyond, is_fork: of.found.is_fork() },
     };
-    Subject { of, profiled, ruling, rewrite, finding, gain: None, pays: false }
+    Subject { of, profiled, ruling, rewrite, rivals, finding, gain: None, pays: false }
 }
 
 /// A loop in a header is read once for each unit. It keeps its pragma only if they all agree.

@@ -9,6 +9,7 @@ use super::edited::Edited;
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::ids::FunctionId;
+use crate::facts::openmp::Directive;
 use crate::facts::parallel_code::ParallelCode;
 use crate::facts::program::Program;
 use crate::findings::choice;
@@ -39,7 +40,14 @@ fn loops_at<'a>(naming: &Naming<'_, 'a>, edited: &Edited, old: &Location) -> Vec
         };
         for mut loops in program.functions_of(id).filter(holds).map(|id| naming.loops(id)) {
             let first = loops.iter().position(|of| bytes.contains(&start(of.found.tokens.start)));
-            found.extend(first.map(|first| loops.split_off(first)));
+            let loops = loops.split_off(first.unwrap_or(loops.len()));
+            // An edit may have made several loops on threads of one.
+            let is_shared = |at: &usize| {
+                bytes.contains(&start(loops[*at].found.tokens.start))
+                    && Directive::before(unit, loops[*at].found.tokens.start).any(|own| own.is("for"))
+            };
+            let further = (0..loops.len()).filter(is_shared).skip(1);
+            found.extend(first.map(|_| 0).into_iter().chain(further).map(|at| loops[at..].to_vec()));
         }
     }
     found

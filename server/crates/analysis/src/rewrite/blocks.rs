@@ -21,10 +21,6 @@ const LONGEST_BLOCK: u64 = 4096;
 /// The iterations of a block that may be computed in vain, if no profile tells how long the loop is.
 const GAMBLE: u64 = 256;
 
-fn new(lines: impl IntoIterator<Item = impl Into<String>>) -> impl Iterator<Item = Part> {
-    lines.into_iter().map(|line| Part::New(line.into()))
-}
-
 /// The names of what controls the loops. Those that are not needed are empty.
 #[derive(Default)]
 struct Control {
@@ -103,7 +99,7 @@ impl<'a> Writer<'_, '_, 'a> {
                         TokenRange::new(condition.tokens.end, yes.tokens.start),
                         false,
                     )?);
-                    own.extend(new([
+                    own.extend(Part::lines([
                         format!("if ({}) {{", self.test(condition)?),
                         format!("{} = 1;", self.control.stopped),
                         "break;".into(),
@@ -135,16 +131,17 @@ impl<'a> Writer<'_, '_, 'a> {
         let Ends { declarations, opening, closing } = &self.handover.ends[stage as usize];
         // C89 has no declaration after a statement.
         let nests = self.stager.case.unit().dialect.is_c89 && !opening.is_empty();
-        let mut parts = Vec::from_iter(new(declarations.iter().chain(opening)).chain(new(nests.then_some("{"))));
+        let mut parts =
+            Vec::from_iter(Part::lines(declarations.iter().chain(opening)).chain(Part::lines(nests.then_some("{"))));
         parts.extend(
             texts
                 .iter()
                 .flatten()
                 .cloned()
-                .chain(new(closing))
+                .chain(Part::lines(closing))
                 .chain(last)
-                .chain(new(nests.then_some("}")))
-                .chain(new(["}"])),
+                .chain(Part::lines(nests.then_some("}")))
+                .chain(Part::lines(["}"])),
         );
         parts
     }
@@ -211,55 +208,62 @@ impl<'a> Writer<'_, '_, 'a> {
         let (texts, (outer, declarations, ahead), turned_back) =
             (self.texts()?, self.headers(block, draft)?, &self.handover.turned_back);
         let mut parts = Vec::from_iter(
-            new([outer, "/* Threads compute a block of iterations at a time; the rest keeps its order. */".into()])
-                .chain(new(declarations)),
+            Part::lines([
+                outer,
+                "/* Threads compute a block of iterations at a time; the rest keeps its order. */".into(),
+            ])
+            .chain(Part::lines(declarations)),
         );
-        parts.extend(new(self
-            .handover
-            .arrays
-            .iter()
-            .map(|(declarator, name)| declarator.declaring(&format!("{name}[{block}]")) + ";")));
-        parts.extend(new(turned_back.iter().map(|own| own.0.declaring(&own.2) + ";")));
-        parts.extend(new((!stopped.is_empty()).then(|| format!("int {stopped} = 0;"))));
-        parts.extend(new((!finished.is_empty()).then(|| format!("char {finished}[{block}] = {{0}};"))));
+        parts.extend(Part::lines(
+            self.handover
+                .arrays
+                .iter()
+                .map(|(declarator, name)| declarator.declaring(&format!("{name}[{block}]")) + ";"),
+        ));
+        parts.extend(Part::lines(turned_back.iter().map(|own| own.0.declaring(&own.2) + ";")));
+        parts.extend(Part::lines((!stopped.is_empty()).then(|| format!("int {stopped} = 0;"))));
+        parts.extend(Part::lines((!finished.is_empty()).then(|| format!("char {finished}[{block}] = {{0}};"))));
 
         let (before, steps, behind) =
             (&texts[..stages.threads.start], texts[stages.steps..].concat(), &texts[stages.threads.end..stages.steps]);
         if !stages.is_counted || before.iter().flatten().next().is_some() || !self.handover.ends[0].closing.is_empty() {
-            let counted = Vec::from_iter(new((!stages.is_counted).then(|| format!("{end}++;"))).chain(steps));
-            parts.extend(new([ahead]).chain(self.stage(Stage::Ahead, before, counted)));
+            let counted = Vec::from_iter(Part::lines((!stages.is_counted).then(|| format!("{end}++;"))).chain(steps));
+            parts.extend(Part::lines([ahead]).chain(self.stage(Stage::Ahead, before, counted)));
         }
-        parts.extend(new(turned_back.iter().map(|own| format!("{} = {};", own.2, own.1))));
-        let flag =
-            Vec::from_iter(new((!finished.is_empty()).then(|| format!("{finished}[{}] = 1;", self.stager.slots[1]))));
+        parts.extend(Part::lines(turned_back.iter().map(|own| format!("{} = {};", own.2, own.1))));
+        let flag = Vec::from_iter(Part::lines(
+            (!finished.is_empty()).then(|| format!("{finished}[{}] = 1;", self.stager.slots[1])),
+        ));
         parts.extend([Part::Before, Part::New(self.over_block())]);
         parts.extend(self.stage(Stage::Threads, &texts[stages.threads.clone()], flag).into_iter().chain([Part::After]));
         if !behind.is_empty() {
-            parts.extend(new([self.over_block()]));
+            parts.extend(Part::lines([self.over_block()]));
             if finished.is_empty() {
                 parts.extend(self.stage(Stage::Behind, behind, Vec::new()));
             } else {
                 parts.extend(
-                    new([format!("if ({finished}[{}]) {{", self.stager.slots[2])])
+                    Part::lines([format!("if ({finished}[{}]) {{", self.stager.slots[2])])
                         .chain(self.stage(Stage::Behind, behind, Vec::new()))
-                        .chain(new(["}"])),
+                        .chain(Part::lines(["}"])),
                 );
             }
         } else if stages.is_counted {
-            parts.extend(new([format!("{index} = {end};")]));
+            parts.extend(Part::lines([format!("{index} = {end};")]));
         }
         let mut leaving = jumps(case.of.found, &case.program().function(case.of.function).body).into_iter();
         let breaks = leaving.any(|jump| {
             matches!(jump.stmt.kind, StmtKind::Break) && stages.of(jump.stmt.tokens.start) == Stage::Behind
         });
-        parts.extend(new(breaks.then(|| format!("if ({index} < {end}) break;"))));
-        parts.extend(new(turned_back.iter().map(|own| format!("{} = {};", own.1, own.2))));
+        parts.extend(Part::lines(breaks.then(|| format!("if ({index} < {end}) break;"))));
+        parts.extend(Part::lines(turned_back.iter().map(|own| format!("{} = {};", own.1, own.2))));
         if let Some(exit) = stages.exit {
             parts.push(Part::old(case.unit().exact_span(exit)?, &format!("if ({stopped}) "), ""));
         }
         let more = draft.names.last().filter(|_| case.of.found.kind == LoopKind::Do);
         let is_last = more.map_or_else(|| format!("{end} < {block}"), |more| format!("!{more}"));
-        parts.extend(new((!stages.is_counted).then(|| format!("if ({is_last}) break;"))).chain(new(["}"])));
+        parts.extend(
+            Part::lines((!stages.is_counted).then(|| format!("if ({is_last}) break;"))).chain(Part::lines(["}"])),
+        );
         Some(parts)
     }
 }

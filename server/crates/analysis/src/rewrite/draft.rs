@@ -1,9 +1,10 @@
 //! The edit of a loop, while a chain of transformations is writing it.
 
-use parlens_syntax::ir::{Loop, Stmt, StmtKind};
+use parlens_syntax::ir::{Loop, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Name, Node, Origin, Span, Unit};
 
 use super::c_text::{operand_text, runs_at_all};
+use super::declarator::Declarator;
 use super::edit;
 use super::fix::Edit;
 use super::frame::{self, Part};
@@ -11,13 +12,14 @@ use super::layout::Layout;
 use super::pragma::macro_in_clauses;
 use super::proposal::{Goal, Proposal, keyword};
 use crate::dependence::given::comparison_sign;
+use crate::dependence::trace::Object;
 use crate::facts::header::Header;
 use crate::facts::identity::LoopRef;
 use crate::facts::program::Program;
 use crate::facts::source_text::{has_directives, unused_name};
 use crate::verdict::case::Case;
 use crate::verdict::claim::Claim;
-use crate::verdict::clause::Parallelisation;
+use crate::verdict::clause::{Clause, Parallelisation, Share};
 use crate::verdict::gain::Pace;
 use crate::wording::claim::caveats;
 
@@ -48,6 +50,10 @@ pub(crate) struct Draft {
     pub granted: Vec<Claim>,
     /// The change of results that the user must allow.
     pub changes: Option<&'static str>,
+    /// What tells it from the other edits of its loop, where its pragma does not.
+    pub form: Option<String>,
+    /// It only reorders the loop, and starts no threads.
+    pub is_serial: bool,
 }
 
 /// What each thread does around its share of the loop.
@@ -88,6 +94,38 @@ impl Draft {
         let name = unused_name(unit, wish, &self.names);
         self.names.push(name.clone());
         name
+    }
+
+    /// Gives each thread its own copy of a loop's index, if that is declared outside the loop.
+    pub fn privatise(&mut self, program: &Program, of: LoopRef, id: VariableId) {
+        let (variable, object) =
+            (program.unit(of.function.unit).variable(id), Object::Variable(program.symbol(of.function.unit, id)));
+        if !of.found.tokens.contains(variable.token)
+            && self.parallel.shares.iter().all(|share| share.name != variable.name)
+        {
+            self.parallel.shares.insert(
+                0,
+                Share {
+                    object,
+                    name: variable.name,
+                    clause: Clause::Private,
+                    bytes: 0,
+                    rounds: false,
+                    token: variable.token,
+                },
+            );
+        }
+    }
+
+    /// The text that starts a new loop over an index of this nest, up to its value.
+    pub fn opening(&mut self, program: &Program, of: LoopRef, id: VariableId) -> Option<String> {
+        let unit = program.unit(of.function.unit);
+        let variable = unit.variable(id);
+        self.privatise(program, of, id);
+        match of.found.tokens.contains(variable.token) {
+            true => Some(Declarator::of(unit, program.function(of.function), id)?.declaring(&variable.name)),
+            false => Some(variable.name.to_string()),
+        }
     }
 
     /// Lets the `if` clause test what is given. The tests read no memory unless the loop would.
@@ -142,6 +180,16 @@ impl Draft {
         let mut draft = Draft { parallel: parallel.clone(), ..self.clone() };
         let (mut title, mut goal) = (self.steps.join(", "), Goal::Canonical(keyword(unit, token)));
         title.get_mut(..1)?.make_ascii_uppercase();
+        if self.is_serial || matches!(self.pace, Some(Pace::Tasks)) {
+            if !self.frame.is_empty() {
+                frame::replace(unit, of.found.tokens, &self.frame, [&[], &[]], &mut draft.edits)?;
+            }
+            return Some(Proposal {
+                is_serial: self.is_serial,
+                form: draft.form,
+                ..Proposal::across_files(draft.ids, title, draft.edits)?
+            });
+        }
         if !self.reshapes {
             title += &format!(", with `{pragma}`{}", caveats(parallel));
             draft.edits.extend(parallel.other_edits(unit, token, &pragma)?);
@@ -175,7 +223,7 @@ impl Draft {
             _ => surround(program, of, draft.before, draft.after, &mut draft.edits)?,
         }
         let proposal = Proposal::across_files(draft.ids, title, draft.edits)?;
-        Some(Proposal { goal, shadows: draft.shadows, changes: self.changes, ..proposal })
+        Some(Proposal { goal, shadows: draft.shadows, changes: self.changes, form: draft.form, ..proposal })
     }
 }
 

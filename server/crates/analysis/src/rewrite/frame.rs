@@ -26,6 +26,10 @@ pub(crate) enum Part {
 }
 
 impl Part {
+    pub fn lines(lines: impl IntoIterator<Item = impl Into<String>>) -> impl Iterator<Item = Part> {
+        lines.into_iter().map(|line| Part::New(line.into()))
+    }
+
     pub fn old(span: Span, before: &str, after: &str) -> Part {
         Part::Old(Old { span, around: [before.into(), after.into()] })
     }

@@ -39,6 +39,8 @@ pub struct Proposal {
     /// The names that it declares anew on purpose, for code that it leaves as it is.
     pub(crate) shadows: Vec<Name>,
     pub(crate) changes: Option<&'static str>,
+    pub(crate) form: Option<String>,
+    pub(crate) is_serial: bool,
 }
 
 impl Proposal {
@@ -62,6 +64,8 @@ impl Proposal {
             goal: Goal::Harmless,
             shadows: Vec::new(),
             changes: None,
+            form: None,
+            is_serial: false,
         })
     }
 
@@ -76,6 +80,16 @@ impl Proposal {
     /// The name of the change that it makes to the program's results on purpose, which the user must allow.
     pub fn changes(&self) -> Option<&'static str> {
         self.changes
+    }
+
+    /// What tells it from the other edits of its loop, where their pragmas do not.
+    pub fn form(&self) -> Option<&str> {
+        self.form.as_deref()
+    }
+
+    /// Whether it speeds a loop up without threads.
+    pub fn is_serial(&self) -> bool {
+        self.is_serial
     }
 
     /// Where its first edit is.

@@ -35,7 +35,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         let finding = &subject.finding;
         let message = match &finding.steps[..] {
             [] => format!("{} can run in parallel; {}: {}", this_loop(subject), finding.verdict.name(), finding.reason),
-            steps if finding.pragma.is_some() => format!(
+            steps if finding.hurdles.is_empty() => format!(
                 "{} can run in parallel; {}: {}; its fix will {}",
                 this_loop(subject),
                 finding.verdict.name(),

@@ -68,9 +68,10 @@ pub(super) const HOT: f64 = 0.05;
 
 /// "this loop", with its share of the run if that was measured.
 pub(super) fn this_loop(subject: &Subject) -> String {
+    let this = if subject.of.found.is_fork() { "this recursion" } else { "this loop" };
     match subject.profiled.record().map(|record| record.share() * 100.0) {
-        Some(percent) if percent >= 9.95 => format!("this loop ({percent:.0}% of the run)"),
-        Some(percent) => format!("this loop ({percent:.1}% of the run)"),
-        None => "this loop".into(),
+        Some(percent) if percent >= 9.95 => format!("{this} ({percent:.0}% of the run)"),
+        Some(percent) => format!("{this} ({percent:.1}% of the run)"),
+        None => this.into(),
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod lock_to_transaction;
 pub(crate) mod merge_transactions;
 pub(crate) mod move_output;
 pub(crate) mod move_private_work;
+pub(crate) mod owner_computes;
 pub(crate) mod parallel_for;
 pub(crate) mod per_thread_generator;
 pub(crate) mod plan;
@@ -18,16 +19,20 @@ pub(crate) mod private_buffer;
 pub(crate) mod private_sums;
 pub(crate) mod remove_barrier;
 pub(crate) mod restore_local;
+pub(crate) mod scan;
 pub(crate) mod seed_each_iteration;
 pub(crate) mod serial_exit;
 pub(crate) mod simd;
+pub(crate) mod spawn_tasks;
 pub(crate) mod split_in_blocks;
 pub(crate) mod split_recursion;
 pub(crate) mod split_transaction;
+pub(crate) mod strips;
 pub(crate) mod test_flag;
 pub(crate) mod test_overlap;
 pub(crate) mod test_target;
 pub(crate) mod thread_private;
+pub(crate) mod thread_totals;
 pub(crate) mod transactional_allocation;
 pub(crate) mod transformation;
 pub(crate) mod undo_write;
@@ -45,13 +50,18 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     test_target::IT,
     test_flag::IT,
     thread_private::IT,
+    thread_totals::IT,
     private_buffer::IT,
     test_overlap::IT,
     private_sums::IT,
+    owner_computes::IT,
     split_recursion::IT,
     wavefront::IT,
     split_in_blocks::IT,
+    scan::IT,
     seed_each_iteration::IT,
+    spawn_tasks::IT,
+    strips::IT,
     add_clause::IT,
     move_output::IT,
     per_thread_generator::IT,

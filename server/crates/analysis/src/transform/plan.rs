@@ -4,8 +4,8 @@
 
 use parlens_syntax::Node;
 
-use super::test_overlap;
 use super::transformation::{Remedy, Transformation};
+use super::{spawn_tasks, test_overlap};
 use crate::dependence::event::{Event, Limit};
 use crate::dependence::given::Given;
 
@@ -16,8 +16,9 @@ use crate::rewrite::draft::Draft;
 use crate::verdict::advice::ways_out;
 use crate::verdict::case::{Case, examine};
 use crate::verdict::evidence::Profiled;
-use crate::verdict::obstacle::{Obstacle, WayOut};
-use crate::verdict::ruling::{Hurdle, Ruling};
+use crate::verdict::fork;
+use crate::verdict::obstacle::{Hindrance, Obstacle, WayOut};
+use crate::verdict::ruling::{Hurdle, Ruling, Verdict};
 use crate::verdict::watch::{Watch, watch_of};
 
 /// How often a loop is traced anew under what transformations would make true.
@@ -32,6 +33,11 @@ const FEW_TOKENS: u32 = 1_000;
 pub(crate) enum Effort {
     Quick,
     Thorough,
+}
+
+/// Whether to write the edits that only a measurement can prefer.
+pub(crate) fn seeks_rivals(profiled: Profiled, effort: Effort) -> bool {
+    effort == Effort::Thorough || profiled.record().is_some_and(|record| record.share() >= 0.01)
 }
 
 fn has_run(profiled: Profiled) -> bool {
@@ -51,11 +57,13 @@ pub(crate) struct Judgement {
     pub ruling: Ruling,
     /// The edit that removes all its obstacles.
     pub rewrite: Option<Box<Draft>>,
+    /// The edits that only a measurement can prefer.
+    pub rivals: Vec<Draft>,
 }
 
 impl From<Obstacle> for Judgement {
     fn from(obstacle: Obstacle) -> Judgement {
-        Judgement { ruling: obstacle.into(), rewrite: None }
+        Judgement { ruling: obstacle.into(), rewrite: None, rivals: Vec::new() }
     }
 }
 
@@ -170,7 +178,13 @@ fn plan(case: &Case, known: &[Transformation], effort: Effort) -> Judgement {
             .then(|| write(case, known, &[]))
             .filter(|written| written.is_whole(case))
             .and_then(|written| written.draft);
-        return Judgement { ruling, rewrite: draft.map(Box::new) };
+        let rival = |(id, remedy): (&'static str, Remedy)| {
+            let form = Some((remedy.rivals)(case)?.into());
+            let mut draft = Draft { parallel: case.parallelisation(), ids: vec![id], form, ..Draft::default() };
+            (remedy.write)(case, &mut draft).map(|()| draft)
+        };
+        let rivals = remedies(known).filter(|_| seeks_rivals(case.profiled, effort)).filter_map(rival).collect();
+        return Judgement { ruling, rewrite: draft.map(Box::new), rivals };
     }
     let is_small = || {
         let (unit, code) = (case.of.function.unit, Node::Stmt(case.of.stmt));
@@ -228,7 +242,20 @@ fn plan(case: &Case, known: &[Transformation], effort: Effort) -> Judgement {
             ..planned
         };
     }
-    Judgement { ruling, rewrite: draft.map(Box::new) }
+    Judgement { ruling, rewrite: draft.map(Box::new), rivals: Vec::new() }
+}
+
+/// A fork whose calls may depend on each other is left without a rewrite.
+fn plan_fork<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, profiled: Profiled, effort: Effort) -> Option<Judgement> {
+    let assurance = fork::independence(naming, of, profiled)?;
+    let cut_offs =
+        &spawn_tasks::CUT_OFFS[..if seeks_rivals(profiled, effort) { spawn_tasks::CUT_OFFS.len() } else { 1 }];
+    let mut drafts = cut_offs.iter().filter_map(|&cut_off| spawn_tasks::write(naming.program, of, cut_off));
+    let (rewrite, verdict) =
+        (Some(drafts.next()?.into()), if assurance.is_some() { Verdict::Observed } else { Verdict::Proven });
+    let ruling =
+        Ruling { verdict, hurdles: [].into(), assurance, hindrance: Hindrance::None, ..Obstacle::OutOfOrder.into() };
+    Some(Judgement { ruling, rewrite, rivals: drafts.collect() })
 }
 
 /// Hands `then` a loop's case. Its calls through pointers are followed if all their targets are known and harmless.
@@ -256,6 +283,9 @@ pub(crate) fn judge<'a>(
     known: &[Transformation],
     effort: Effort,
 ) -> Judgement {
+    if of.found.is_fork() {
+        return plan_fork(naming, of, profiled, effort).unwrap_or_else(|| Obstacle::OutOfOrder.into());
+    }
     let then = |case: &Case| {
         let judgement = plan(case, known, effort);
         let holds = judgement.rewrite.is_some()
@@ -267,6 +297,9 @@ pub(crate) fn judge<'a>(
 
 /// What a run must find out for the loop as it is, or as its plan would make it.
 pub(crate) fn watch<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Watch> {
+    if of.found.is_fork() {
+        return fork::watch(naming.program, of);
+    }
     let then = |case: &Case| {
         let watch = settled(case, known, &[], 0, &|last, _| watch_of(last)).flatten().or_else(|| watch_of(case));
         let watch = watch.or_else(|| recast(case, known, &|last, _| watch_of(last)));

@@ -2,7 +2,7 @@
 //!
 //! The pointer to it may be a local, a global, or a member of a struct, of which each thread then has a copy too. No
 //! iteration may read what another wrote. If the buffer may be read afterwards, the thread that ran the last iteration
-//! copies it back. Each thread allocates one buffer for the loop, and the program aborts if that fails.
+//! copies it back. Two buffers may trade places within an iteration. Each thread allocates one buffer for the loop, and the program aborts if that fails.
 //!
 //! ## Before
 //!
@@ -60,16 +60,19 @@ use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, Vari
 use parlens_syntax::{Name, Node};
 
 use super::transformation::{Remedy, Transformation};
+use crate::dependence::conflict::Conflict;
 use crate::dependence::given::Given;
 use crate::dependence::spelling::{Spelled, Speller};
 use crate::dependence::trace::{Access, Object, Outer};
 use crate::facts::alarm::STACK_ALLOWANCE;
+use crate::facts::rotation::{Rotation, rotations};
 use crate::facts::shape::record;
 use crate::facts::source_text::unused_name;
 use crate::rewrite::c_text::{library_call, runs_at_all};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::per_thread::{self, is_scratch};
 use crate::verdict::case::Case;
+use crate::verdict::clause::{Clause, Share};
 use crate::verdict::obstacle::Obstacle;
 use crate::verdict::sharing::Scratch;
 use crate::wording::phrase::listing;
@@ -92,7 +95,19 @@ fn concerned(case: &Case, obstacle: &Obstacle) -> Vec<(String, Option<Name>)> {
         (root.is_local() || root.name == pointer.text.as_str())
             .then(|| (pointer.text, Some(root.name).filter(|_| !root.is_local())))
     };
+    let is_swap = |conflict: &&Conflict| matches!(conflict.object, Some(Object::Variable(symbol)) if case.trace.rotated.contains(&symbol));
+    // A swap that ends the iteration passes its work on to the next.
+    let is_within = |rotation: &Rotation| rotation.tokens.end + 1 < case.of.found.body.tokens.end;
+    let swapped =
+        obstacle.conflict().filter(is_swap).map(|_| rotations(case.unit(), &[Node::Stmt(&case.of.found.body)]));
+    let swapped = swapped
+        .into_iter()
+        .flatten()
+        .filter(is_within)
+        .flat_map(|own| own.members)
+        .map(|id| (case.unit().variable(id).name.to_string(), None));
     own.filter_map(|object| named(case.speller().pointer(object)?))
+        .chain(swapped)
         .filter(|own| !case.given.buffers.contains(&own.0))
         .collect()
 }
@@ -106,6 +121,31 @@ fn suppose(case: &Case, obstacle: &Obstacle, given: &mut Given) {
         given.buffers.extend(Some(pointer).filter(|own| !given.buffers.contains(own)));
         given.variables.extend(global.filter(|own| !given.variables.contains(own)));
     }
+}
+
+/// Whether it does not matter which of the buffers that trade places an iteration finds behind each pointer. They must be
+/// alike before the loop, and only freed after it.
+fn are_interchangeable(case: &Case, id: VariableId) -> bool {
+    let (unit, found, body) = (case.unit(), case.of.found, &case.program().function(case.of.function).body);
+    let Some(rotation) = rotations(unit, &[Node::Stmt(&found.body)]).into_iter().find(|own| own.members.contains(&id))
+    else {
+        return false;
+    };
+    let allocation = |id: &VariableId| {
+        let Object::Heap(site) = case.trace.views.iter().find(|view| view.variable == *id)?.object else { return None };
+        Some((unit.token(site - 1).text, case.trace.heap_sizes.get(&site)?))
+    };
+    let is_member = |expr: &Expr| expr.root().is_some_and(|own| rotation.members.contains(&own));
+    let fills = |expr: &Expr| {
+        !found.tokens.contains(expr.anchor)
+            && (expr.assigned().is_some_and(|target| target.variable().is_none() && is_member(target))
+                || expr.direct_call().is_some_and(|call| call.0 != "free" && call.1.iter().any(is_member)))
+    };
+    let is_kept = |share: &Share| share.name == unit.variable(rotation.spare).name && share.clause != Clause::Private;
+    allocation(&id).is_some()
+        && rotation.members.iter().all(|other| allocation(other) == allocation(&id))
+        && !Node::Stmt(body).any_expr(&fills)
+        && !case.sharing.shares.iter().any(is_kept)
 }
 
 /// Whether nothing reads what the loop leaves in a block that a local pointer has had since its allocation.
@@ -243,6 +283,7 @@ fn give(case: &Case, scratch: &Scratch, speller: &Speller, draft: &mut Draft) ->
     (!case.trace.accesses.iter().any(|one| one.write && one.object == Object::Variable(symbol))).then_some(())?;
     let ((bytes, is_whole), is_dead) = (size(case, scratch, speller)?, is_dead(case, scratch, pointer.root));
     (is_dead || !is_whole || scratch.is_written_alike).then_some(())?;
+    (!case.trace.rotated.contains(&symbol) || (is_dead && are_interchangeable(case, pointer.root))).then_some(())?;
     let stem = text.rsplit(['.', '>']).next()?.replace(['[', ']'], "");
     let (size, shared) = (draft.name(unit, &format!("{stem}_size")), draft.name(unit, &format!("shared_{stem}")));
     let [malloc, memcpy, abort, free] = ["malloc", "memcpy", "abort", "free"].map(|name| library_call(unit, name));

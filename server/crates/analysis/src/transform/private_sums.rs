@@ -3,7 +3,7 @@
 //! That suits forces between pairs, and sums by label. The copies start from zero, and are added to the array after the
 //! loop, so only real sums change, in their rounding. Each thread allocates one array, and the program aborts if that
 //! fails. The loop must not read what it adds to, and the length must be known. `parlens tune` tries the
-//! atomic updates too.
+//! atomic updates too, and tries copies where the loop itself makes the updates.
 //!
 //! ## Before
 //!
@@ -75,7 +75,7 @@ use crate::wording::phrase::listing;
 pub(super) const IT: Transformation = Transformation {
     id: "private-sums",
     source: include_str!("private_sums.rs"),
-    remedy: Some(Remedy { improves, ..Remedy::new(write) }),
+    remedy: Some(Remedy { improves, rivals, ..Remedy::new(write) }),
 };
 
 /// The elements of a member that is an array, each of which takes a line.
@@ -89,6 +89,10 @@ fn is_atomic(case: &Case, access: &Access) -> bool {
 
 fn improves(case: &Case) -> bool {
     case.given.stages.is_none() && case.trace.accesses.iter().any(|one| !one.loops.is_empty() && is_atomic(case, one))
+}
+
+fn rivals(case: &Case) -> Option<&'static str> {
+    (!case.sharing.atomics.is_empty() && !improves(case)).then_some("copies")
 }
 
 /// What follows the subscripts in an updated element: its members, and the length of the last if that is an array.

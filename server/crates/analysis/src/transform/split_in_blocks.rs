@@ -158,7 +158,7 @@ fn may_split(case: &Case) -> bool {
 }
 
 /// Whether a block can be counted with the loop's own index.
-fn counts_up(case: &Case) -> bool {
+pub(super) fn counts_up(case: &Case) -> bool {
     let is_steady = |one: &Obstacle| {
         !matches!(one, Obstacle::IndexUsed { .. } | Obstacle::Miscount(..))
             && !matches!(one.event(), Some(Event::HeaderChanges(..)))

@@ -110,7 +110,11 @@ fn suppose(case: &Case, obstacle: &Obstacle, given: &mut Given) {
 
 fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     let (program, unit, speller, mut bytes, mut names) = (case.program(), case.unit(), case.speller(), 0, Vec::new());
-    let is_given = |outer: &Outer| !outer.variable.is_local() && case.given.variables.contains(&outer.variable.name);
+    let is_given = |outer: &Outer| {
+        !outer.variable.is_local()
+            && case.given.variables.contains(&outer.variable.name)
+            && !case.given.totals.contains(&outer.variable.name)
+    };
     for (&symbol, &outer) in case.trace.variables.iter().filter(|one| is_given(one.1)) {
         let (object, name) = (Object::Variable(symbol), outer.variable.name);
         let Some(scratch) = case.sharing.scratch.iter().find(|scratch| scratch.object == object) else {

@@ -19,6 +19,8 @@ pub(crate) struct Remedy {
     pub recast: Option<fn(&Case) -> Vec<Given>>,
     /// Whether it improves any plan for this loop, even one that has no obstacle.
     pub improves: fn(&Case) -> bool,
+    /// For one that only a measurement can prefer to a safe loop's own plan: the name of its edit, if it applies.
+    pub rivals: fn(&Case) -> Option<&'static str>,
     /// Adds its part, for all the obstacles that it removes. `None` if the text does not allow that.
     pub write: fn(&Case, &mut Draft) -> Option<()>,
 }
@@ -26,7 +28,7 @@ pub(crate) struct Remedy {
 impl Remedy {
     /// One that nothing calls for yet.
     pub const fn new(write: fn(&Case, &mut Draft) -> Option<()>) -> Remedy {
-        Remedy { removes: |_, _| false, suppose: None, recast: None, improves: |_| false, write }
+        Remedy { removes: |_, _| false, suppose: None, recast: None, improves: |_| false, rivals: |_| None, write }
     }
 }
 

@@ -4,7 +4,9 @@
 //! also need one above and up to two to the right: the tiles then lean. Every cell sees the same values as before, so the
 //! result is exact. It adds no memory.
 //!
-//! The inner loop must be the outer one's whole body, both must step by 1, and their indices must not be read afterwards.
+//! The table may be an array, an array of pointers to rows that are each allocated, or two rows that trade places after each
+//! step. Before the inner loop, a row may set up variables and its first cell. Both loops must step by 1, and their indices
+//! must not be read afterwards.
 //!
 //! ## Before
 //!
@@ -54,7 +56,7 @@
 //! }
 //! ```
 
-use parlens_syntax::ir::{BinaryOp, Loop, StmtKind};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, Stmt, StmtKind};
 use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Node, Span, TokenRange, Unit};
 
@@ -63,12 +65,15 @@ use crate::algebra::Poly;
 use crate::dependence::given::Given;
 use crate::dependence::trace::{ITERATION, Object, Variation};
 use crate::facts::header::Header;
-use crate::facts::shape::{jumps, unwrapped};
+use crate::facts::pieces::{Start, start};
+use crate::facts::rotation::{Rotation, rotations};
+use crate::facts::shape::{items, jumps, mentions, unwrapped};
 use crate::rewrite::c_text::{operand_text, source};
 use crate::rewrite::declarator::Declarator;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::frame::{self, Part, comments};
 use crate::verdict::case::{Case, examine};
+use crate::verdict::claim::Claim;
 use crate::verdict::clause::{Clause, Share};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::gain::Pace;
@@ -94,74 +99,152 @@ fn steps_by_one(unit: &Unit, header: Header) -> bool {
         && header.comparison != BinaryOp::NotEqual
 }
 
-fn inner<'a>(case: &Case<'_, 'a>) -> Option<(&'a Loop, Header<'a>)> {
-    let StmtKind::Loop(found) = &unwrapped(&case.of.found.body).kind else { return None };
-    let header = Header::of(case.unit(), found).ok().filter(|&own| steps_by_one(case.unit(), own) && own.ascends())?;
+/// What the outer loop does for each row.
+struct Row<'a> {
+    opening: &'a [Stmt],
+    found: &'a Loop,
+    header: Header<'a>,
+    swap: Option<Rotation>,
+}
+
+fn row<'a>(case: &Case<'_, 'a>) -> Option<Row<'a>> {
+    let (body, unit) = (items(unwrapped(&case.of.found.body)), case.unit());
+    let at = body.iter().position(|stmt| matches!(stmt.kind, StmtKind::Loop(_)))?;
+    let StmtKind::Loop(found) = &body[at].kind else { return None };
+    let header = Header::of(unit, found).ok().filter(|&own| steps_by_one(unit, own) && own.ascends())?;
+    let rest = TokenRange::new(found.tokens.end, body.last()?.tokens.end);
+    let swap = match rest.is_empty() {
+        true => None,
+        false => Some(
+            rotations(unit, &[Node::Stmt(&case.of.found.body)])
+                .into_iter()
+                .find(|own| own.tokens == rest && own.members.len() == 2)?,
+        ),
+    };
     let stays = jumps(found, &case.program().function(case.of.function).body).is_empty();
-    (stays && steps_by_one(case.unit(), case.header?)).then_some((found, header))
+    (stays && steps_by_one(unit, case.header?)).then_some(Row { opening: &body[..at], found, header, swap })
 }
 
 fn recast(case: &Case) -> Vec<Given> {
-    let is_in_memory = |obstacle: &Obstacle| obstacle.conflict().is_some_and(|conflict| !conflict.is_scalar);
-    let suits = |case: &Case| {
-        case.obstacles.iter().any(is_in_memory)
-            && case.obstacles.iter().all(|one| is_in_memory(one) || matches!(one, Obstacle::Unanswered(..)))
+    let is_in_table = |case: &Case, obstacle: &Obstacle| {
+        let is_row = |object| matches!(object, Some(Object::Variable(symbol)) if case.trace.rotated.contains(&symbol));
+        obstacle.conflict().is_some_and(|conflict| !conflict.is_scalar || is_row(conflict.object))
     };
-    // An inner loop that is parallel by itself is the simpler choice.
-    let is_needed = |(found, _): (&Loop, Header)| {
-        let of = case.naming.loops(case.of.function).into_iter().find(|of| std::ptr::eq(of.found, found));
-        of.is_some_and(|of| examine(case.naming, of, Profiled::Never, case.given, suits).unwrap_or(false))
+    let suits = |case: &Case| {
+        case.obstacles.iter().any(|one| is_in_table(case, one))
+            && case.obstacles.iter().all(|one| is_in_table(case, one) || matches!(one, Obstacle::Unanswered(..)))
+    };
+    // An inner loop that is parallel by itself is the simpler choice, unless it would start threads for each of two rows.
+    let is_needed = |row: Row| {
+        let of = case.naming.loops(case.of.function).into_iter().find(|of| std::ptr::eq(of.found, row.found));
+        row.swap.is_some()
+            || of.is_some_and(|of| examine(case.naming, of, Profiled::Never, case.given, suits).unwrap_or(false))
     };
     let applies =
-        suits(case) && frame::is_movable(case.unit(), case.of.found.tokens) && inner(case).is_some_and(is_needed);
+        suits(case) && frame::is_movable(case.unit(), case.of.found.tokens) && row(case).is_some_and(is_needed);
     (0..=MOST_SKEW).filter(|_| applies).map(|skew| Given { skew: Some(skew), ..case.given.clone() }).collect()
 }
 
-/// The text that starts a loop's index, up to its value. One from outside the loop must be free to be private.
-fn opening(case: &Case, header: Header, draft: &mut Draft) -> Option<String> {
-    let (unit, program) = (case.unit(), case.program());
-    let variable = unit.variable(header.index);
-    if case.of.found.tokens.contains(variable.token) {
-        return Some(Declarator::of(unit, program.function(case.of.function), header.index)?.declaring(&variable.name));
-    }
-    if draft.parallel.shares.iter().all(|share| share.name != variable.name) {
-        let object = Object::Variable(program.symbol(case.of.function.unit, header.index));
-        draft.parallel.shares.insert(
-            0,
-            Share {
-                object,
-                name: variable.name,
-                clause: Clause::Private,
-                bytes: 0,
-                rounds: false,
-                token: variable.token,
-            },
-        );
-    }
-    Some(variable.name.to_string())
+/// Whether a statement before the inner loop stores into the table, and so must run only once. The others set up variables,
+/// and run in each tile. `None` if it does both, or what it sets up would not be the same each time.
+fn is_store(case: &Case, row: &Row, stmt: &Stmt) -> Option<bool> {
+    let (unit, mut targets, mut calls) = (case.unit(), Vec::new(), false);
+    Node::Stmt(stmt).each_expr(&mut |expr| {
+        targets.extend(expr.assigned());
+        calls |= matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Statements(_));
+    });
+    let variables: Vec<_> = match &stmt.kind {
+        _ if calls => return None,
+        StmtKind::Declare(all) if targets.is_empty() => {
+            all.iter().filter(|one| one.initializer.is_some()).map(|one| one.variable).collect()
+        }
+        StmtKind::Expr(_)
+            if targets.iter().all(|target| target.container().is_none_or(|id| unit.variable(id).ty.is_array())) =>
+        {
+            let is_own = |id| {
+                case.of.found.tokens.contains(unit.variable(id).token)
+                    || case.sharing.shares.iter().any(|share| share.name == unit.variable(id).name)
+            };
+            return (!targets.iter().any(|target| target.container().is_some_and(is_own))).then_some(true);
+        }
+        StmtKind::Expr(_) => targets.iter().map(|target| target.variable()).collect(),
+        _ => return None,
+    };
+    let is_changed =
+        |id| Node::Stmt(&row.found.body).any_expr(&|part| part.assigned().and_then(Expr::variable) == Some(id));
+    let is_steady = |id| {
+        unit.variable(id).is_register()
+            && !is_changed(id)
+            && !case
+                .sharing
+                .shares
+                .iter()
+                .any(|share| share.name == unit.variable(id).name && share.clause != Clause::Private)
+    };
+    let is_written = |object| {
+        case.trace.accesses.iter().any(|one| {
+            one.write
+                && one.object == object
+                && (!matches!(object, Object::Variable(_)) || one.expr.variable().is_none())
+        })
+    };
+    let reads_table =
+        case.trace.accesses.iter().any(|one| stmt.tokens.contains(one.origin()) && is_written(one.object));
+    let has_memory = matches!(&stmt.kind, StmtKind::Declare(all) if all.iter().any(|one| one.variable.is_none_or(|id| !unit.variable(id).is_register())));
+    (variables.into_iter().all(|id| id.is_some_and(is_steady)) && !reads_table && !has_memory).then_some(false)
 }
 
-/// The comments before the inner loop, in its header and after it.
-fn remarks(unit: &Unit, outer: &Loop, inner: &Loop) -> Option<Vec<Part>> {
-    let (whole, body) = (unit.exact_span(outer.tokens)?, unit.exact_span(inner.body.tokens)?);
-    let mut parts = comments(
-        unit,
-        Span { end: body.start, ..whole },
-        TokenRange::new(outer.tokens.start + 1, inner.body.tokens.start),
-        false,
-    )?;
-    parts.extend(comments(
-        unit,
-        Span { start: body.end, ..whole },
-        TokenRange::new(inner.body.tokens.end, outer.tokens.end - 1),
-        false,
-    )?);
-    Some(parts)
+/// The comments before each statement of a row's opening, and then all others outside the inner loop's body.
+fn remarks(unit: &Unit, outer: &Loop, row: &Row) -> Option<Vec<Vec<Part>>> {
+    let kept = row
+        .opening
+        .iter()
+        .map(|stmt| stmt.tokens)
+        .chain([row.found.body.tokens])
+        .chain(row.swap.as_ref().map(|own| own.tokens));
+    let (whole, mut gaps) = (unit.exact_span(outer.tokens)?, Vec::new());
+    let (mut byte, mut token) = (whole.start, outer.tokens.start + 1);
+    for tokens in kept {
+        let span = unit.exact_span(tokens)?;
+        gaps.push(comments(
+            unit,
+            Span { start: byte, end: span.start, ..whole },
+            TokenRange::new(token, tokens.start),
+            false,
+        )?);
+        (byte, token) = (span.end, tokens.end);
+    }
+    let rest =
+        comments(unit, Span { start: byte, ..whole }, TokenRange { start: token, end: outer.tokens.end - 1 }, false)?;
+    let later = gaps.split_off(row.opening.len());
+    gaps.push([later.concat(), rest].concat());
+    Some(gaps)
 }
 
 fn write(case: &Case, draft: &mut Draft) -> Option<()> {
-    let (unit, atoms, outer, (found, header), skew) =
-        (case.unit(), &case.trace.atoms, case.header?, inner(case)?, case.given.skew?);
+    let (unit, atoms, outer, body, skew) = (case.unit(), &case.trace.atoms, case.header?, row(case)?, case.given.skew?);
+    let (found, header) = (body.found, body.header);
+    let stores = body.opening.iter().map(|stmt| is_store(case, &body, stmt)).collect::<Option<Vec<_>>>()?;
+    // The first tile of a row must be known, and what the opening declares must be set before the inner loop reads it.
+    let is_carried = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare(all) if all.iter().filter(|one| one.initializer.is_none()).filter_map(|one| one.variable).any(|id| id != header.index && start([Node::Stmt(&found.body)], id) == Start::Reads && Node::Stmt(&found.body).any_expr(&|part| part.assigned().and_then(Expr::variable) == Some(id))));
+    let names_opening = |end: &Expr| {
+        Node::Expr(end).any_expr(&|part| {
+            part.variable().is_some_and(|id| {
+                id == outer.index
+                    || case.of.found.tokens.contains(unit.variable(id).token)
+                    || case.sharing.shares.iter().any(|share| share.name == unit.variable(id).name)
+            })
+        })
+    };
+    (!body.opening.iter().any(is_carried) && !(stores.contains(&true) && names_opening(header.start))).then_some(())?;
+    let rotated = body
+        .swap
+        .iter()
+        .flat_map(|own| &own.members)
+        .filter(|&&id| case.trace.rotated.contains(&case.program().symbol(case.of.function.unit, id)))
+        .count();
+    (rotated == case.trace.rotated.len() && body.swap.as_ref().is_none_or(|own| own.members.len() == rotated))
+        .then_some(())?;
     let is_plain = |share: &Share| matches!(share.clause, Clause::Private | Clause::Reduction(..));
     // On one thread too, tiles are not in the loop's own order.
     (case.given.tests().is_empty()
@@ -196,7 +279,16 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     } else {
         TILE
     };
-    let width = speller.number(&(&high? - &low).plus(skew * i128::from(tile - 1)))?;
+    let (width, lean) = (&high? - &low, skew * i128::from(tile - 1));
+    // A row without cells still has its opening.
+    let width = match stores.contains(&true) {
+        true => format!(
+            "({0} > 0 ? {0} : 0){1}",
+            speller.number(&width)?,
+            if skew > 0 { format!(" + {lean}") } else { String::new() }
+        ),
+        false => speller.number(&width.plus(lean))?,
+    };
     let (last_row, low) = (speller.number(atoms.info(ITERATION).last.as_ref()?)?, speller.number(&low)?);
     (!speller.needs_iteration.get()).then_some(())?;
 
@@ -204,7 +296,9 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         ["first_column", "tiles_across", "waves", "wave", "band", "top", "left"].map(|wish| draft.name(unit, wish));
     let ty = unit.variable(outer.index).ty.common(&unit.variable(header.index).ty).spelling()?;
     let [i, j] = [outer, header].map(|own| unit.variable(own.index).name);
-    let [row, cell] = [opening(case, outer, draft)?, opening(case, header, draft)?];
+    let [row, cell] =
+        [draft.opening(case.program(), case.of, outer.index)?, draft.opening(case.program(), case.of, header.index)?];
+    let cell = if found.tokens.contains(unit.variable(header.index).token) { cell } else { j.to_string() };
     let [row_test, cell_test] = [case.of.found, found].map(|own| source(unit, own.condition.as_ref()?.tokens));
     let (first_row, first_cell) = (operand_text(unit, outer.start)?, operand_text(unit, header.start)?);
     let ((sign, within, step), slope) = (if outer.ascends() { ('+', '<', "++") } else { ('-', '>', "--") }, skew + 1);
@@ -216,6 +310,36 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         1 => format!(" - ({rows_done})"),
         _ => format!(" - {skew} * ({rows_done})"),
     };
+    let (mut firsts, mut pointers, mut last) = (Vec::new(), Vec::new(), Vec::new());
+    if let Some(Rotation { tokens, spare, members }) = &body.swap {
+        let names = [0, 1].map(|at| unit.variable(members[at]).name);
+        let kept = names.map(|name| draft.name(unit, &format!("first_{name}")));
+        for at in 0..2 {
+            let declarator = Declarator::of(unit, case.program().function(case.of.function), members[at])?;
+            firsts.push(declarator.declaring(&format!("{} = {};", kept[at], names[at])));
+            pointers.push(declarator.declaring(&format!(
+                "{} = ({rows_done}) % 2 ? {} : {};",
+                names[at],
+                kept[1 - at],
+                kept[at]
+            )));
+        }
+        let is_spare = |share: &Share| share.name == unit.variable(*spare).name;
+        (!mentions(Node::Stmt(&found.body), *spare)
+            && !body
+                .opening
+                .iter()
+                .any(|stmt| mentions(Node::Stmt(stmt), *spare) || stmt.tokens.contains(unit.variable(*spare).token)))
+        .then_some(())?;
+        draft.parallel.shares.retain(|share| !is_spare(share));
+        last = vec![
+            Part::New(format!("if ({last_row} >= 0 && ({last_row}) % 2 == 0) {{")),
+            Part::old(unit.exact_span(*tokens)?, "", ""),
+            Part::New("}".into()),
+        ];
+        // The new text does not show that each pointer is one of the two.
+        draft.granted.extend([Claim::Untouched(String::new()), Claim::Apart(String::new(), String::new())]);
+    }
     let lines = |lines: &[String]| Vec::from_iter(lines.iter().cloned().map(Part::New));
     let mut parts = lines(&[
         "{".into(),
@@ -223,8 +347,8 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         format!("const {ty} {across} = ({width}) / {tile} + 1, {waves} = {times}(({last_row}) / {tile}) + {across};"),
         format!("const {ty} {origin} = {low};"),
         format!("{ty} {wave}, {band};"),
-        format!("for ({wave} = 0; {wave} < {waves}; {wave}++) {{"),
     ]);
+    parts.extend(Part::lines(firsts.into_iter().chain([format!("for ({wave} = 0; {wave} < {waves}; {wave}++) {{")])));
     parts.push(Part::Before);
     parts.extend(lines(&[
         format!(
@@ -234,7 +358,17 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         format!("for ({row} = {top}; {} && {i} {within} {top} {sign} {tile}; {i}{step}) {{", row_test?),
         format!("const {ty} {left} = {origin} + {tile} * ({wave} - {band}){shift};"),
     ]));
-    parts.extend(remarks(unit, case.of.found, found)?);
+    parts.extend(Part::lines(pointers));
+    let mut remarks = remarks(unit, case.of.found, &body)?.into_iter();
+    for ((stmt, is_store), before) in body.opening.iter().zip(stores).zip(&mut remarks) {
+        let once = if is_store {
+            format!("if ({left} <= {first_cell} && {first_cell} < {left} + {tile}) ")
+        } else {
+            String::new()
+        };
+        parts.extend(before.into_iter().chain([Part::old(unit.exact_span(stmt.tokens)?, &once, "")]));
+    }
+    parts.extend(remarks.flatten());
     let inner = format!(
         "for ({cell} = {left} > {first_cell} ? {left} : {first_cell}; {} && {j} < {left} + {tile}; {j}++) ",
         cell_test?
@@ -245,7 +379,11 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         _ => parts.extend([Part::New(inner + "{"), Part::old(body, "", ""), Part::New("}".into())]),
     }
     parts.extend(
-        lines(&["}".into(), "}".into()]).into_iter().chain([Part::After]).chain(lines(&["}".into(), "}".into()])),
+        lines(&["}".into(), "}".into()])
+            .into_iter()
+            .chain([Part::After, Part::New("}".into())])
+            .chain(last)
+            .chain(lines(&["}".into()])),
     );
     (draft.frame, draft.pace, draft.parallel.dynamic) = (parts, Some(Pace::Waves(tile)), Some(1));
     draft.steps.push(format!("run it as a wavefront of {tile} by {tile} tiles"));

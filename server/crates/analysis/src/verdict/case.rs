@@ -81,6 +81,29 @@ fn without_last_words(of: LoopRef, jumps: &[Jump], trace: &mut Trace) {
     });
 }
 
+/// Leaves out the accesses that an edit is given to replace.
+fn without_given(given: &Given, trace: &mut Trace) {
+    let is_carried = |one: &Access| one.calls.is_empty() && given.carried.contains(&one.anchor.token);
+    let sums = Vec::from_iter(trace.accesses.iter().filter(|one| is_carried(one)).map(|one| one.object));
+    trace.fresh_sites.extend(
+        trace
+            .accesses
+            .iter()
+            .filter(|one| sums.contains(&one.object) && (one.write || is_carried(one)))
+            .map(|one| one.anchor),
+    );
+    let is_own = |symbol| {
+        given.skew.is_some()
+            || trace
+                .variables
+                .get(symbol)
+                .is_some_and(|own| given.buffers.iter().any(|name| *name == own.variable.name.as_str()))
+    };
+    let swapped =
+        Vec::from_iter(trace.rotated.iter().filter(|symbol| is_own(*symbol)).map(|&symbol| Object::Variable(symbol)));
+    trace.accesses.retain(|one| !is_carried(one) && !swapped.contains(&one.object));
+}
+
 /// Traces a loop, and hands its case to `then`. An error is what keeps it from being read.
 pub(crate) fn examine<'a, T>(
     naming: &Naming<'_, 'a>,
@@ -141,6 +164,7 @@ fn examine_to<'a, T>(
         Some(stages) => order::drop_ordered(stages, &jumps, &mut trace),
         None => without_last_words(of, &jumps, &mut trace),
     }
+    without_given(given, &mut trace);
     let is_blocked = is_moot || trace.incidents.iter().any(|one| !matches!(one.event, Event::Fails(_)));
     trace.is_afterthought = is_blocked && !is_whole;
     let sharing = Sharing::default();
@@ -254,7 +278,14 @@ impl<'t, 'a> Case<'t, 'a> {
             shares: shares.clone(),
             atomics: atomics.clone(),
             lazy: lazy.clone(),
-            given: Given { stages: None, skew: None, has_own_generator: false, ..self.given.clone() }.into(),
+            given: Given {
+                stages: None,
+                skew: None,
+                carried: Vec::new(),
+                has_own_generator: false,
+                ..self.given.clone()
+            }
+            .into(),
             assumed: self.assurance.iter().flat_map(|assurance| assurance.claims.clone()).collect(),
             ..Parallelisation::default()
         }

@@ -40,6 +40,10 @@ pub(crate) enum Pace {
     Waves(u64),
     /// They start only in the outermost of its recursive executions.
     Root,
+    /// The same, with tasks in the first levels.
+    Tasks,
+    /// They go through the iterations twice, which only a measurement can justify.
+    Twice,
 }
 
 /// How much work a loop does, measured or guessed.
@@ -116,6 +120,8 @@ impl Work {
                 (self.executions * (2.0 * self.trips / tile as f64).ceil(), self.trips / tile as f64 / 2.0, 1.0)
             }
             Pace::Root => (1.0, self.longest, 1.0),
+            Pace::Tasks => (1.0, 256.0, 1.0),
+            Pace::Twice => (2.0 * self.executions, self.trips, 0.5),
         };
         Work { executions: starts, trips, operations: self.operations * share, longest: trips, ..self }
     }

@@ -39,7 +39,8 @@ pub(crate) fn may_follow_write(trace: &Trace, read: &Access, all: &[&Access]) ->
             && write.loops.first().is_some_and(|around| read.loops.first() == Some(around))
     };
     read.update.is_none()
-        && (trace.atoms.variation(&read.offset) >= Variation::Data
+        && (read.is_perhaps
+            || trace.atoms.variation(&read.offset) >= Variation::Data
             || (read.loops.len() > 1 && all.iter().any(is_beside)))
 }
 
@@ -94,7 +95,8 @@ impl<'t, 'a> Classifier<'t, 'a> {
             // A run can vouch for subscripts, but not for a write that some input may skip.
             let data_driven = atoms.variation(&read.offset).max(read.control.variation) >= Variation::Data;
             let is_sure = |write: &Access| !write.control.branched || read.control.branched || data_driven;
-            if doubtful.iter().any(|known| known.offset == read.offset && known.control == read.control)
+            if read.is_perhaps
+                || doubtful.iter().any(|known| known.offset == read.offset && known.control == read.control)
                 || accesses[..at].iter().rev().any(|write| is_sure(write) && feeds(write))
             {
                 doubtful.push(read);
@@ -105,7 +107,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         Some(doubtful)
     }
 
-    fn is_written_alike(&self, accesses: &[&Access]) -> bool {
+    pub(super) fn is_written_alike(&self, accesses: &[&Access]) -> bool {
         let varies = |write: &Access| {
             write
                 .control

@@ -70,6 +70,15 @@ impl<'t, 'a> Classifier<'t, 'a> {
         true
     }
 
+    pub(super) fn total(&mut self, object: Object, accesses: &[&Access]) -> bool {
+        let is_total = is_total(accesses) && self.outer(object).is_some_and(|own| own.1.variable.ty.is_arithmetic());
+        if is_total {
+            self.excuse(accesses, Excuse::All);
+            self.out.totals.push(object);
+        }
+        is_total
+    }
+
     pub(super) fn scalar_reduction(&mut self, object: Object, accesses: &[&Access]) -> bool {
         let Some(((symbol, outer), operator)) = self.outer(object).zip(common_operator(accesses)) else { return false };
         let ty = &outer.variable.ty;
@@ -320,4 +329,9 @@ impl<'t, 'a> Classifier<'t, 'a> {
         self.excuse(updates, Excuse::All);
         true
     }
+}
+
+/// Whether accesses only add to a variable that they name.
+pub(crate) fn is_total(accesses: &[&Access]) -> bool {
+    common_operator(accesses) == Some(Operator::Sum) && accesses.iter().all(|one| one.expr.variable().is_some())
 }

@@ -18,7 +18,7 @@ use crate::dependence::alias::Aliasing;
 use crate::dependence::conflict::{Conflict, Conflicts, Pair, variable_of};
 use crate::dependence::overlap::{Dependence, Overlap};
 use crate::dependence::spelling::Speller;
-use crate::dependence::trace::{Access, Object, Outer, Step, Trace, Variation};
+use crate::dependence::trace::{Access, ITERATION, Object, Outer, Step, Trace, Variation};
 use crate::facts::alarm::Alarm;
 use crate::facts::header::Header;
 use crate::facts::identity::LoopRef;
@@ -111,6 +111,8 @@ pub(crate) struct Sharing<'t, 'a> {
     pub ways_out: FxHashMap<Object, WayOut>,
     /// The objects that are given to be each thread's own, and that can be.
     pub scratch: Vec<Scratch>,
+    /// Those that are only added to.
+    pub totals: Vec<Object>,
     pub passed: Vec<Passed>,
     /// The objects among `shares` whose reduction a compiler would get wrong.
     pub irreducible: Vec<Object>,
@@ -165,7 +167,7 @@ pub(crate) fn classify<'t, 'a>(
     trace.stages.iter().for_each(|stages| classifier.divide(stages));
     let objects = classifier.objects.clone();
     for (&object, accesses) in objects.iter().filter(|own| Some(*own.0) != index && own.1.iter().any(|one| one.write)) {
-        if !(is_own(object) && classifier.scratch(object, accesses)) {
+        if !(is_own(object) && (classifier.total(object, accesses) || classifier.scratch(object, accesses))) {
             classifier.object(object, accesses);
         }
     }
@@ -287,8 +289,16 @@ impl<'t, 'a> Classifier<'t, 'a> {
             return;
         }
         if let Some(column) = self.trace.column.as_ref().filter(|_| !is_scalar) {
-            let leads_back =
-                |pair: Pair| !Overlap::new(&self.trace.atoms, pair.earlier, pair.later).never_lowers(column);
+            let leads_back = |Pair { earlier, later }: Pair| {
+                // What a row does before its first cell, it does in that cell's tile.
+                let at = |one: &Access| {
+                    column.filtered(|product| {
+                        !one.loops.is_empty()
+                            || product.atoms().all(|atom| atom == ITERATION || !self.trace.atoms.info(atom).is_counter)
+                    })
+                };
+                !Overlap::new(&self.trace.atoms, earlier, later).never_lowers(&at(earlier), &at(later))
+            };
             if Conflicts::among(&self.trace.atoms, accesses, &leads_back).all().next().is_none() {
                 // Unlike a copy or an atomic update, tiles leave each row's own accesses in order.
                 self.excuse(accesses, Excuse::All);
@@ -349,7 +359,11 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let is_steady = |access: &Access| self.trace.atoms.variation(&access.offset) <= Variation::Inner;
         let writes = || accesses.iter().filter(|access| access.write);
         let is_scratch = || {
-            let is_filled = self.doubtful_reads(accesses).is_some() && self.outer(pair.earlier.object).is_none();
+            let is_whole = |reads: Vec<&Access>| {
+                reads.is_empty() || (self.is_written_alike(accesses) && accesses.is_sorted_by_key(|one| !one.write))
+            };
+            let is_filled =
+                self.doubtful_reads(accesses).is_some_and(is_whole) && self.outer(pair.earlier.object).is_none();
             accesses[0].write
                 && writes().count() < accesses.len()
                 && writes().all(|write| is_steady(write))

@@ -31,7 +31,7 @@ pub(crate) struct FunctionMap {
     /// The distance of each site's token from the function's first.
     pub sites: Vec<u32>,
     pub first_loop: u32,
-    /// For each of [`identity::loops_in`], whether it reports.
+    /// For each of [`identity::loops_in`] and then each fork, whether it reports.
     pub loops: Vec<bool>,
     /// Pairs of a read's site and that of a later read that has no hook, since it only repeats the first.
     #[serde(default)]
@@ -42,7 +42,7 @@ impl FunctionMap {
     /// The maps of a unit's functions, numbered from 0.
     pub fn of(unit: &Unit) -> Vec<FunctionMap> {
         let (mut first_site, mut first_loop) = (0, 0);
-        let map = |function: &Function| {
+        let map = |(index, function): (usize, &Function)| {
             let mut sites = Vec::new();
             Node::Stmt(&function.body).walk(&mut |node| match node {
                 Node::Expr(expr) => match alarm::of_expression(expr) {
@@ -57,13 +57,13 @@ impl FunctionMap {
             let (name, shape, loops) = (
                 function.name.to_string(),
                 identity::shape(unit, function),
-                vec![false; identity::loops_in(function).len()],
+                vec![false; identity::loops_in(function).len() + unit.forks(index).count()],
             );
             let map = FunctionMap { name, shape, first_site, sites, first_loop, loops, echoes: Vec::new() };
             (first_site, first_loop) = (first_site + map.sites.len() as u32, first_loop + map.loops.len() as u32);
             map
         };
-        unit.functions.iter().map(map).collect()
+        unit.functions.iter().enumerate().map(map).collect()
     }
 }
 
@@ -93,7 +93,7 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
                 sites.remove(&expr.anchor);
             }
         });
-        let loops = identity::loops_in(function)
+        let loops: HashMap<u32, u32> = identity::loops_in(function)
             .iter()
             .zip(map.first_loop..)
             .map(|((_, found), number)| (found.tokens.start, number))
@@ -103,6 +103,7 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
             unit,
             function,
             sites,
+            forks: unit.forks(index).map(|fork| fork.1).zip(map.first_loop + loops.len() as u32..).collect(),
             loops,
             reporting: BTreeSet::new(),
             hooks: Hooks::Guarded,

@@ -1,8 +1,8 @@
 //! Marks the entry, iterations and exit of each loop, and counts operations block by block.
 
 use parlens_analysis::{alarm, cost, jumps, operands};
-use parlens_syntax::Node;
 use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
+use parlens_syntax::{Node, TokenRange};
 
 use super::writer::{Hooks, Writer};
 
@@ -16,7 +16,9 @@ impl Writer<'_> {
             StmtKind::Loop(found) => self.loops.contains_key(&found.tokens.start),
             kind => matches!(kind, StmtKind::Label(..) | StmtKind::Unreadable(..)),
         };
-        !Node::Stmt(stmt).any_stmt(&unique) && !self.unit.slice(stmt.tokens).iter().any(|token| token.is("static"))
+        !Node::Stmt(stmt).any_stmt(&unique)
+            && !self.forks.iter().any(|fork| stmt.tokens.contains(fork.0.tokens.start))
+            && !self.unit.slice(stmt.tokens).iter().any(|token| token.is("static"))
     }
 
     pub(super) fn with_hooks(&mut self, hooks: Hooks, write: impl FnOnce(&mut Self)) {
@@ -50,6 +52,17 @@ impl Writer<'_> {
 
     pub(super) fn function(&mut self) {
         let (function, body) = (self.function, &self.function.body);
+        // Such a function may have no definition to link to, and would now be too large for the compiler to inline by itself.
+        let has = |word: &str| {
+            self.unit
+                .slice(TokenRange::new(function.tokens.start, body.tokens.start))
+                .iter()
+                .any(|token| token.is(word))
+        };
+        let recurs = Node::Stmt(body).any_expr(&|call| call.direct_call().is_some_and(|call| call.0 == function.name));
+        if has("inline") && !function.is_static && !has("extern") && !has("...") && !recurs {
+            self.put("__attribute__((always_inline))");
+        }
         self.copy(function.tokens.start, body.tokens.start);
         self.put("{");
         self.count(1 + cost::straight_operations(Node::Stmt(body)));
@@ -107,7 +120,30 @@ impl Writer<'_> {
         });
     }
 
+    /// Writes a statement. The recursive calls of a fork are marked as the iterations of a loop.
     pub(super) fn statement(&mut self, stmt: &Stmt) {
+        let place = |&(fork, number): &(&Loop, u32)| {
+            let StmtKind::Block(branches) = &fork.body.kind else { return None };
+            Some((branches.iter().position(|own| own.tokens == stmt.tokens)?, branches.len(), number))
+        };
+        let Some((at, count, number)) = self.forks.iter().find_map(place) else { return self.unforked(stmt) };
+        let (depth, is_scoped) =
+            (format!("__parlens_d{number}"), count == 1 && !matches!(stmt.kind, StmtKind::Declare(_)));
+        self.reporting.insert(number);
+        if at == 0 {
+            let (open, cleanup) = if is_scoped { ("{", "__attribute__((cleanup(__parlens_leave)))") } else { ("", "") };
+            self.put(format!("{open} unsigned {depth} {cleanup} = __parlens_enter({number}, __parlens_loops[{number}].wanted ? __parlens_wants({number}, 0, 0, 0) : 0);"));
+        }
+        self.put(format!("__parlens_next({depth});"));
+        self.reads.clear();
+        self.unforked(stmt);
+        self.reads.clear();
+        if at + 1 == count {
+            self.put(if is_scoped { "}".into() } else { format!("__parlens_leave(&{depth});") });
+        }
+    }
+
+    fn unforked(&mut self, stmt: &Stmt) {
         let is_simple = self.hooks != Hooks::Off && self.is_simple(stmt);
         if !is_simple && !matches!(stmt.kind, StmtKind::Block(_)) {
             self.reads.clear();

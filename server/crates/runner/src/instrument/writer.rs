@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use parlens_syntax::ir::{Expr, ExprKind, Function, VariableId};
+use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, VariableId};
 use parlens_syntax::{Node, Token, TokenRange, Unit};
 
 pub(super) fn is_site(unit: &Unit, expr: &Expr) -> bool {
@@ -53,6 +53,8 @@ pub(super) struct Writer<'a> {
     /// The number of each site and loop, by its token.
     pub sites: HashMap<u32, u32>,
     pub loops: HashMap<u32, u32>,
+    /// The function's forks, each with its number among the loops.
+    pub forks: Vec<(&'a Loop, u32)>,
     pub reporting: BTreeSet<u32>,
     pub hooks: Hooks,
     /// The structs whose accesses need no hooks.

@@ -81,6 +81,8 @@ pub(crate) struct Access<'a> {
     /// It is part of the header.
     pub in_header: bool,
     pub lexical: bool,
+    /// It goes through a pointer that may lead to another object instead.
+    pub is_perhaps: bool,
     /// A read of bytes that this iteration has surely written.
     pub covered: bool,
     pub control: Control,
@@ -179,6 +181,8 @@ pub(crate) struct Trace<'a> {
     /// Accumulators that would be reductions, but for an operand that they guard.
     pub guarded: Vec<(&'a Expr, String)>,
     pub linear: BTreeMap<Symbol, Step>,
+    /// The pointers that trade their values within the loop, and keep them from one iteration to the next.
+    pub rotated: FxHashSet<Symbol>,
     /// The variables that every iteration overwrites whole.
     pub always_written: FxHashSet<Symbol>,
     /// The sites that touch objects of the iteration's own.

@@ -44,7 +44,7 @@ impl Tracer<'_, '_> {
         if !self.is_staged() {
             return;
         }
-        let (atoms, Address { object, offset, .. }) = (&self.out.atoms, address);
+        let Address { object, offset, .. } = address;
         let whole = match *object {
             Object::Variable(symbol) => {
                 let outer = self.out.variables.get(&symbol);
@@ -56,10 +56,35 @@ impl Tracer<'_, '_> {
         let allocated = if let Object::Heap(site) = object { self.out.heap_sizes.get(site).cloned() } else { None };
         let whole = whole.map(|bytes| Poly::from(i128::from(bytes))).or(allocated);
         let is_inside = whole.is_some_and(|whole| self.proves(offset) && self.proves(&(&(&whole - offset) - size)));
+        let is_inside = is_inside || self.has_room(address, size);
+        let atoms = &self.out.atoms;
         let place = if *object == Object::Fresh { Variation::Fixed } else { atoms.object_variation(*object) };
         if !is_inside && !self.is_alike(place.max(atoms.variation(offset)).max(atoms.variation(size))) {
             self.note(token, Note::Hazard);
         }
+    }
+
+    /// Whether every caller passes enough memory behind a parameter for an access through it.
+    fn has_room(&mut self, Address { object, offset, .. }: &Address, size: &Poly) -> bool {
+        let (Object::Pointee(atom), function, end) = (*object, self.function, offset + size) else { return false };
+        let Some(&pointer) = self.out.entries.get(&atom).filter(|_| offset.constant().is_none() && self.proves(offset))
+        else {
+            return false;
+        };
+        if let Some(bytes) = self.out.atoms.extreme(&end, true).and_then(|most| most.constant()) {
+            return self.program.has_room(function, pointer, None, bytes);
+        }
+        let unit = self.program.unit(function.unit);
+        let Some(each) = unit.variable(pointer).ty.target().and_then(|ty| ty.size(&unit.records)).map(i128::from)
+        else {
+            return false;
+        };
+        let counts = Vec::from_iter(self.out.entries.iter().map(|(&atom, &id)| (atom, id)));
+        counts.into_iter().any(|(atom, count)| {
+            unit.variable(count).ty.is_integer()
+                && self.proves(&(&Poly::from(atom).scaled(each) - &end))
+                && self.program.has_room(function, pointer, Some(count), each)
+        })
     }
 
     /// An inner loop ends if it steps towards a bound, or divides down to 0.

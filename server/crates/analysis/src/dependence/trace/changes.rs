@@ -6,6 +6,7 @@ use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, VariableId};
 
 use crate::facts::header::Stride;
+use crate::facts::rotation::Rotation;
 
 /// What the text of some code assigns.
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub(super) struct Changes {
     pub indirect: bool,
     /// Those that take the same values in every iteration of the traced loop.
     pub alike: Vec<VariableId>,
+    pub rotations: Vec<Rotation>,
 }
 
 impl Changes {

@@ -44,13 +44,13 @@ impl<'a> Tracer<'a, '_> {
             }
             _ if self.known_written.contains_key(&Object::Variable(symbol)) => {
                 let atom = self.out.atoms.named(Meaning::Carried(symbol), Variation::Data, |own| range_facts(own, ty));
-                self.value_of(atom, ty)
+                self.rotated_value(symbol, atom).unwrap_or_else(|| self.value_of(atom, ty))
             }
             _ => self.entry_of(symbol, outer),
         }
     }
 
-    fn entry_value(&mut self, symbol: Symbol, id: VariableId) -> Value {
+    pub(super) fn entry_value(&mut self, symbol: Symbol, id: VariableId) -> Value {
         let unit = self.function.unit;
         self.entry_of(symbol, Outer { unit, id, variable: self.program.unit(unit).variable(id) })
     }

@@ -16,6 +16,7 @@ use super::value::{AT_LEAST_ZERO, ITERATION, Meaning, Object, Value, Variation};
 use crate::algebra::{Atom, Poly};
 use crate::dependence::event::Event;
 use crate::facts::header::Header;
+use crate::facts::rotation::rotations;
 use crate::facts::shape::{Jump, jumps, mentions};
 
 /// The counter's greatest value for which `fact` holds.
@@ -95,8 +96,11 @@ impl<'a> Tracer<'a, '_> {
 
     /// Forgets the value of each scalar that the code may change.
     pub(super) fn forget_changed(&mut self, changes: &Changes) {
+        let rotated = Vec::from_iter(
+            changes.rotations.iter().filter(|own| self.rotate(own).is_some()).flat_map(|own| &own.members),
+        );
         for (&id, &(_, only_steps)) in &changes.assigned {
-            if !self.is_followed(id) {
+            if !self.is_followed(id) || rotated.contains(&&id) {
                 continue;
             }
             let slot = self.slot(id);
@@ -185,7 +189,17 @@ impl<'a> Tracer<'a, '_> {
     /// With `escapes`, a `return` or `goto` takes the values of one iteration out, and data decide which.
     fn repeat(&mut self, found: &'a Loop, before: &State, leaves_early: bool, escapes: bool) {
         let parts = found.condition.iter().chain(&found.step).map(Node::Expr).chain([Node::Stmt(&found.body)]);
-        let changes = Changes::of(&parts.collect::<Vec<_>>());
+        let parts = Vec::from_iter(parts);
+        let mut changes = Changes::of(&parts);
+        if changes
+            .assigned
+            .iter()
+            .filter(|own| !own.1.1 && self.unit().variable(*own.0).ty.is_pointer())
+            .nth(1)
+            .is_some()
+        {
+            changes.rotations = rotations(self.unit(), &parts);
+        }
         let inductions = self.inductions_of(found, &changes);
         let changes = Changes { alike: self.alike(found, &changes, leaves_early), ..changes };
         let counter = self.out.atoms.counter(if escapes { Variation::Data } else { Variation::Inner });

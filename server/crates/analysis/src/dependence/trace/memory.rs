@@ -250,8 +250,12 @@ impl<'a> Tracer<'a, '_> {
 
     /// Lists an access of `size` bytes. `token` names its site.
     pub(super) fn record(&mut self, region: &Region, size: Poly, write: bool, expr: &'a Expr, token: u32) {
+        if !self.candidates(region.address.object).is_empty() {
+            return self.record_each(region, &size, write, expr, token);
+        }
         let anchor = self.anchor(token);
-        let Address { object, offset, lexical, within, bounds, row, view, .. } = region.address.clone();
+        let Address { object, offset, lexical, within, mut bounds, row, view, .. } = region.address.clone();
+        bounds.extend(self.row_bounds(&region.address));
         let view = view.or(self.view_of(&expr.ty));
         // What a failing run prints may be out of date.
         if self.failing && !write && !matches!(object, Object::Variable(symbol) if !self.is_systems(symbol)) {
@@ -333,6 +337,7 @@ impl<'a> Tracer<'a, '_> {
             switches: state.switches.clone(),
             in_header: self.in_header,
             lexical,
+            is_perhaps: false,
             covered,
             control: state.control,
             update: update.map(|update| update.0.clone()),
@@ -374,6 +379,7 @@ impl<'a> Tracer<'a, '_> {
             .into_iter()
             .flat_map(|written| &written.ranges);
         address.object == Object::Fresh
+            || !self.candidates(address.object).is_empty()
             || written.into_iter().any(|own| range.is_none_or(|range| own.0 < range.1 && range.0 < own.1))
     }
 
@@ -390,6 +396,13 @@ impl<'a> Tracer<'a, '_> {
         let mut variation = self.out.atoms.value_variation(&Value::Pointer(address.clone())).opaque();
         if self.differs_by_thread(address.object) {
             variation = Variation::Thread;
+        }
+        if expr.ty.is_pointer()
+            && variation < Variation::Thread
+            && !self.is_written(address, size)
+            && let Some(row) = self.row(address, expr)
+        {
+            return row;
         }
         match size {
             _ if address.object == Object::Constant && expr.ty.is_pointer() => {
@@ -422,7 +435,20 @@ impl<'a> Tracer<'a, '_> {
         self.access(region, true, expr);
         match (self.scalar_at(region, &expr.ty), &value) {
             (Some((symbol, true)), _) => {
-                self.let_go(&value);
+                if !self.is_rotation(expr.anchor) {
+                    self.let_go(&value);
+                }
+                for own in if let Value::Pointer(address) = &value {
+                    self.candidates(address.object).to_vec()
+                } else {
+                    Vec::new()
+                } {
+                    self.out.holders.extend(if let Object::Variable(target) = own.object {
+                        Some((symbol, target))
+                    } else {
+                        None
+                    });
+                }
                 if let Value::Pointer(Address { object: Object::Variable(target), .. }) = value {
                     self.out.holders.insert((symbol, target));
                 }

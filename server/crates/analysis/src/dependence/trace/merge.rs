@@ -12,14 +12,16 @@ impl Tracer<'_, '_> {
     /// Notes that a pointer into an object is no longer followed.
     pub(super) fn lose(&mut self, value: &Value) {
         self.let_go(value);
-        if let Value::Pointer(Address { object: Object::Variable(symbol), .. }) = value {
-            self.out.lost.insert(*symbol);
+        let Value::Pointer(address) = value else { return };
+        for own in self.candidates(address.object).to_vec().iter().chain([address]) {
+            self.out.lost.extend(if let Object::Variable(symbol) = own.object { Some(symbol) } else { None });
         }
     }
 
     pub(super) fn let_go(&mut self, value: &Value) {
         if let Value::Pointer(address) = value {
-            self.out.let_go.insert(address.object);
+            let others = Vec::from_iter(self.candidates(address.object).iter().map(|own| own.object));
+            self.out.let_go.extend(others.into_iter().chain([address.object]));
         }
     }
 

@@ -22,6 +22,7 @@ mod merge;
 mod pointer_call;
 mod state;
 mod statement;
+mod tables;
 mod tracer;
 mod update;
 mod value;
@@ -37,6 +38,8 @@ use super::given::Given;
 use crate::facts::header::Header;
 use crate::facts::ids::FunctionId;
 use crate::facts::program::Program;
+use crate::facts::rotation::rotations;
+use parlens_syntax::Node;
 use state::State;
 use tracer::{AFTERTHOUGHT, Exits, Frame, Tracer};
 
@@ -59,6 +62,8 @@ pub(crate) fn trace<'a>(
     atoms.counter(Variation::Iteration);
     let nothing = Given::default();
     let redeclares = program.unit(function.unit).slice(traced.tokens).iter().any(|token| token.is("extern"));
+    let parts = traced.condition.iter().chain(&traced.step).map(Node::Expr).chain([Node::Stmt(&traced.body)]);
+    let rotations = rotations(program.unit(function.unit), &Vec::from_iter(parts));
     for pass in 0.. {
         let mut tracer = Tracer {
             program,
@@ -89,6 +94,7 @@ pub(crate) fn trace<'a>(
             unwrapped: Vec::new(),
             own_writes: 0,
             redeclares,
+            rotations: &rotations,
             needs: Default::default(),
             is_moot: premises.is_moot,
             budget: if premises.is_moot { AFTERTHOUGHT } else { BUDGET },

@@ -19,6 +19,7 @@ use crate::facts::header::Header;
 use crate::facts::ids::{Anchor, FunctionId, Symbol};
 use crate::facts::interval::Interval;
 use crate::facts::program::Program;
+use crate::facts::rotation::Rotation;
 use crate::place::{Location, Spot};
 
 /// The expressions that a pass may evaluate once the loop cannot be safe, in search of further reasons.
@@ -124,6 +125,7 @@ pub(super) struct Tracer<'a, 'p> {
     pub own_writes: usize,
     /// The loop's body has an `extern` declaration.
     pub redeclares: bool,
+    pub rotations: &'p [Rotation],
     pub needs: Needs,
     pub budget: usize,
 }

@@ -105,6 +105,8 @@ pub(crate) enum Meaning {
     /// The value that the previous iteration left in a variable.
     Carried(Symbol),
     Load(Object, Poly, u64, bool),
+    /// All the rows that the pointers in a table lead to.
+    Rows(Object),
     Operation(BinaryOp, Poly, Poly),
     /// The result of a function, or of a conversion with this name.
     Result(Name, Vec<Poly>),
@@ -133,6 +135,10 @@ pub(crate) struct AtomInfo {
     /// It is part of the length of a loop.
     pub is_length: bool,
     pub is_string_length: bool,
+    /// For a pointer that has one of several values: those.
+    pub candidates: Vec<Address>,
+    /// For [`Meaning::Rows`]: the table.
+    pub table: Option<Object>,
     /// A later pass over the loop gives the same value this same atom.
     lasts: bool,
 }
@@ -154,6 +160,8 @@ impl Atoms {
             source: None,
             is_length: false,
             is_string_length: false,
+            candidates: Vec::new(),
+            table: None,
             lasts: false,
         });
         Atom(self.infos.len() as u32)
@@ -178,6 +186,7 @@ impl Atoms {
             Meaning::Load(object, offset, ..) | Meaning::StringLength(object, offset) => {
                 self.lasting(*object) == *object && lasting(offset)
             }
+            Meaning::Rows(table) => self.lasting(*table) == *table,
             Meaning::Operation(_, left, right) => lasting(left) && lasting(right),
             Meaning::Result(_, arguments) => arguments.iter().all(lasting),
             Meaning::Wrapped(poly, _) | Meaning::Laps(poly, _) | Meaning::SubscriptLaps(poly, _) => lasting(poly),
@@ -193,6 +202,11 @@ impl Atoms {
             Object::Pointee(atom) if !self.info(atom).lasts => Object::Pointee(super::ITERATION),
             object => object,
         }
+    }
+
+    /// The table whose rows an object stands for.
+    pub fn table_of(&self, object: Object) -> Option<Object> {
+        if let Object::Pointee(atom) = object { self.info(atom).table } else { None }
     }
 
     pub fn meaning(&self, atom: Atom) -> Option<&Meaning> {

@@ -103,6 +103,7 @@ pub(crate) enum Question {
     /// Which functions have their address taken.
     Taken,
     Constant(UnitId, VariableId),
+    Rows(UnitId, Cell),
     /// One that any edit may answer otherwise.
     Everything,
     Dependant(Role, FunctionId),
@@ -120,3 +121,6 @@ pub(crate) enum Role {
     Locale,
     Fork,
 }
+
+/// The size of the numbers in the rows of a table, and whether they are real.
+pub(crate) type Cell = (u8, bool);

@@ -2,6 +2,7 @@
 //!
 //! Facts about the whole program are worked out when first asked for, and then kept.
 
+mod allocations;
 mod calls;
 mod escape;
 mod globals;
@@ -65,6 +66,7 @@ pub struct Program<'a> {
     constants: RefCell<FxHashMap<(UnitId, VariableId), Option<i128>>>,
     unseen: RefCell<FxHashMap<FunctionId, Rc<FxHashSet<Name>>>>,
     complete: RefCell<FxHashMap<UnitId, bool>>,
+    rows: RefCell<FxHashMap<(UnitId, kept::Cell), bool>>,
     thread_private: OnceCell<FxHashSet<Symbol>>,
 }
 
@@ -94,6 +96,7 @@ impl<'a> Program<'a> {
             constants: RefCell::default(),
             wraps: members.iter().any(|member| member.unit.dialect.wraps),
             complete: RefCell::default(),
+            rows: RefCell::default(),
             thread_private: OnceCell::new(),
         };
         for id in program.functions() {

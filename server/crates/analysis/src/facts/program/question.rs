@@ -51,6 +51,7 @@ impl Program<'_> {
             Question::Everything => {
                 FxBuildHasher.hash_one(Vec::from_iter(self.members.iter().map(|member| member.unit.version())))
             }
+            Question::Rows(unit, cell) => self.are_rows_separate(unit, cell).into(),
             Question::IsComplete(unit) => self.is_complete(unit).into(),
             Question::IsReadElsewhere(symbol, writer, ignored) => {
                 self.is_read_elsewhere(symbol, writer, ignored).into()
