@@ -35,8 +35,13 @@ fn try_case(text: &str) -> Result<(), String> {
     expect(profiled.status == 0 && !profiled.stderr.contains("warning"), &profiled.stderr)?;
     let report = project.check("case.c");
     let found = report["loops"].as_array().unwrap().iter().find(|found| found["line"] == line);
-if kind == "no-tasks" { return expect(found.is_none() && project.run(&format!("parlens fix case.c:{line}")).status == 2, &report["loops"]); }
-let found = found.ok_or("no loop is listed")?;
+    if kind == "no-tasks" {
+        return expect(
+            found.is_none() && project.run(&format!("parlens fix case.c:{line}")).status == 2,
+            &report["loops"],
+        );
+    }
+    let found = found.ok_or("no loop is listed")?;
     let (verdict, reason, pragma) = (&found["verdict"], found["reason"].as_str().unwrap(), found["pragma"].as_str());
     let found = &format!("{verdict} {}: {reason}", pragma.unwrap_or_default());
     let races: Vec<_> =
@@ -48,7 +53,7 @@ let found = found.ok_or("no loop is listed")?;
             expect(races.len() == 1 && races[0]["message"].as_str().unwrap().contains(detail), &report["diagnostics"])?
         }
         "tasks" => expect(verdict == detail, found)?,
-"rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
+        "rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
         "refused" => {
             return expect(
                 project.run(&format!("parlens fix case.c:{line}")).status == 2 && reason.contains(detail),
@@ -139,5 +144,5 @@ fn new_structures() {
 
 #[test]
 fn tables_sums_and_recursion() {
-try_all(include_str!("loops/tables.c"));
+    try_all(include_str!("loops/tables.c"));
 }

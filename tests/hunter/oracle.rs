@@ -17,6 +17,17 @@ const LAGS: [&str; 7] =
 const DIALECTS: [&str; 7] =
     ["", "", "-funsigned-char", "-fshort-enums", "-fno-strict-aliasing", "-fwrapv", "-std=gnu99"];
 
+const FORMS: [&str; 8] = [
+    "strips",
+    "strips",
+    "inner strips",
+    "strips of 512, no threads",
+    "strips of 8",
+    "strips of 8, no threads",
+    "owners",
+    "copies",
+];
+
 /// How one program is built and fixed.
 #[derive(Clone, Debug)]
 pub struct Setting {
@@ -26,6 +37,8 @@ pub struct Setting {
     profile: Option<&'static str>,
     /// Inner loops are fixed where there are any.
     inner_first: bool,
+    /// The edits that only `tune` would choose are made first, where a loop has one of this form.
+    form: Option<&'static str>,
 }
 
 impl Setting {
@@ -35,6 +48,7 @@ impl Setting {
             optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
             profile: dice.pick(&[None, Some(""), Some("--full")]),
             inner_first: dice.rarely(4),
+            form: Some(dice.pick(&FORMS)).filter(|_| dice.rarely(2)),
         }
     }
 }
@@ -57,6 +71,11 @@ fn running(threads: u32) -> String {
     format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M timeout 60 ./built")
 }
 
+fn has_form(found: &Value, form: &str) -> bool {
+    let is_it = |own: &str| own == form || (["strips", "tasks"].contains(&form) && own.starts_with(form));
+    found["other_edits"].as_array().into_iter().flatten().filter_map(Value::as_str).any(is_it)
+}
+
 fn has_fix(report: &Value, found: &Value) -> bool {
     let is_rewrite = |one: &Value| {
         (&one["file"], &one["line"]) == (&found["file"], &found["line"])
@@ -64,7 +83,9 @@ fn has_fix(report: &Value, found: &Value) -> bool {
             && one["fixes"][0].is_object()
             && one["fixes"][0]["needs"].is_null()
     };
-    found["pragma"].is_string() || report["diagnostics"].as_array().into_iter().flatten().any(is_rewrite)
+    found["pragma"].is_string()
+        || has_form(found, "tasks")
+        || report["diagnostics"].as_array().into_iter().flatten().any(is_rewrite)
 }
 
 struct Trial<'s> {
@@ -159,6 +180,24 @@ impl<'s> Trial<'s> {
         Ok((if std::env::var_os("PARLENS_REWRITES").is_some() { rewritten } else { chosen.len() }, rewritten > 0))
     }
 
+    /// Gives the first loop of each function that has it the edit of this form, and tells their number.
+    fn fix_with(&self, form: &str) -> Result<usize, String> {
+        let report = self.check()?;
+        let mut chosen = Vec::from_iter(
+            report["loops"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|found| found["file"] == "cases.c" && has_form(found, form)),
+        );
+        chosen.dedup_by_key(|found| found["function"].clone());
+        let targets = String::from_iter(chosen.iter().map(|found| format!(" cases.c:{}", found["line"])));
+        if !chosen.is_empty() {
+            self.parlens(&format!("fix --with '{form}' {targets}"))?;
+        }
+        Ok(chosen.len())
+    }
+
     /// Each case prints one line, which starts with its number.
     fn same(&self, expected: &str, threads: u32, how: &str) -> Result<(), String> {
         let run = self.project.run(&running(threads));
@@ -192,7 +231,8 @@ impl<'s> Trial<'s> {
             None => drop(self.run("rm -r .parlens")?),
         }
         // A walking pointer becomes an index first, and gets its pragma next.
-        let (count, rewrote) = self.fix()?;
+        let others = self.setting.form.map_or(Ok(0), |form| self.fix_with(form))?;
+        let (count, rewrote) = self.fix().map(|own| (own.0 + others, own.1 || others > 0))?;
         if rewrote {
             self.fix()?;
         }

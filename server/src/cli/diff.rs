@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use parlens_analysis::Changes;
 use parlens_driver::from_here;
+use parlens_driver::tune::BuildEdit;
 
 use crate::terminal::inert;
 
@@ -27,11 +28,17 @@ fn header_name(side: &str, path: &Path) -> String {
 
 /// Prints the patch as a unified diff: byte for byte for `patch`, and harmless on a terminal.
 pub(super) fn print_diff(patch: &Changes) -> Result<()> {
-    let (mut out, mut diff) = (std::io::stdout(), Vec::new());
-    for (file, new) in patch.files() {
-        writeln!(diff, "--- {}\n+++ {}", header_name("a", &file.path), header_name("b", &file.path))?;
+    print(unified(patch, None)?)
+}
+
+/// The unified diff of a patch, and of the build file that goes with it.
+pub(super) fn unified(patch: &Changes, build: Option<&BuildEdit>) -> Result<Vec<u8>> {
+    let (sources, mut diff) = (patch.files(), Vec::new());
+    let files = sources.iter().map(|(file, new)| (&file.path, &file.text, new));
+    for (path, old, new) in files.chain(build.map(|own| (&own.path, &own.old, &own.new))) {
+        writeln!(diff, "--- {}\n+++ {}", header_name("a", path), header_name("b", path))?;
         // For `patch`, a carriage return alone ends no line.
-        let [old, new] = [&file.text, &new].map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
+        let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
         for hunk in similar::TextDiff::from_slices(&old, &new).unified_diff().iter_hunks() {
             writeln!(diff, "{}", hunk.header())?;
             for change in hunk.iter_changes() {
@@ -43,6 +50,11 @@ pub(super) fn print_diff(patch: &Changes) -> Result<()> {
             }
         }
     }
+    Ok(diff)
+}
+
+pub(super) fn print(mut diff: Vec<u8>) -> Result<()> {
+    let mut out = std::io::stdout();
     if out.is_terminal() {
         diff = inert(String::from_utf8_lossy(&diff)).into();
     }

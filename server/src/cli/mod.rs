@@ -15,6 +15,7 @@ mod sarif;
 mod text;
 mod train;
 mod tune;
+mod tune_json;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};

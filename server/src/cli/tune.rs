@@ -8,13 +8,18 @@ use anyhow::{Result, ensure};
 use parlens_analysis::NEW_RANDOM_NUMBERS;
 use parlens_driver::{Place, absolute, split_line, tune};
 
-use super::diff::print_diff;
-use super::profile;
 use super::progress::{Patience, watched};
+use super::{diff, profile, tune_json};
 use crate::channel::{self, Message};
 use crate::interrupt::cancellation;
 use crate::terminal::inert;
 use crate::wording::tuning::Summary;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
 
 /// Find the edits that make the program faster, by building and timing each
 #[derive(clap::Args)]
@@ -30,6 +35,9 @@ pub struct Options {
     /// Write the edits that were kept
     #[arg(long)]
     apply: bool,
+    /// How to print the results
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
     /// The threads to measure with [default: the cores of this machine]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     threads: Option<u32>,
@@ -91,17 +99,27 @@ pub fn run(options: &Options) -> Result<()> {
     let tuned = watched(Patience::Endless, |job| tune::run(&subject, &asked, job))?;
     channel::send(|| Message::Tuned(tuned.report.clone().into()));
     let (mut out, patch) = (std::io::stdout(), tuned.patch());
+    let diff = diff::unified(&patch, tuned.build_edit.as_ref())?;
+    if options.format == Format::Json {
+        let is_applied = options.apply && !patch.is_empty();
+        is_applied.then(|| tuned.apply(cancellation())).transpose()?;
+        return Ok(writeln!(out, "{:#}", tune_json::of(&tuned.report, &diff, is_applied))?);
+    }
     write!(out, "{}", inert(Summary::of(&tuned.report, &std::env::current_dir().unwrap_or_default()).whole))?;
     if patch.is_empty() {
         return Ok(());
     }
     writeln!(out)?;
-    print_diff(&patch)?;
+    diff::print(diff)?;
     writeln!(out)?;
     if options.apply {
         tuned.apply(cancellation())?;
     }
     let state = if options.apply { "The edits are written." } else { "Nothing is written without --apply." };
-    let advice = if tuned.report.needs_openmp() { " Compile and link the edited program with -fopenmp." } else { "" };
+    let advice = match (tuned.report.needs_openmp(), &tuned.build_edit) {
+        (true, None) => " Compile and link the edited program with -fopenmp.",
+        (true, Some(_)) => " They also switch OpenMP on in the build, so build everything afresh.",
+        _ => "",
+    };
     Ok(writeln!(out, "{state}{advice}")?)
 }

@@ -67,6 +67,9 @@ impl<'a> Summary<'a> {
             Some(pragmas) => summary.pragmas(pragmas),
             None => summary.ignored(),
         }
+        if report.was_crowded {
+            summary.sum_up("The machine was busy, or has fewer cores than threads, so these times understate what threads gain. No loss is stored; tune again when it is idle, or with fewer --threads.");
+        }
         if report.has_pragmas_left {
             summary.add("Some loops may gain from threads: tune again once the moves are applied.\n");
         }
@@ -158,7 +161,11 @@ impl<'a> Summary<'a> {
 
     fn pragma_table(&mut self, Pragmas { trials, left, .. }: &Pragmas) {
         if trials.tried.is_empty() && left.is_empty() {
-            return self.sum_up("No loop that ran is known to be safe on threads.");
+            return self.sum_up(match self.report.already_parallel {
+                0 => "No loop that ran is known to be safe on threads.".into(),
+                1 => "1 loop is on threads already, and no other is worth trying.".into(),
+                count => format!("{count} loops are on threads already, and no other is worth trying."),
+            });
         }
         let mut rows = vec![["edit", "share", "predicted", "measured", "outcome"].map(String::from)];
         let mut tried: Vec<&Tried<PragmaFacts>> = trials.tried.iter().collect();
@@ -204,6 +211,13 @@ impl<'a> Summary<'a> {
         let (report, trials) = (self.report, &pragmas.trials);
         let Some(together) = &trials.together else {
             self.sum_up("No edit is kept, so the program stays as it is.");
+            let has = |wanted: fn(&Decision) -> bool| trials.tried.iter().any(|one| wanted(&one.trial.decision));
+            if has(|own| matches!(own, Decision::OutOfTime)) {
+                self.add("A larger --budget would try the rest.\n");
+            }
+            if has(|own| matches!(own, Decision::WithinNoise | Decision::Slower)) && !report.was_crowded {
+                self.add("These loops may be too short, or limited by memory. A larger input or more cores may show a gain.\n");
+            }
             return self.ignored();
         };
         let kept = match trials.kept().count() {

@@ -8,6 +8,7 @@ mod calls;
 mod furniture;
 mod memory;
 mod order;
+mod tables;
 mod variables;
 
 use crate::case::Part;
@@ -29,7 +30,7 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 33] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 41] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
@@ -63,13 +64,21 @@ const WITH_TAME_INDEX: [(Idiom, usize); 33] = [
     (order::pairs, 3),
     (order::bodies, 2),
     (order::recursion, 1),
+    (tables::two_rows, 3),
+    (tables::row_pointers, 2),
+    (tables::swapped_scratch, 2),
+    (tables::scan, 3),
+    (tables::total_in_callee, 2),
+    (tables::fork, 2),
+    (tables::columns, 4),
+    (tables::scatter, 1),
 ];
 
 pub fn any(dice: &mut Dice, header: &Header) -> Part {
     let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
     // `PARLENS_REWRITES` keeps to the idioms that need a new structure, which end the list.
     let skipped = if header.is_tame && std::env::var_os("PARLENS_REWRITES").is_some() {
-        ANYWHERE.len() + WITH_TAME_INDEX.len() - 10
+        ANYWHERE.len() + WITH_TAME_INDEX.len() - 18
     } else {
         0
     };

@@ -54,6 +54,8 @@ pub enum Step {
     },
     TryingGroup,
     TimingKept,
+    TimingLoops,
+    WaitingForCores,
 }
 
 impl Step {
@@ -80,6 +82,8 @@ impl Step {
             Step::Trying { candidate, number, of } => format!("trying {candidate} ({number} of {of})").into(),
             Step::ComparingRivals { candidate } => format!("comparing {candidate} with its rivals").into(),
             Step::TryingGroup => "trying together the edits that did not gain alone".into(),
+            Step::TimingLoops => "timing the loops as they are".into(),
+            Step::WaitingForCores => "waiting, because the threads would have to share cores".into(),
             Step::TimingKept => "timing the kept edits together".into(),
         }
     }

@@ -70,6 +70,7 @@ pub(crate) struct Scope {
     /// What its calls through pointers may run besides. Known only for a profiled loop.
     pub beyond: FunctionSet,
     pub is_fork: bool,
+    pub bytes: Option<std::ops::Range<usize>>,
 }
 
 impl Scope {
@@ -142,6 +143,11 @@ impl<F> LoopFinding<F> {
             None if self.already_parallel => "in parallel code",
             None => self.verdict.name(),
         }
+    }
+
+    /// All its text, if a block could be put around that.
+    pub fn statement(&self) -> Option<Location> {
+        Some(Location { bytes: self.scope.bytes.clone()?, ..self.location.clone() })
     }
 
     /// Its share of the profiled run, from 0 to 1.

@@ -181,7 +181,17 @@ pub(crate) fn subject<'a, 'r>(
         prospect: None,
         timing: None,
         end_line: Location::of(unit, of.found.tokens).end().line,
-        scope: Scope { function: of.function, tokens: of.found.tokens, callees, beyond, is_fork: of.found.is_fork() },
+        scope: Scope {
+            function: of.function,
+            tokens: of.found.tokens,
+            callees,
+            beyond,
+            is_fork: of.found.is_fork(),
+            bytes: unit
+                .exact_span(of.found.tokens)
+                .filter(|span| !of.found.is_fork() && !already_parallel && span.file == first.file)
+                .map(|span| span.bytes()),
+        },
     };
     Subject { of, profiled, ruling, rewrite, rivals, finding, gain: None, pays: false }
 }

@@ -232,8 +232,13 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         None => (draft.name(unit, "sum"), None),
     };
     let starts = draft.name(unit, &format!("{name}_at"));
-    let ty = type_name(unit, &sum.target.ty, &source(unit, sum.target.tokens)?);
-    (total.is_some() || !ty.contains('(')).then_some(())?;
+    let array = if let ExprKind::Index { base, .. } = &sum.target.kind {
+        base.variable().filter(|&id| !found.tokens.contains(unit.variable(id).token))
+    } else {
+        None
+    };
+    let ty = type_name(unit, &sum.target.ty, &array.map_or(String::new(), |id| format!("*{}", unit.variable(id).name)));
+    (total.is_some() || !ty.ends_with("()")).then_some(())?;
     let declaring = |text: &str| total.as_ref().map_or(format!("{ty} {text}"), |own| own.declaring(text));
     let initial = match total {
         Some(_) => vec![format!("{starts}[0] = {name};")],

@@ -3,6 +3,7 @@
 //! The legal moves of transactions and the pragmas of safe loops each make a shortlist, and one policy (`round`)
 //! tries both. Moves come first, because their builds need no OpenMP.
 
+mod build_file;
 mod moves;
 mod options;
 mod pragmas;
@@ -13,12 +14,14 @@ mod survey;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use parlens_analysis::proposed::Findings;
 use parlens_analysis::{Changes, Checked};
-use parlens_profile::{Advice, ProgramTiming, Sentence, Timings, TransactionCounts};
+use parlens_profile::{Advice, Fate, ProgramTiming, Sentence, Timings, TransactionCounts};
+use parlens_runner::Target;
 use parlens_runner::measure::{Bench, Protocol};
 
+pub use build_file::BuildEdit;
 pub use options::Options;
 pub use report::{Loop, MoveFacts, Moves, PragmaFacts, Pragmas, Report, Stuck, Trials, Tried, Unfit};
 
@@ -27,13 +30,15 @@ use crate::fix::is_allowed;
 use crate::job::{Cancellation, Job};
 use crate::paths::shown;
 use crate::subject::Subject;
-use crate::{apply, input, store};
+use crate::{apply, input, store, write_atomically};
 use round::Round;
 
 /// What tuning found, with the edits that it kept. Its timings are stored, and the user's files are as they were.
 #[non_exhaustive]
 pub struct Tuned {
     pub report: Report,
+    /// What switches OpenMP on in the project's own build, if the kept edits need that.
+    pub build_edit: Option<BuildEdit>,
     kept: Vec<Checked>,
     /// The edited files that were analysed in another text than was built.
     unmeasured: Vec<PathBuf>,
@@ -54,7 +59,16 @@ impl Tuned {
                 bail!(Sentence::from(what) + Advice::Tune + " again");
             }
         }
-        apply(&patch, cancellation)
+        apply(&patch, cancellation)?;
+        if let Some(edit) = &self.build_edit {
+            ensure!(
+                std::fs::read(&edit.path).is_ok_and(|now| now == edit.old),
+                "{} changed meanwhile; add -fopenmp to it yourself",
+                shown(&edit.path)
+            );
+            write_atomically(&edit.path, &edit.new).with_context(|| format!("cannot write {}", shown(&edit.path)))?;
+        }
+        Ok(())
     }
 }
 
@@ -137,6 +151,22 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         (moves, pragmas, kept, served) = Default::default();
     } else {
         timings.loops.extend(untried.into_iter().flatten());
+        // What an earlier search put on threads is not tried again, and keeps its measurements.
+        let earlier = Vec::from_iter(
+            findings.loops.iter().filter(|found| found.already_parallel).filter_map(|found| found.timing.clone()),
+        );
+        let earlier =
+            Vec::from_iter(earlier.into_iter().filter(|old| timings.loops.iter().all(|new| new.key != old.key)));
+        let is_intact = |old: &&ProgramTiming| {
+            kept.is_empty() && old.kept.iter().all(|key| earlier.iter().any(|own| own.key == *key))
+        };
+        timings.programs.extend(subject.project.timings.programs.iter().filter(is_intact).cloned());
+        timings.loops.extend(earlier);
+        if bench.was_crowded() {
+            timings
+                .loops
+                .retain(|timing| timing.speed_up.is_some() && !matches!(timing.fate, Fate::Slower | Fate::WithinNoise));
+        }
         let mut files = timed_files(&findings);
         files.extend(timings.transactions.iter().map(|counts| counts.file.clone()));
         let notes = store::add_timings(&subject.project.root, timings, &files)?;
@@ -151,6 +181,8 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         moves,
         pragmas,
         has_pragmas_left,
+        was_crowded: bench.was_crowded(),
+        already_parallel: findings.loops.iter().filter(|found| found.own_directive().is_some()).count(),
         blocked: pragmas::blocked(&findings, &served),
     };
     let mut files = Vec::from_iter(kept.iter().flat_map(|fix| &fix.edits).map(|edit| &edit.location.file));
@@ -160,5 +192,9 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         .filter(|file| !bench.was_built_from(&file.path, &file.text))
         .map(|file| file.path.clone())
         .collect();
-    Ok(Tuned { report, kept, unmeasured })
+    let build_edit = match &subject.target {
+        Target::Commands { build, .. } if report.needs_openmp() => build_file::of(&subject.folder, build),
+        _ => None,
+    };
+    Ok(Tuned { report, build_edit, kept, unmeasured })
 }

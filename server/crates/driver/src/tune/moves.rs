@@ -57,6 +57,7 @@ pub(super) fn shortlist<'f>(
     let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Moved<'f>))| {
         let fix = admitted.get(&moved.fix)?;
         Some(Entry {
+            site: None,
             subject: (sizing, moved),
             place: place.clone(),
             key: Some(&sizing.record.key),

@@ -1,11 +1,12 @@
 //! The pragmas that are worth measuring, and the hot loops that have none.
 //!
-//! The best loop of each nest comes first, then the other levels, then other schedules. So a budget
+//! The best loop of each nest comes first, then the edits that reorder work, then the other levels, then other schedules. So a budget
 //! that runs out costs only the refinements.
 
 use parlens_analysis::Admitted;
 use parlens_analysis::Verdict;
 use parlens_analysis::proposed::{Findings, LoopFinding, Variant};
+use parlens_runner::measure::Site;
 
 use super::report::{Loop, PragmaFacts, Unfit};
 use super::round::{Entry, LEAST_SAVING};
@@ -14,6 +15,9 @@ use crate::paths::Place;
 
 /// The share of the run from which a loop's other schedule is tried too.
 const SCHEDULE_SHARE: f64 = 0.15;
+/// The same for its edits that change the order of the work, and the part of its time that one without threads is expected to save.
+const REORDER_SHARE: f64 = 0.03;
+const SERIAL_SAVING: f64 = 0.3;
 /// An outer loop comes before an inner one if it is expected to save this much of what that does. It starts its
 /// threads less often, and each keeps to one part of the data, which the estimate does not see.
 const NEARLY: f64 = 0.9;
@@ -47,7 +51,11 @@ pub(super) fn shortlist<'f>(
     let (mut planned, mut schedules, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for (family, found) in findings.loops.iter().enumerate() {
         let Some(prospect) = &found.prospect else { continue };
-        match prospect.saving(threads).filter(|&saving| saving >= LEAST_SAVING) {
+        // An edit without threads may pay where they would not.
+        let of_serial =
+            prospect.variants.iter().any(|variant| variant.fix.is_serial()).then(|| found.share() * SERIAL_SAVING);
+        let of_threads = prospect.saving(threads).filter(|&saving| saving >= LEAST_SAVING);
+        match of_threads.or(of_serial).filter(|&saving| saving >= LEAST_SAVING) {
             _ if !found.location.file.path.is_file() => left.push((Loop::of(found), Unfit::Generated)),
             _ if found.encloses(found) => left.push((Loop::of(found), Unfit::Recursive)),
             None if threads == 1 => left.push((Loop::of(found), Unfit::OneThread)),
@@ -64,13 +72,27 @@ pub(super) fn shortlist<'f>(
                         name: format!("{place} {}", variant.schedule),
                         stored_as: &variant.pragma,
                         saving,
+                        site: found
+                            .statement()
+                            .map(|own| Site::new(own, variant.fix.form().is_some(), variant.fix.is_serial())),
                         rounds: prospect.rounds || variant.fix.changes().is_some(),
                         family,
                     })
                 };
-                let mut entries = prospect.variants.iter().filter_map(entry);
+                let mut entries = prospect
+                    .variants
+                    .iter()
+                    .filter(|variant| of_threads.is_some() || variant.fix.is_serial())
+                    .filter_map(entry);
                 planned.extend(entries.next());
-                schedules.extend(entries.filter(|_| found.share() >= SCHEDULE_SHARE));
+                schedules.extend(entries.filter(|entry| {
+                    found.share()
+                        >= if entry.site.as_ref().is_some_and(|site| site.reorders) {
+                            REORDER_SHARE
+                        } else {
+                            SCHEDULE_SHARE
+                        }
+                }));
             }
         }
     }
@@ -89,7 +111,9 @@ pub(super) fn shortlist<'f>(
         let is_first = !entries.iter().any(|other| nested(other.subject, entry.subject));
         if is_first { &mut entries } else { &mut levels }.push(entry);
     }
-    entries.extend(levels.into_iter().chain(schedules));
+    let (reordering, schedules): (Vec<_>, Vec<_>) =
+        schedules.into_iter().partition(|entry| entry.site.as_ref().is_some_and(|site| site.reorders));
+    entries.extend(reordering.into_iter().chain(levels).chain(schedules));
     (entries, left)
 }
 

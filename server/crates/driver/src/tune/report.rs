@@ -27,6 +27,10 @@ pub struct Report {
     pub pragmas: Option<Pragmas>,
     /// There are pragmas to try once the kept moves are applied.
     pub has_pragmas_left: bool,
+    /// Threads had to share cores, so no loss was stored.
+    pub was_crowded: bool,
+    /// How many loops have a directive of their own.
+    pub already_parallel: usize,
     /// The hot loops that are not parallel and that no kept edit speeds up, hottest first.
     pub blocked: Vec<Loop>,
 }

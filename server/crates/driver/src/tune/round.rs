@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use parlens_analysis::Checked;
 use parlens_profile::{Fate, LoopKey, LoopTiming, SpeedUp};
-use parlens_runner::measure::{Bench, Candidate, Decision, Selection, Trial, search};
+use parlens_runner::measure::{Bench, Candidate, Decision, Selection, Site, Trial, search_loops};
 
 use super::report::{Trials, Tried};
 use crate::paths::Place;
@@ -31,6 +31,8 @@ pub(super) struct Entry<'f, S> {
     pub rounds: bool,
     /// Equal for the forms of one edit. If one of them fails, none is trusted.
     pub family: usize,
+    /// For an edit that a clock around its loop can judge.
+    pub site: Option<Site>,
 }
 
 pub(super) struct Round<'f, S> {
@@ -67,7 +69,9 @@ impl<'f, S: Copy> Round<'f, S> {
                 .filter(|&other| other != at && are_rivals(entry.subject, entries[other].subject))
                 .collect(),
         };
-        let selection = search(bench, &Vec::from_iter(entries.iter().enumerate().map(candidate)), budget)?;
+        let sites = Vec::from_iter(entries.iter().filter_map(|entry| entry.site.clone()));
+        let selection =
+            search_loops(bench, &Vec::from_iter(entries.iter().enumerate().map(candidate)), &sites, budget)?;
         Ok(Round { entries, selection })
     }
 
@@ -139,6 +143,7 @@ mod tests {
             saving: 0.5,
             rounds: false,
             family: 0,
+            site: None,
         };
         let alone = Some(SpeedUp { threads: 2, factor: 1.5, low: 1.4, high: 1.6 });
         let trials = decisions.iter().map(|decision| Trial { alone, decision: decision.clone() }).collect();

@@ -2,6 +2,8 @@
 //!
 //! Every run is checked, the timed ones too, since a race need not show the first time.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ use super::expectation::{Expectation, Outputs, excerpt};
 use super::interval::Pairs;
 use super::process::{Ending, Supervision, ensure_going};
 use super::written::read_output;
+use super::{clocks, load};
 use crate::build::{Build, Isolation, Recipe};
 use crate::compiler::NoOpenMp;
 use crate::order::{Order, Step};
@@ -27,6 +30,9 @@ const PATIENCE: (u32, Duration) = (5, Duration::from_secs(2));
 const HOLD_UP: Duration = Duration::from_millis(1200);
 /// The pairs of runs after which a comparison ends undecided, and the most for a very short program.
 const MOST_PAIRS: (usize, usize) = (12, 40);
+
+const WAIT: Duration = Duration::from_secs(2);
+const CLOCKS: &str = "clocks";
 
 /// How a program is measured.
 pub struct Protocol<'a> {
@@ -68,6 +74,11 @@ pub struct Bench<'a> {
     expectation: Expectation,
     /// The edits move the boundaries of transactions.
     moves: bool,
+    /// The processor time of the last run, and whether the original mostly computes rather than waits.
+    cpu: Cell<Duration>,
+    computes: bool,
+    /// How often the machine was looked at, and how often it had no core for each thread.
+    looks: (u32, u32),
     /// The original's time.
     pub usual: Duration,
 }
@@ -101,13 +112,25 @@ impl<'a> Bench<'a> {
             original.backup.protect(output).with_context(|| format!("cannot keep a copy of {}", output.display()))?;
         }
         let expectation = Expectation::default();
-        let mut bench =
-            Bench { order, protocol, control: None, original, expectation, moves: false, usual: Duration::MAX };
+        let mut bench = Bench {
+            order,
+            protocol,
+            control: None,
+            original,
+            expectation,
+            moves: false,
+            cpu: Cell::default(),
+            computes: false,
+            looks: (0, 0),
+            usual: Duration::MAX,
+        };
         order.listener.hear(Step::TimingOriginal);
         let written = |path: &PathBuf| path.metadata().and_then(|about| about.modified()).ok();
         let in_project = protocol.outputs.iter().filter(|output| output.starts_with(order.root));
         let in_project: Vec<_> = in_project.map(|output| (output, written(output))).collect();
         bench.usual = bench.run_original(None)?;
+        bench.computes = bench.cpu.get() > bench.usual / 4;
+        bench.wait_for_room();
         // The runs write these in the copy, so any later change to the real ones is the user's.
         for (output, _) in in_project.into_iter().filter(|(output, before)| written(output) == *before) {
             _ = bench.original.backup.forget(output);
@@ -119,6 +142,37 @@ impl<'a> Bench<'a> {
             bench.usual = bench.usual.min(bench.run_original(None)?);
         }
         Ok(bench)
+    }
+
+    /// Waits a moment for a busy machine, unless waiting has not helped before.
+    fn wait_for_room(&mut self) {
+        if !self.computes || self.protocol.threads < 2 {
+            return;
+        }
+        let (start, is_first) = (Instant::now(), self.looks.1 == 0);
+        let mut has_room = load::has_room(self.protocol.threads);
+        if !has_room && is_first {
+            self.tell(Step::WaitingForCores);
+        }
+        while !has_room && is_first && start.elapsed() < WAIT {
+            has_room = load::has_room(self.protocol.threads);
+        }
+        self.looks = (self.looks.0 + 1, self.looks.1 + u32::from(!has_room));
+    }
+
+    /// Whether threads had to share cores for much of the time, so that no timing says what an idle machine would.
+    pub fn was_crowded(&self) -> bool {
+        self.looks.1 * 3 > self.looks.0
+    }
+
+    /// Runs a build with clocks once, and gives the seconds in each of its loops.
+    pub(super) fn read_clocks(&mut self, contender: &Contender) -> Result<Result<BTreeMap<usize, f64>, Fault>> {
+        self.wait_for_room();
+        let file = log(&contender.build, CLOCKS);
+        File::create(&file)?;
+        let outcome = self.run_edited(contender, self.protocol.threads)?;
+        let readings = clocks::readings(&fs::read_to_string(file)?);
+        Ok(outcome.map(|_| readings))
     }
 
     /// What edited programs are held to; empty if there is nothing.
@@ -217,7 +271,7 @@ impl<'a> Bench<'a> {
 
     fn command(&self, build: &Build, threads: u32) -> Result<Command> {
         let mut command = build.command()?;
-        command.env("OMP_NUM_THREADS", threads.to_string());
+        command.env("OMP_NUM_THREADS", threads.to_string()).env(clocks::VARIABLE, log(build, CLOCKS));
         Ok(command)
     }
 
@@ -253,7 +307,9 @@ impl<'a> Bench<'a> {
         let declared = || self.protocol.outputs.iter().map(|path| (path, place(path)));
         declared().filter(|(_, path)| path.is_file()).try_for_each(|(_, path)| fs::remove_file(path))?;
         let (logs, interrupt) = (["stdout", "stderr"].map(|name| log(build, name)), self.protocol.isolation.interrupt);
-        let (ending, time) = Supervision { interrupt, limit, stutter, logs: [&logs[0], &logs[1]] }.run(command)?;
+        let (ending, time, cpu) =
+            Supervision { interrupt, limit, stutter, logs: [&logs[0], &logs[1]] }.run_counted(command)?;
+        self.cpu.set(cpu);
         let mut fault = match ending {
             Ending::Exited(status) => failure(status).map(Fault),
             Ending::OutOfTime => Some(Fault(format!("hangs or crawls: ended after {:.1} s", time.as_secs_f64()))),
@@ -350,6 +406,7 @@ impl<'a> Bench<'a> {
         challenger: &Contender,
         bout: Bout,
     ) -> Result<Result<SpeedUp, Fault>> {
+        self.wait_for_room();
         let (mut pairs, start) = (Pairs::default(), Instant::now());
         loop {
             let mut times = [0.0; 2];

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use wait4::Wait4;
 
 /// How often a run is checked for an interrupt and against its limits.
 const TICK: Duration = Duration::from_millis(50);
@@ -40,6 +41,11 @@ pub(crate) fn ensure_going(interrupt: &AtomicBool) -> Result<()> {
 
 impl Supervision<'_> {
     pub fn run(&self, command: &mut Command) -> Result<(Ending, Duration)> {
+        self.run_counted(command).map(|own| (own.0, own.1))
+    }
+
+    /// Also gives the processor time.
+    pub fn run_counted(&self, command: &mut Command) -> Result<(Ending, Duration, Duration)> {
         ensure_going(self.interrupt)?;
         command.stdout(File::create(self.logs[0])?).stderr(File::create(self.logs[1])?).process_group(0);
         let start = Instant::now();
@@ -68,8 +74,10 @@ impl Supervision<'_> {
         };
         _ = kill_process_group(group, Signal::KILL);
         _ = child.kill();
-        let status = child.wait().context("cannot wait for the program")?;
+        let ended = child.wait4().context("cannot wait for the program")?;
         ensure_going(self.interrupt)?;
-        Ok(outcome.map_or_else(|ending| (ending, start.elapsed()), |time| (Ending::Exited(status), time)))
+        let cpu = ended.rusage.utime + ended.rusage.stime;
+        Ok(outcome
+            .map_or_else(|ending| (ending, start.elapsed(), cpu), |time| (Ending::Exited(ended.status), time, cpu)))
     }
 }

@@ -1,18 +1,19 @@
 //! Picks the set of edits that makes a program fastest, within a time budget.
 //!
-//! Each candidate is measured alone. Those that gain are joined in the caller's order, a rival takes
+//! Edits of loops are [screened](super::screen) where that works. Otherwise each candidate is measured alone. Those that gain are joined in the caller's order, a rival takes
 //! a place only by winning a direct comparison, the rest are tried in groups, and the set that
 //! remains is measured afresh.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use parlens_analysis::{Fix, Patch};
+use parlens_analysis::Patch;
 use parlens_profile::SpeedUp;
-use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Bout, Contender, Fault};
+use super::candidate::{Candidate, Decision, Selection, Trial};
 use super::interval::{gains, loses};
+use super::screen::{Site, screen};
 use crate::order::Step;
 
 /// The pairs of runs for a candidate, and for the final set.
@@ -24,70 +25,12 @@ const HARMLESS: f64 = 0.8;
 /// The speed-up from which a candidate that did not clear the noise is worth more pairs by itself.
 const PROMISING: f64 = 1.1;
 
-pub struct Candidate<'f> {
-    pub name: String,
-    pub fix: &'f Fix,
-    /// It may change the rounding of real numbers.
-    pub rounds: bool,
-    /// The share of the run that it is expected to save.
-    pub saving: f64,
-    /// Equal for the forms of one edit. If one of them fails, none is trusted.
-    pub family: usize,
-    /// The candidates that it cannot be combined with.
-    pub rivals: Vec<usize>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Decision {
-    Kept,
-    /// This rival was kept, or gained, in its place.
-    GaveWay(usize),
-    WithinNoise,
-    Slower,
-    Failed(Fault),
-    /// It gained alone, but the set was better without it, for this reason.
-    Dropped(String),
-    OutOfTime,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Trial {
-    /// Measured with no other edit.
-    pub alone: Option<SpeedUp>,
-    pub decision: Decision,
-}
-
-impl Trial {
-    /// It was kept, although no measurement of it alone cleared the noise.
-    pub fn owes_to_group(&self) -> bool {
-        matches!(self.decision, Decision::Kept) && self.alone.is_none_or(|alone| alone.low <= 1.0)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Selection {
-    /// One for each candidate.
-    pub trials: Vec<Trial>,
-    /// The kept edits together, on all threads first and then on fewer. Empty if none was kept.
-    pub together: Vec<SpeedUp>,
-}
-
-impl Selection {
-    /// The speed-up to store for a trial. An edit that gains only in a group has the group's.
-    pub fn figure(&self, trial: &Trial) -> Option<SpeedUp> {
-        match trial.decision {
-            Decision::Failed(_) => None,
-            _ if trial.owes_to_group() => self.together.first().copied(),
-            _ => trial.alone,
-        }
-    }
-}
-
 struct Search<'s, 'a> {
     bench: &'s mut Bench<'a>,
     candidates: &'s [Candidate<'s>],
     trials: Vec<Trial>,
     deadline: Instant,
+    is_screened: bool,
 }
 
 impl<'a> Search<'_, 'a> {
@@ -236,18 +179,22 @@ impl<'a> Search<'_, 'a> {
         if let Err(fault) = self.bench.vet(&patch)? {
             return Ok(Err(blame(fault)));
         }
-        let (mut points, mut bout) = (Vec::new(), Bout { deadline: end, ..self.bout(LEAST_PAIRS.1) });
+        let least_pairs = if self.is_screened { LEAST_PAIRS.0 } else { LEAST_PAIRS.1 };
+        let (mut points, mut bout) = (Vec::new(), Bout { deadline: end, ..self.bout(least_pairs) });
         // Edits that share a cache or a memory bus can do worse together than the best does alone.
         let best = set.iter().filter_map(|&at| self.trials[at].alone).map(|alone| alone.low).fold(0.0, f64::max);
         while bout.threads > 0 && (points.is_empty() || (self.bench.scales() && Instant::now() < end)) {
             match self.bench.compare(None, &built, bout)? {
                 Err(fault) => return Ok(Err(blame(fault))),
-                Ok(point) if points.is_empty() && (!gains(&point) || (set.len() > 1 && point.high < best)) => {
+                Ok(point)
+                    if points.is_empty()
+                        && (!gains(&point) || (set.len() > 1 && !self.is_screened && point.high < best)) =>
+                {
                     return Ok(Err(Decision::Dropped(format!("measured only {:.2}x", point.factor))));
                 }
                 Ok(point) => points.push(point),
             }
-            bout = Bout { threads: bout.threads / 2, least_pairs: LEAST_PAIRS.0, deadline: Instant::now() };
+            bout = Bout { threads: bout.threads / 2, least_pairs: 2, deadline: Instant::now() };
         }
         Ok(Ok(points))
     }
@@ -255,13 +202,31 @@ impl<'a> Search<'_, 'a> {
 
 /// Tries the candidates in their order, which also breaks ties between rivals.
 pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> Result<Selection> {
+    search_loops(bench, candidates, &[], budget)
+}
+
+/// As [`search`], and quicker if there is a site for each candidate.
+pub fn search_loops(
+    bench: &mut Bench,
+    candidates: &[Candidate],
+    sites: &[Site],
+    budget: Duration,
+) -> Result<Selection> {
     let (end, reserve) = (Instant::now() + budget, (bench.usual * 2 * LEAST_PAIRS.1 as u32).min(budget / 2));
     let trials = vec![Trial { alone: None, decision: Decision::OutOfTime }; candidates.len()];
-    let mut search = Search { bench, candidates, trials, deadline: end - reserve };
-    // Candidates alone must leave time for the groups, which often hold most of the gain.
-    search.try_each(search.deadline - (budget - reserve) / 4)?;
-    let settled = search.settle_rivals()?;
-    let (mut set, mut together) = (search.add_allies(settled)?, Vec::new());
+    let has_choice = candidates.len() > 1 && sites.len() == candidates.len();
+    let screened = if has_choice { screen(bench, candidates, sites, end - reserve)? } else { None };
+    let mut search = Search { bench, candidates, trials, deadline: end - reserve, is_screened: screened.is_some() };
+    let mut together = Vec::new();
+    let mut set = if let Some((trials, set)) = screened {
+        search.trials = trials;
+        set
+    } else {
+        // Candidates alone must leave time for the groups, which often hold most of the gain.
+        search.try_each(search.deadline - (budget - reserve) / 4)?;
+        let settled = search.settle_rivals()?;
+        search.add_allies(settled)?
+    };
     for (at, candidate) in candidates.iter().enumerate() {
         let rival = candidate.rivals.iter().find(|rival| set.contains(rival));
         if let Some(&rival) = rival.filter(|_| search.saved(at).is_some()) {
@@ -274,25 +239,14 @@ pub fn search(bench: &mut Bench, candidates: &[Candidate], budget: Duration) -> 
             Ok(points) => together = points,
             Err(decision) => {
                 // With the budget spent, only the best edit gets another chance.
-                let left = if Instant::now() > end { (set.len() - 1).min(1) } else { set.len() - 1 };
+                let left = match () {
+                    () if Instant::now() > end => (set.len() - 1).min(1),
+                    () if search.is_screened => set.len() / 2,
+                    () => set.len() - 1,
+                };
                 set.drain(left..).for_each(|at| search.trials[at].decision = decision.clone());
             }
         }
     }
     Ok(Selection { trials: search.trials, together })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_edit_that_was_kept_only_in_a_group_has_the_groups_figure() {
-        let of = |factor: f64| SpeedUp { threads: 2, factor, low: factor - 0.1, high: factor + 0.1 };
-        let selection = Selection { trials: Vec::new(), together: vec![of(1.8)] };
-        let figure = |alone: Option<f64>| {
-            selection.figure(&Trial { alone: alone.map(of), decision: Decision::Kept }).map(|found| found.factor)
-        };
-        assert_eq!([None, Some(0.9), Some(1.3)].map(figure), [1.8, 1.8, 1.3].map(Some));
-    }
 }
