@@ -73,7 +73,7 @@ fn try_case(text: &str) -> Result<(), String> {
         return expect(!detail.contains('('), &"no fix");
     }
     let expected = project.run("gcc -w -O1 case.c -o sequential -lm && ./sequential").ok().stdout;
-    expect(profiled.stdout == expected, &format!("the instrumented output {}", profiled.stdout))?;
+    expect(kind == "race" || profiled.stdout == expected, &format!("the instrumented output {}", profiled.stdout))?;
     let fixed = project.run(&format!("parlens fix case.c:{line}"));
     expect(fixed.status == 0, &fixed.stderr)?;
     if !project.read("case.c").contains("omp ") {

@@ -177,7 +177,7 @@ int main(void) {
 #[test]
 fn a_function_that_cannot_be_instrumented_is_compiled_as_it_is() {
     let project = program();
-    project.edit("copy.c", "    for", "    int __parlens_operations[1];\n    for");
+    project.edit("copy.c", "    for", "    int __parlens_own[1];\n    for");
     let outcome = project.run(PROFILE).ok();
     assert!(
         outcome.stdout == "1\n" && outcome.stderr.contains("`copy` in copy.c could not be instrumented"),

@@ -5,17 +5,24 @@ struct __parlens_counters {
     unsigned long executions, iterations, operations, most_iterations, empty_executions;
     /* Not zero while the probe wants to be asked before each execution. */
     unsigned long wanted;
-    /* What __parlens_current was at its last execution. */
+    /* The innermost running loop at its last execution. */
     unsigned long caller;
 };
 extern struct __parlens_counters __parlens_loops[];
-extern unsigned long __parlens_operations;
+/* Each thread's own. The probe finds it at a fixed distance from the thread pointer. */
+struct __parlens_thread {
+    unsigned long operations;
+    /* The innermost running loop, counted from 1; whether the recorder counts this thread's loops; and whether the
+       thread may know which one it is. */
+    unsigned current, is_recorded, is_marked, is_busy;
+    void *worker;
+};
+__attribute__((weak, visibility("default"), tls_model("initial-exec"))) __thread struct __parlens_thread __parlens_own;
 /* Not zero while some running loop is watched. */
 extern unsigned __parlens_watching;
-/* The innermost running loop, counted from 1. */
-extern unsigned __parlens_current;
 
-void __parlens_start(const char *folder);
+
+void __parlens_start(const char *folder, struct __parlens_thread *own);
 void __parlens_finish(void);
 int __parlens_wants(unsigned loop, const volatile void *const *addresses, unsigned count, unsigned long array_size);
 unsigned __parlens_enter(unsigned loop, int watch);
@@ -25,6 +32,8 @@ void __parlens_leave(unsigned *depth);
 void __parlens_read(const volatile void *address, unsigned long size, unsigned site);
 void __parlens_write(const volatile void *address, unsigned long size, unsigned site);
 void __parlens_update(const volatile void *address, unsigned long size, unsigned site);
+/* An update whose result is used. */
+void __parlens_consume(const volatile void *address, unsigned long size, unsigned site);
 void __parlens_call(unsigned site);
 void __parlens_fresh(const volatile void *address, unsigned long size);
 void __parlens_on_stack(const volatile void *address, unsigned long size);
@@ -50,16 +59,60 @@ struct __parlens_tally {
     unsigned long weight, iterations, operations;
 };
 
+void __parlens_counted(unsigned loop, unsigned long executions, unsigned long iterations, unsigned long operations, unsigned caller);
+
 static __inline__ __attribute__((always_inline, unused)) void __parlens_count(struct __parlens_tally *tally) {
     struct __parlens_counters *counters = tally->counters;
     unsigned long operations = tally->operations + tally->weight * tally->iterations;
-    if (__builtin_expect(counters->caller != __parlens_current, 0)) __parlens_moved(counters);
+    __parlens_own.operations += operations;
+    if (__builtin_expect(!__parlens_own.is_recorded, 0)) {
+        __parlens_counted(counters - __parlens_loops, 1, tally->iterations, operations, __parlens_own.current);
+        return;
+    }
+    if (__builtin_expect(counters->caller != __parlens_own.current, 0)) __parlens_moved(counters);
     counters->executions++;
     counters->iterations += tally->iterations;
     counters->operations += operations;
     if (tally->iterations > counters->most_iterations) counters->most_iterations = tally->iterations;
     if (!tally->iterations) counters->empty_executions++;
-    __parlens_operations += operations;
+}
+
+/* Around OpenMP's constructs and the libraries' locks. probe/src/threads/hooks.rs describes each. */
+int __parlens_thread_number(void) __asm__("omp_get_thread_num");
+int __parlens_team_size(void) __asm__("omp_get_num_threads");
+void *__parlens_fork(unsigned site);
+void __parlens_join(void **team);
+void __parlens_arrive(void *team, int number, int size, void *stack_top);
+void __parlens_depart(void *team);
+void __parlens_wait(void);
+void __parlens_passed_barrier(void);
+void __parlens_share(unsigned depth, unsigned site, int is_static, unsigned long chunk);
+void __parlens_part(int begins);
+void __parlens_acquired(unsigned long lock, int is_read, unsigned site);
+void __parlens_releasing(unsigned long lock);
+void __parlens_atomic(const volatile void *address, unsigned long size, unsigned site, int write, unsigned construct);
+int __parlens_unknown_order(const int *unused);
+unsigned __parlens_spawn(int is_deferred, int is_final);
+/* The kind is 0 for in, 1 for out, 2 for inoutset, and 3 for mutexinoutset. */
+void __parlens_depend(unsigned task, unsigned kind, const volatile void *address);
+void __parlens_spawned(unsigned task);
+unsigned __parlens_split(unsigned whole);
+struct __parlens_turn {
+    void *outer, *stack_top;
+};
+struct __parlens_turn __parlens_resume(unsigned task, void *stack_top);
+void __parlens_suspend(struct __parlens_turn *turn);
+void __parlens_awaited_children(void);
+unsigned __parlens_open_group(void);
+void __parlens_close_group(unsigned first);
+
+/* One iteration of a taskloop. */
+struct __parlens_stint {
+    unsigned loop, caller;
+    unsigned long operations;
+};
+static __inline__ __attribute__((unused)) void __parlens_worked(struct __parlens_stint *stint) {
+    __parlens_counted(stint->loop, 0, 1, __parlens_own.operations - stint->operations, stint->caller);
 }
 
 /* Library functions that allocate or touch memory. Each takes the site of its call first. */
@@ -101,7 +154,7 @@ static __inline__ __attribute__((unused)) void __parlens_free(unsigned site, voi
 }
 
 static __inline__ __attribute__((unused)) void *__parlens_memmove(unsigned site, void *to, const void *from, unsigned long size) {
-    __parlens_operations += size / 16;
+    __parlens_own.operations += size / 16;
     if (__parlens_watching) __parlens_read(from, size, site), __parlens_write(to, size, site);
     return __builtin_memmove(to, from, size);
 }
@@ -111,7 +164,7 @@ static __inline__ __attribute__((unused)) void *__parlens_memcpy(unsigned site, 
 }
 
 static __inline__ __attribute__((unused)) void *__parlens_memset(unsigned site, void *to, int byte, unsigned long size) {
-    __parlens_operations += size / 16;
+    __parlens_own.operations += size / 16;
     if (__parlens_watching) __parlens_write(to, size, site);
     return __builtin_memset(to, byte, size);
 }

@@ -26,6 +26,8 @@ pub struct Plan {
     pub sites: usize,
     pub watch_all: bool,
     pub memory_cap: usize,
+    /// Some directive or lock has no hooks, so races cannot be told.
+    pub lacks_order: bool,
 }
 
 impl Plan {
@@ -36,9 +38,14 @@ impl Plan {
             let (word, rest) = line.split_once(' ')?;
             let numbers: Vec<usize> = rest.split(' ').filter_map(|number| number.parse().ok()).collect();
             match (word, &numbers[..]) {
-                ("run", &[loops, sites, watch_all, memory_cap]) => {
-                    plan =
-                        Plan { loops: vec![LoopPlan::default(); loops], sites, watch_all: watch_all != 0, memory_cap };
+                ("run", &[loops, sites, watch_all, memory_cap, lacks_order]) => {
+                    plan = Plan {
+                        loops: vec![LoopPlan::default(); loops],
+                        sites,
+                        watch_all: watch_all != 0,
+                        memory_cap,
+                        lacks_order: lacks_order != 0,
+                    };
                 }
                 ("loop", &[id, settled_by, meetings, ref pairs @ ..]) => {
                     let pairs = pairs.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();

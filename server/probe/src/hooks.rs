@@ -2,54 +2,22 @@
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::recorder::{self, ALLOCATED_ELSEWHERE, Body, Counters, LOOPS, RAN_ELSEWHERE, Recorder, WATCHING, Watch};
+use crate::counters::{Body, Counters, WATCHING};
+use crate::exchange::Plan;
+use crate::first::{self, with_recorder};
+use crate::own::{self, Own};
+use crate::recorder::{ALLOCATED_ELSEWHERE, RAN_ELSEWHERE, Recorder, Watch};
+use crate::threads::{self, ON_WORKER, with_worker};
 
-/// The recorded thread, except while a hook runs: a signal handler finds none.
-static OWNER: AtomicUsize = AtomicUsize::new(0);
-static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(std::ptr::null_mut());
-
-/// A number that no other running thread has. A thread-local variable would cost each hook a call.
-#[inline(always)]
-fn this_thread() -> usize {
-    let thread: usize;
-    // SAFETY: each form only reads the thread pointer.
-    unsafe {
-        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(nostack, readonly, preserves_flags));
-        #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) thread, options(nostack, nomem, preserves_flags));
-        #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-        {
-            thread = libc::pthread_self() as usize;
-        }
+/// Sets a flag that many threads may set, without making them fight for its cache line.
+fn raise(flag: &AtomicBool) {
+    if !flag.load(Relaxed) {
+        flag.store(true, Relaxed);
     }
-    thread
-}
-
-#[inline(always)]
-fn take_recorder() -> Option<&'static mut Recorder> {
-    (OWNER.load(Relaxed) == this_thread()).then(|| {
-        OWNER.store(0, Relaxed);
-        compiler_fence(SeqCst);
-        // SAFETY: the recorder was leaked before there was an owner, and has none until it is given back.
-        unsafe { &mut *RECORDER.load(Relaxed) }
-    })
-}
-
-#[inline(always)]
-fn give_back() {
-    compiler_fence(SeqCst);
-    OWNER.store(this_thread(), Relaxed);
-}
-
-#[inline(always)]
-fn with_recorder<T>(act: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    let result = act(take_recorder()?);
-    give_back();
-    Some(result)
 }
 
 /// Starts recording into the folder that `PARLENS_RUN` names, or else into `folder`: `mpirun` does
@@ -58,19 +26,22 @@ fn with_recorder<T>(act: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
 /// # Safety
 /// `folder` is a C string.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __parlens_start(folder: *const c_char) {
+unsafe extern "C" fn __parlens_start(folder: *const c_char, own: &'static Own) {
     static STARTED: AtomicBool = AtomicBool::new(false);
     extern "C" fn in_child() {
         with_recorder(Recorder::restart);
+        threads::restart();
     }
     if STARTED.swap(true, Relaxed) {
         return;
     }
     // SAFETY: the caller's promise.
     let folder = OsStr::from_bytes(unsafe { CStr::from_ptr(folder) }.to_bytes());
-    if let Some(recorder) = Recorder::start(std::env::var_os("PARLENS_RUN").unwrap_or(folder.into()).into()) {
-        RECORDER.store(Box::leak(Box::new(recorder)), Relaxed);
-        give_back();
+    let folder = PathBuf::from(std::env::var_os("PARLENS_RUN").unwrap_or(folder.into()));
+    let plan = Plan::read(&folder).inspect(threads::start);
+    if let Some(recorder) = plan.and_then(|plan| Recorder::start(folder, plan, own)) {
+        own::locate(own);
+        first::install(recorder);
         // SAFETY: both take functions that may run at any later time.
         unsafe {
             libc::atexit(__parlens_finish);
@@ -81,8 +52,12 @@ unsafe extern "C" fn __parlens_start(folder: *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_finish() {
-    if let Some(recorder) = take_recorder() {
-        recorder.finish();
+    if let Some(recorder) = first::take_for_good() {
+        with_worker(|worker| {
+            worker.flush();
+            worker.leave(0);
+        });
+        recorder.finish(threads::report);
     }
 }
 
@@ -93,7 +68,7 @@ unsafe extern "C" fn __parlens_wants(id: u32, addresses: *const usize, count: u3
     // SAFETY: the caller's promise.
     let addresses = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(addresses, count as usize) } };
     with_recorder(|recorder| recorder.wants(id, addresses, array_size)).unwrap_or_else(|| {
-        RAN_ELSEWHERE.get(id as usize).inspect(|flag| flag.store(true, Relaxed));
+        RAN_ELSEWHERE.get(id as usize).inspect(|flag| raise(flag));
         Watch::No
     }) as c_int
 }
@@ -104,37 +79,41 @@ fn watch_of(answer: c_int) -> Watch {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_enter(id: u32, watch: c_int) -> u32 {
-    with_recorder(|recorder| recorder.enter(id, watch_of(watch))).unwrap_or_else(|| {
-        LOOPS.get(id as usize).inspect(|counters| recorder::add(&counters.executions, 1));
-        0
-    })
+    with_recorder(|recorder| recorder.enter(id, watch_of(watch)))
+        .or_else(|| with_worker(|worker| worker.enter(id)))
+        .unwrap_or(0)
 }
 
 /// A loop has run inside another loop than the last time.
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_moved(counters: &Counters) {
-    let id = (std::ptr::from_ref(counters).addr() - LOOPS.as_ptr().addr()) / size_of::<Counters>();
-    with_recorder(|recorder| recorder.moved(id));
+    with_recorder(|recorder| recorder.moved(counters.id()));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_next(depth: u32) {
-    if depth != 0 {
+    if depth & ON_WORKER != 0 {
+        with_worker(|worker| worker.next((depth & !ON_WORKER) as usize));
+    } else if depth != 0 {
         with_recorder(|recorder| recorder.next(depth as usize));
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_leave(depth: &u32) {
-    if *depth != 0 {
+    if *depth & ON_WORKER != 0 {
+        with_worker(|worker| worker.leave((*depth & !ON_WORKER) as usize - 1));
+    } else if *depth != 0 {
         with_recorder(|recorder| recorder.leave(*depth as usize - 1));
     }
 }
 
-/// Enters a traced loop, and gives the table for its addresses. Null on a thread that is not recorded.
+/// Enters a traced loop, and gives the table for its addresses. Null on a thread whose accesses nobody wants.
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_trace(body: &Body, watch: c_int) -> *mut usize {
-    with_recorder(|recorder| recorder.begin_trace(body, watch_of(watch))).unwrap_or(std::ptr::null_mut())
+    with_recorder(|recorder| recorder.begin_trace(body, watch_of(watch)))
+        .or_else(|| with_worker(|worker| worker.begin_trace(body)))
+        .unwrap_or(std::ptr::null_mut())
 }
 
 /// Checks the rows of the table before `end`, and leaves the loop if it has ended.
@@ -145,11 +124,17 @@ extern "C" fn __parlens_trace(body: &Body, watch: c_int) -> *mut usize {
 unsafe extern "C" fn __parlens_rows(body: &Body, end: *const usize, has_ended: c_int) {
     // SAFETY: the caller's promise.
     let columns = unsafe { std::slice::from_raw_parts(body.columns, body.count as usize) };
-    with_recorder(|recorder| recorder.take_rows(body, columns, end, has_ended != 0));
+    with_recorder(|recorder| recorder.take_rows(body, columns, end, has_ended != 0))
+        .or_else(|| with_worker(|worker| worker.take_rows(body, columns, end, has_ended != 0)));
 }
 
 #[inline(always)]
-fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site: u32) {
+fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site: u32, is_used: bool) {
+    #[inline(never)]
+    extern "C" fn elsewhere(address: usize, size: usize, site: u32, write: bool, is_used: bool) {
+        with_worker(|worker| worker.access(address, size, site, write, is_used));
+    }
+
     #[inline(never)]
     extern "C" fn slowly<const READ: bool, const WRITE: bool>(address: usize, size: usize, site: u32) {
         with_recorder(|recorder| {
@@ -157,10 +142,12 @@ fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site
             recorder.check(result);
         });
     }
-    if WATCHING.load(Relaxed) != 0
-        && with_recorder(|recorder| recorder.dependences.quickly::<READ, WRITE>(address, size, site)) == Some(false)
-    {
-        slowly::<READ, WRITE>(address, size, site);
+    if WATCHING.load(Relaxed) != 0 {
+        match with_recorder(|recorder| recorder.dependences.quickly::<READ, WRITE>(address, size, site)) {
+            Some(true) => {}
+            Some(false) => slowly::<READ, WRITE>(address, size, site),
+            None => elsewhere(address, size, site, WRITE, is_used),
+        }
     }
 }
 
@@ -174,17 +161,22 @@ extern "C" fn __parlens_call(site: u32) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_read(address: usize, size: usize, site: u32) {
-    access::<true, false>(address, size, site);
+    access::<true, false>(address, size, site, true);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_write(address: usize, size: usize, site: u32) {
-    access::<false, true>(address, size, site);
+    access::<false, true>(address, size, site, false);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_update(address: usize, size: usize, site: u32) {
-    access::<true, true>(address, size, site);
+    access::<true, true>(address, size, site, false);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __parlens_consume(address: usize, size: usize, site: u32) {
+    access::<true, true>(address, size, site, true);
 }
 
 #[unsafe(no_mangle)]
@@ -193,7 +185,8 @@ extern "C" fn __parlens_fresh(address: usize, size: usize) {
         with_recorder(|recorder| {
             let result = recorder.dependences.clear(address, size);
             recorder.check(result);
-        });
+        })
+        .or_else(|| with_worker(|worker| worker.fresh(address, size)));
     }
 }
 
@@ -207,7 +200,9 @@ extern "C" fn __parlens_on_stack(address: usize, size: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_allocated(address: usize, size: usize) {
     if with_recorder(|recorder| recorder.allocations.add(address, size)).is_none() {
-        ALLOCATED_ELSEWHERE.store(true, Relaxed);
+        raise(&ALLOCATED_ELSEWHERE);
+        // The block may be for this thread alone.
+        own::own().inspect(|own| own.is_marked.store(1, Relaxed));
     }
     __parlens_fresh(address, size);
 }
@@ -225,6 +220,8 @@ unsafe extern "C" fn __parlens_freed(block: *mut c_void, site: u32) {
         __parlens_fresh(block.addr(), size);
     }
     if with_recorder(|recorder| recorder.allocations.remove(block.addr())).is_none() {
-        ALLOCATED_ELSEWHERE.store(true, Relaxed);
+        raise(&ALLOCATED_ELSEWHERE);
+        // Another thread may get the block at once.
+        (WATCHING.load(Relaxed) != 0).then(|| with_worker(|worker| worker.flush()));
     }
 }

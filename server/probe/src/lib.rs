@@ -1,22 +1,26 @@
 //! The profiler's runtime, linked into the user's program.
 //!
-//! Instrumented code calls the hooks that `include/probe.h` declares. Only the thread that started
-//! the program is recorded; a wanted loop that runs on another thread is reported as unchecked.
+//! Instrumented code calls the hooks that `include/probe.h` declares. The dependences of loops are recorded
+//! only on the thread that started the program, outside any team. All other threads are counted by `threads`.
 
 #![allow(unsafe_code)]
 
 mod allocations;
+mod counters;
 mod dependences;
 mod exchange;
+mod first;
 mod history;
 mod hooks;
 mod log;
 mod nest;
+mod own;
 mod recorder;
 mod shadow;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod touch;
 mod trace;
 

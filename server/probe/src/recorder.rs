@@ -4,56 +4,25 @@
 //! other loop is watched only for a short sample, which gives examples of its dependences.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::allocations::Allocations;
+use crate::counters::{LOOPS, WATCHING};
 use crate::dependences::Dependences;
 use crate::exchange::{LoopPlan, Part, Plan};
 use crate::nest::LOOP_BITS;
+use crate::own::{Own, add};
 use crate::shadow::{Full, Shadow};
 
 mod traced;
 
-pub use traced::Body;
-
 /// The operations for which a loop is watched only to sample it.
 const SAMPLE: u64 = 4_000;
 
-/// `struct __parlens_counters`. Threads may lose one another's counts, which only feed estimates.
-#[repr(C)]
-pub struct Counters {
-    pub executions: AtomicU64,
-    iterations: AtomicU64,
-    operations: AtomicU64,
-    most_iterations: AtomicU64,
-    empty_executions: AtomicU64,
-    pub wanted: AtomicU64,
-    caller: AtomicU64,
-}
-
-impl Counters {
-    fn counts(&self) -> [&AtomicU64; 5] {
-        [&self.executions, &self.iterations, &self.operations, &self.most_iterations, &self.empty_executions]
-    }
-}
-
-#[unsafe(export_name = "__parlens_loops")]
-// SAFETY: atomic integers are valid when zero.
-pub static LOOPS: [Counters; 1 << LOOP_BITS] = unsafe { std::mem::zeroed() };
-#[unsafe(export_name = "__parlens_operations")]
-static OPERATIONS: AtomicU64 = AtomicU64::new(0);
-#[unsafe(export_name = "__parlens_watching")]
-pub static WATCHING: AtomicU32 = AtomicU32::new(0);
-#[unsafe(export_name = "__parlens_current")]
-static CURRENT: AtomicU32 = AtomicU32::new(0);
 /// The wanted loops that ran on a thread that is not recorded.
 pub static RAN_ELSEWHERE: [AtomicBool; 1 << LOOP_BITS] = [const { AtomicBool::new(false) }; 1 << LOOP_BITS];
 /// Such a thread allocated or freed memory, so the list of allocations cannot be trusted.
 pub static ALLOCATED_ELSEWHERE: AtomicBool = AtomicBool::new(false);
-
-pub fn add(counter: &AtomicU64, more: u64) {
-    counter.store(counter.load(Relaxed).wrapping_add(more), Relaxed);
-}
 
 /// Why an execution went unchecked; a bit each in the part's `loop` line.
 #[derive(Clone, Copy)]
@@ -87,7 +56,7 @@ struct LoopState {
     largest_array: u64,
     /// The last addresses that were apart, and the version of the allocations then.
     apart_at: (Vec<usize>, u64),
-    /// Its operations under each loop that ran it directly, as [`CURRENT`] names those.
+    /// Its operations under each loop that ran it directly, as [`Own::current`] names those.
     callers: Vec<(u64, u64)>,
     batcher: crate::trace::Batcher,
 }
@@ -103,6 +72,8 @@ struct Frame {
 }
 
 pub struct Recorder {
+    /// That of the recorded thread.
+    own: &'static Own,
     pub dependences: Dependences,
     pub allocations: Allocations,
     frames: Vec<Frame>,
@@ -119,12 +90,13 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(folder: PathBuf) -> Option<Recorder> {
-        let plan = Plan::read(&folder)?;
+    pub fn start(folder: PathBuf, plan: Plan, own: &'static Own) -> Option<Recorder> {
         let dependences = Dependences::new(Shadow::new(plan.memory_cap)?, plan.loops.len(), plan.sites)?;
         LOOPS.iter().take(plan.loops.len()).for_each(|counters| counters.wanted.store(1, Relaxed));
         WATCHING.store(plan.watch_all.into(), Relaxed);
+        own.is_recorded.store(1, Relaxed);
         Some(Recorder {
+            own,
             dependences,
             allocations: Allocations::default(),
             frames: Vec::new(),
@@ -149,8 +121,21 @@ impl Recorder {
                 counter.store(0, Relaxed);
             }
         }
-        OPERATIONS.store(0, Relaxed);
+        self.own.operations.store(0, Relaxed);
         self.part = Part::new(&self.folder);
+    }
+
+    /// Its thread joins a team, so the loops that are being watched miss some accesses.
+    pub fn rest(&mut self) {
+        for frame in self.frames.iter().rev().take(if self.dependences.nest.is_watching() { usize::MAX } else { 0 }) {
+            self.loops[frame.id as usize].gaps |= if frame.watch == Watch::Whole { Gap::Thread as u64 } else { 0 };
+        }
+        self.own.is_recorded.store(0, Relaxed);
+    }
+
+    pub fn wake(&mut self) {
+        self.own.is_recorded.store(1, Relaxed);
+        self.update_watching();
     }
 
     pub fn wants(&mut self, id: u32, addresses: &[usize], array_size: u64) -> Watch {
@@ -195,7 +180,7 @@ impl Recorder {
     /// Pushes a loop, and returns its depth from 1.
     pub fn enter(&mut self, id: u32, watch: Watch) -> u32 {
         let Some(state) = self.loops.get_mut(id as usize) else { return 0 };
-        let now = OPERATIONS.load(Relaxed);
+        let now = self.own.operations.load(Relaxed);
         let level = if watch == Watch::No {
             None
         } else {
@@ -210,7 +195,7 @@ impl Recorder {
             self.deadline = self.deadline.min(now + SAMPLE);
         }
         state.running += 1;
-        CURRENT.store(id + 1, Relaxed);
+        self.own.current.store(id + 1, Relaxed);
         let (operations_at_entry, operations_at_iteration) = (now, now);
         self.frames.push(Frame {
             id,
@@ -231,7 +216,7 @@ impl Recorder {
             self.leave(depth);
         }
         let Some(frame) = self.frames.get_mut(depth - 1) else { return };
-        let now = OPERATIONS.load(Relaxed);
+        let now = self.own.operations.load(Relaxed);
         let cost = now.wrapping_sub(std::mem::replace(&mut frame.operations_at_iteration, now)) as i64 as f64;
         frame.squares += cost * cost;
         frame.iterations += 1;
@@ -277,7 +262,7 @@ impl Recorder {
     pub fn moved(&mut self, id: usize) {
         let (Some(LoopState { callers, .. }), counters) = (self.loops.get_mut(id), &LOOPS[id]) else { return };
         let caller = counters.caller.load(Relaxed);
-        counters.caller.store(CURRENT.load(Relaxed).into(), Relaxed);
+        counters.caller.store(self.own.current.load(Relaxed).into(), Relaxed);
         let latest = counters.operations.load(Relaxed).saturating_sub(callers.iter().map(|known| known.1).sum());
         match callers.iter_mut().find(|known| known.0 == caller) {
             Some(known) => known.1 += latest,
@@ -290,12 +275,12 @@ impl Recorder {
         if self.traced.is_some_and(|traced| traced.1 > depth) {
             self.abandon_trace();
         }
-        let now = OPERATIONS.load(Relaxed);
+        let now = self.own.operations.load(Relaxed);
         while self.frames.len() > depth
             && let Some(frame) = self.frames.pop()
         {
             let (counters, caller) = (&LOOPS[frame.id as usize], self.frames.last().map_or(0, |outer| outer.id + 1));
-            CURRENT.store(caller, Relaxed);
+            self.own.current.store(caller, Relaxed);
             if counters.caller.load(Relaxed) != u64::from(caller) {
                 self.moved(frame.id as usize);
             }
@@ -329,10 +314,12 @@ impl Recorder {
         }
     }
 
-    pub fn finish(&mut self) {
+    /// `others` adds what other threads did to the part, and gives their operations.
+    pub fn finish(&mut self, others: impl FnOnce(&mut Part) -> u64) {
         self.leave(0);
         (0..self.loops.len()).for_each(|id| self.moved(id));
-        self.part.line("run", &[OPERATIONS.load(Relaxed), self.full.into()]);
+        let operations = self.own.operations.load(Relaxed) + others(&mut self.part);
+        self.part.line("run", &[operations, self.full.into()]);
         for (id, (state, counters)) in self.loops.iter().zip(&LOOPS).enumerate() {
             let counts = counters.counts().map(|count| count.load(Relaxed));
             let gaps = state.gaps | if RAN_ELSEWHERE[id].load(Relaxed) { Gap::Thread as u64 } else { 0 };

@@ -13,6 +13,7 @@ mod dependence;
 
 mod verdict;
 
+mod teams;
 mod transactions;
 
 mod wording;
@@ -48,12 +49,18 @@ pub mod proposed {
     pub use crate::transform::lock_to_transaction::Refactoring;
 }
 
+/// The directives that a program already has, for the instrumenter.
+pub mod openmp {
+    pub use crate::facts::openmp::{Directive, atomic_target, constant, split_list, thread_private};
+}
+
 pub use dependence::measures::{DependenceGraph, Edge, Observation};
 pub use facts::ids::{Anchor, FunctionId, UnitId};
 pub use facts::intrinsics::{VectorAccess, vector_access};
 pub use facts::openmp::shares_work;
 pub use facts::program::{Member, Program};
 pub use facts::shape::{Jump, jumps};
+pub use facts::synchronisation::Synchronisation;
 pub use facts::{alarm, cost, identity};
 pub use findings::memory::{Memory, Patience};
 pub use findings::outlook::Outlook;
@@ -72,6 +79,7 @@ pub use rewrite::patch::Patch;
 pub use rewrite::proposal::{NEW_RANDOM_NUMBERS, Proposal};
 pub use rules::diagnostic::Severity;
 pub use survey::{survey, survey_again, watch};
+pub use teams::seen::{Region, regions};
 pub use transactions::outline::Outline;
 pub use transactions::sizer::{Sizer, Target};
 pub use transform::{TRANSFORMATIONS, Transformation};

@@ -5,16 +5,18 @@ use std::path::Path;
 use parlens_profile::{SizeInputs, TransactionRecord};
 
 use crate::facts::identity::Naming;
+use crate::facts::openmp;
 use crate::facts::program::Program;
 use crate::findings::request::{Models, Request};
 use crate::gate::{Changes, Gate};
 use crate::rewrite::proposal::Proposal;
 use crate::sample::{self, Headers};
 use crate::survey::survey;
+use crate::teams::seen::regions;
 use crate::transactions::catalogue::Transactions;
 use crate::transactions::frame::Mover;
 use crate::transform::plan::{Effort, judge};
-use crate::transform::{TRANSFORMATIONS, simd};
+use crate::transform::{TRANSFORMATIONS, move_pragma, pad_slots, reduce_updates, reschedule, simd};
 use crate::verdict::evidence::Profiled;
 
 /// The first block of code under a heading.
@@ -32,6 +34,25 @@ fn proposals(program: &Program) -> Vec<Proposal> {
     for of in program.functions().into_iter().flat_map(|id| naming.loops(id)) {
         let parallel = judge(&naming, of, Profiled::Never, &[], Effort::Quick).ruling.parallel;
         all.extend(parallel.and_then(|own| simd::propose(program.unit(of.function.unit), of.found.tokens.start, &own)));
+    }
+    // The repairs of `omp-slow`, which a profile would ask for.
+    for region in regions(program).into_iter().map(|region| region.0) {
+        let (unit, loops) = (program.unit(region.function.unit), naming.loops(region.function));
+        all.extend(
+            openmp::constructs(unit, region.stmt)
+                .into_iter()
+                .filter_map(|own| reduce_updates::propose(&naming, region, own.1)),
+        );
+        all.extend(
+            pad_slots::slots(program, region)
+                .into_iter()
+                .filter_map(|(holder, id)| pad_slots::propose(program, holder, id)),
+        );
+        all.extend(loops.iter().filter_map(|&of| reschedule::propose(program, of, "dynamic, 8")));
+        for &outer in loops.iter().filter(|of| of.found.body.tokens.contains(region.stmt.tokens.start)) {
+            let parallel = judge(&naming, outer, Profiled::Never, &[], Effort::Quick).ruling.parallel;
+            all.extend(parallel.and_then(|own| move_pragma::hoist(program, &[region], outer, &own, None)));
+        }
     }
     let inputs = SizeInputs { size: 100.0, next_size: 100.0, ..SizeInputs::default() };
     let (facts, record) =

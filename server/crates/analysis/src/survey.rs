@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use parlens_profile::LoopRecord;
+use parlens_profile::{LoopRecord, LoopTiming};
 
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::parallel_code::ParallelCode;
@@ -11,8 +11,9 @@ use crate::facts::program::Program;
 use crate::findings::loop_finding::LoopFinding;
 use crate::findings::memory::{Memory, Patience};
 use crate::findings::outlook::Outlook;
+use crate::findings::prospect::Prospect;
 use crate::findings::request::{Models, Request};
-use crate::findings::subject::{match_records, subject, unify};
+use crate::findings::subject::{Subject, match_records, subject, unify};
 use crate::findings::transaction::TransactionFinding;
 use crate::findings::{choice, features, rivals};
 use crate::rewrite::proposal::Proposal;
@@ -40,6 +41,35 @@ impl<F> Findings<F> {
     pub fn outlook(&self) -> Option<Outlook<'_, F>> {
         Outlook::of(&self.loops)
     }
+}
+
+impl Findings {
+    /// Makes the repairs of `omp-slow` the prospects of their loops, so that they can be measured like pragmas.
+    pub fn offer_repairs(&mut self) {
+        for found in self.loops.iter_mut().filter(|found| found.already_parallel) {
+            let is_here = |one: &&Diagnostic| {
+                one.code == "omp-slow"
+                    && (&one.location.file.path, &one.location.bytes)
+                        == (&found.location.file.path, &found.location.bytes)
+            };
+            found.prospect = Prospect::of_repairs(
+                self.diagnostics.iter().filter(is_here).flat_map(|one| one.fixes.iter().map(|fix| (fix, one.share))),
+            );
+        }
+    }
+}
+
+/// Takes back the recommendation of a repair that was measured and did not gain.
+fn heed(diagnostic: &mut Diagnostic, subjects: &[Subject], timings: &[LoopTiming]) -> Option<()> {
+    let own = subjects.iter().find(|own| {
+        own.finding.location.bytes == diagnostic.location.bytes
+            && own.finding.location.file.path == diagnostic.location.file.path
+    })?;
+    let (key, title) = (&own.profiled.record()?.key, diagnostic.fixes.first()?.title());
+    let timing = timings.iter().find(|timing| timing.key == *key && timing.pragma == title)?;
+    diagnostic.recommended &= !timing.is_adverse();
+    diagnostic.message += &format!("; {timing}");
+    Some(())
 }
 
 impl<F> Default for Findings<F> {
@@ -127,6 +157,8 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     choice::score(program, &mut subjects, models.loops);
     choice::choose(&mut subjects);
     let facts = Transactions::new(program);
+    let mut teams = crate::teams::audit(program);
+    crate::teams::seen::add_races(&naming, &mut teams);
     let sized = facts.findings(&naming, request, models.transactions);
     let mut diagnostics = rules::check(&Survey {
         naming: &naming,
@@ -135,9 +167,15 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
         sized: &sized,
         profile: request.profile,
         all: request.all,
+        teams: &teams,
+        is_trial: false,
     });
 
     diagnostics.retain(|diagnostic| (request.wanted)(&diagnostic.location.file.path) && !diagnostic.is_silenced());
+    diagnostics
+        .iter_mut()
+        .filter(|one| one.code == "omp-slow")
+        .for_each(|one| _ = heed(one, &subjects, request.timings));
     diagnostics.sort_by(|a, b| {
         let place = |one: &Diagnostic| (one.location.file.path.clone(), one.location.bytes.start);
         b.severity

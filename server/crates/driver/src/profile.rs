@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use parlens_analysis::{Outline, Program};
-use parlens_profile::{Profile, Sentence};
+use parlens_profile::{Profile, RegionRecord, Sentence};
 use parlens_runner::journal::Backup;
 use parlens_runner::{Build, Depth, Isolation, Order, Usage, census};
 
@@ -66,6 +66,24 @@ pub(crate) fn add_transactions(
     Ok(())
 }
 
+/// The share of the run from which a region is summed up.
+const NOTABLE: f64 = 0.1;
+
+fn summary(region: &RegionRecord) -> String {
+    let percent = |part: u64| 100.0 * part as f64 / region.time.max(1) as f64;
+    format!(
+        "the region at {}:{} is {:.0}% of the run, on {} threads: {:.0}% of their time at start-up, {:.0}% in barriers and {:.0}% in locks, with an imbalance of {:.2}",
+        region.key.file.display(),
+        region.line,
+        100.0 * region.share(),
+        region.threads,
+        percent(region.start_up),
+        percent(region.in_barriers),
+        percent(region.in_locks),
+        region.imbalance()
+    )
+}
+
 /// The error, and that it has not cost the stored profile.
 fn with_reassurance(subject: &Subject, error: anyhow::Error) -> anyhow::Error {
     match subject.project.profile {
@@ -98,7 +116,7 @@ pub fn run(subject: &Subject, options: Options, job: Job) -> Result<Cost> {
     // A run that is cut short must not leave its outputs half written.
     let outputs = Backup::new()?;
     subject.outputs.iter().try_for_each(|path| outputs.protect(path)).context("cannot keep a copy of the outputs")?;
-    let (loops, usage) = build.profile(&program, options.depth()).map_err(kept)?;
+    let (loops, teams, usage) = build.profile_with_teams(&program, options.depth()).map_err(kept)?;
     outputs.release()?;
     let (of, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let mut run = Profile { loops, ..description };
@@ -109,6 +127,18 @@ pub fn run(subject: &Subject, options: Options, job: Job) -> Result<Cost> {
         job.tell(Event::MeasuredTransactions { ran, of: outline.transactions.len() });
     }
     job.cancellation.ensure_going()?;
+    if !teams.regions.is_empty() && !run.units.iter().any(|unit| unit.flags.iter().any(|flag| flag == "-fopenmp")) {
+        let note = "the program was built without -fopenmp, which its flags or its compiler do not allow, so its regions ran on one thread";
+        job.tell(Event::Note(note.into()));
+    }
+    teams
+        .regions
+        .iter()
+        .filter(|region| region.share() >= NOTABLE)
+        .for_each(|region| job.tell(Event::Note(summary(region).into())));
+    store::add_teams(&project.root, teams, &run, options.fresh)?
+        .into_iter()
+        .for_each(|note| job.tell(Event::Note(note)));
     let (path, notes) =
         store::add_profile(&project.root, run, &Run::of(&project.root, &subject.target, &members, options.fresh))?;
     let analysing = start.elapsed().saturating_sub(building + usage.wall);

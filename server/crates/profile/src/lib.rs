@@ -8,6 +8,7 @@ mod build;
 mod format;
 mod loops;
 pub mod name;
+mod teams;
 mod timings;
 mod transactions;
 
@@ -15,6 +16,7 @@ pub use advice::{Advice, Sentence};
 pub use build::{CompiledUnit, Toolchain};
 pub use format::{FORMAT, FormatError};
 pub use loops::{AccessPoint, CarriedDependence, DependenceKind, Evidence, GraphMeasures, LoopKey, LoopRecord, Site};
+pub use teams::{Balance, Contention, RacingAccess, RegionRecord, SeenRace, Teams};
 pub use timings::{Fate, LoopTiming, ProgramTiming, SpeedUp, Timings, TransactionCounts};
 pub use transactions::{SIZE_INPUTS, SizeInputs, TransactionRecord, UnsharedBarriers};
 

@@ -55,3 +55,19 @@ pub(crate) mod keys {
         Ok(map.into_iter().map(|(path, value)| (bytes(path).into(), value)).collect())
     }
 }
+
+/// A set of paths.
+pub mod list {
+    use std::collections::BTreeSet;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(paths: &BTreeSet<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().map(super::text))
+    }
+
+    pub fn deserialize<'d, D: Deserializer<'d>>(deserializer: D) -> Result<BTreeSet<PathBuf>, D::Error> {
+        Ok(Vec::<String>::deserialize(deserializer)?.iter().map(|text| super::bytes(text).into()).collect())
+    }
+}

@@ -5,8 +5,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parlens_analysis::identity::{self, LoopRef, Naming};
-use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Watch};
-use parlens_profile::{AccessPoint, CarriedDependence, DependenceKind, Evidence, LoopKey, LoopRecord};
+use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Region, Watch};
+use parlens_profile::{
+    AccessPoint, Balance, CarriedDependence, Contention, DependenceKind, Evidence, LoopKey, LoopRecord, RacingAccess,
+    RegionRecord, SeenRace,
+};
 use parlens_syntax::TokenRange;
 
 use crate::compile::Manifest;
@@ -15,6 +18,9 @@ use crate::instrument::FunctionMap;
 
 /// The most dependences that are kept for a loop whose verdict does not depend on them.
 const EXAMPLES: usize = 24;
+
+/// Fewer stores to crowded cache lines are not worth a record.
+const LEAST_CROWDED: u64 = 2_000;
 
 pub(crate) struct NumberedLoop<'a> {
     /// `None` if it has no markers.
@@ -135,6 +141,63 @@ impl<'p, 'a> Attribution<'p, 'a> {
 
     fn edge(&self, kind: DependenceKind, earlier: u32, later: u32) -> Option<Edge> {
         Some(Edge { kind, earlier: self.anchor(earlier)?, later: self.anchor(later)? })
+    }
+
+    /// Adds one of the probe's lines to the record of a region. Gives the accesses that it says were checked.
+    fn add_line(&self, region: &Region<'a>, record: &mut RegionRecord, word: &str, numbers: &[u64]) -> Option<u64> {
+        let site = |number: u64| Some(region.site(&self.naming, self.anchor(number as u32)?));
+        match (word, numbers) {
+            ("region", &[executions, threads, operations, checked, time, start_up, in_barriers, in_locks]) => {
+                record.threads = record.threads.max(threads as u32);
+                let counts = [
+                    &mut record.executions,
+                    &mut record.operations,
+                    &mut record.time,
+                    &mut record.start_up,
+                    &mut record.in_barriers,
+                    &mut record.in_locks,
+                ];
+                counts
+                    .into_iter()
+                    .zip([executions, operations, time, start_up, in_barriers, in_locks])
+                    .for_each(|(all, own)| *all += own);
+                return Some(checked);
+            }
+            ("balance", &[at, operations, span]) => record.loops.push(Balance { site: site(at)?, operations, span }),
+            ("exclusion", &[at, count]) => record.exclusions.push(Contention { site: site(at)?, count }),
+            ("crowded", &[at, count]) if count >= LEAST_CROWDED => {
+                record.false_sharing.push(Contention { site: site(at)?, count })
+            }
+            ("race", &[in_task, a, a_writes, a_guard, b, b_writes, b_guard]) => {
+                let access = |at, write: u64, guard: u64| {
+                    Some(RacingAccess { site: site(at)?, write: write != 0, guard: guard as u8 })
+                };
+                record.races.push(SeenRace {
+                    accesses: [access(a, a_writes, a_guard)?, access(b, b_writes, b_guard)?],
+                    in_task: in_task != 0,
+                });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// A record for every OpenMP region of the program, also for those that did not run.
+    pub fn regions(&self, parts: &Parts) -> Vec<RegionRecord> {
+        let record = |region: Region<'a>| {
+            let (mut record, mut checked) = (RegionRecord::default(), 0);
+            (record.key, record.line, record.run_operations) =
+                (region.key(&self.naming), self.location(region.anchor()).start().line, parts.operations);
+            for (word, numbers) in
+                parts.regions.iter().filter(|own| self.anchor(*own.0) == Some(region.anchor())).flat_map(|own| own.1)
+            {
+                checked += self.add_line(&region, &mut record, word, numbers).unwrap_or(0);
+            }
+            record.false_sharing.iter_mut().for_each(|own| own.count = (own.count * 1000 / checked.max(1)).min(1000));
+            record.races.sort_by_key(|race| race.accesses.clone().map(|access| (access.site, access.write)));
+            record
+        };
+        parlens_analysis::regions(self.naming.program).into_iter().map(record).collect()
     }
 
     /// A record for every loop of the program, also for those that did not run.

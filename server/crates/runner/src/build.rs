@@ -107,6 +107,26 @@ impl<'a> Build<'a> {
     }
 
     fn make(order: Order<'a>, isolation: Option<Isolation<'a>>, recipe: Recipe) -> Result<Build<'a>> {
+        // An OpenMP program is profiled on its threads, if the compiler can build it so.
+        let lacks_openmp = match (order.target, recipe) {
+            (Target::Files { files, flags, .. }, Recipe::Instrumented) => {
+                let has_openmp =
+                    |file: &PathBuf| fs::read(order.folder.join(file)).is_ok_and(|text| compiler::has_openmp(&text));
+                !flags.iter().any(|flag| flag.starts_with("-fopenmp") || flag == "-fno-openmp")
+                    && files.iter().any(has_openmp)
+            }
+            _ => false,
+        };
+        let on_threads = lacks_openmp.then(|| Build::make_with(order, isolation, recipe, vec!["-fopenmp".into()]));
+        on_threads.filter(Result::is_ok).unwrap_or_else(|| Build::make_with(order, isolation, recipe, Vec::new()))
+    }
+
+    fn make_with(
+        order: Order<'a>,
+        isolation: Option<Isolation<'a>>,
+        recipe: Recipe,
+        mut added: Vec<String>,
+    ) -> Result<Build<'a>> {
         let instrumented = matches!(recipe, Recipe::Instrumented);
         let temporary =
             tempfile::Builder::new().prefix("build-").tempdir().context("cannot make a temporary folder")?;
@@ -140,7 +160,7 @@ impl<'a> Build<'a> {
             };
             build.mirror = Some(Mirror::create(&build.scratch, order.root, &annexes, build.uses_shims())?);
         }
-        let mut added = Vec::new();
+
         if let (
             Recipe::Edited(patch) | Recipe::Moved(patch) | Recipe::Bundled { edits: Some(patch), .. },
             Some(mirror),
@@ -367,6 +387,13 @@ impl<'a> Build<'a> {
                 command
             }
         };
+        // One thread would show no race.
+        if self.instrumented
+            && std::env::var_os("OMP_NUM_THREADS").is_none()
+            && std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1)
+        {
+            command.env("OMP_NUM_THREADS", "2");
+        }
         if let Some(isolation) = self.isolation {
             command.stdin(fs::File::open(isolation.input)?);
         }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::argument::Argument;
 use crate::cache::{Cache, Entry, hash};
 use crate::compiler::reading_flags;
-use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument};
+use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument, shared_locals};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -32,6 +32,9 @@ pub(crate) struct Manifest {
     pub functions: Vec<FunctionMap>,
     /// The functions that had to be compiled as they are.
     pub skipped: Vec<String>,
+    /// It has OpenMP directives, and whether it was compiled with them.
+    #[serde(default)]
+    pub openmp: Option<bool>,
 }
 
 /// One compilation. `flags` hold no inputs, no output and no `-c`.
@@ -75,6 +78,13 @@ impl Compilation<'_> {
         output.with_context(|| format!("cannot run {}", self.compiler.display()))
     }
 
+    fn has_teams(&self) -> bool {
+        let mut flags = self.flags.iter().rev().filter_map(Argument::flag);
+        flags
+            .find(|flag| matches!(flag.split('=').next(), Some("-fopenmp" | "-fno-openmp")))
+            .is_some_and(|flag| flag != "-fno-openmp")
+    }
+
     pub fn plain(&self) -> Result<Output> {
         self.run(
             |_| true,
@@ -102,11 +112,17 @@ impl Compilation<'_> {
         let (cache, source, object) = (Cache::of(self.scratch)?, fs::read(&text)?, self.folder.join(self.object));
         let (name, digest) = self.identity(&source, &cache);
         let inputs = inputs(&source, self.folder);
+        let openmp = crate::compiler::has_openmp(&source).then(|| self.has_teams());
         let (entry, output) = match cache.fetch(name, digest, &object) {
             Some(entry) => (entry, Output { status: ExitStatus::default(), stdout: Vec::new(), stderr: Vec::new() }),
             None => {
-                let (entry, output) =
-                    self.rewrite(&Unit::parse_preprocessed(SourceFile::new(&text, source)), &cache, digest)?;
+                let (entry, output) = {
+                    let mut unit = Unit::parse_preprocessed(SourceFile::new(&text, source));
+                    for id in if self.has_teams() { shared_locals(&unit) } else { Vec::new() } {
+                        unit.expose(id);
+                    }
+                    self.rewrite(&unit, &cache, digest)?
+                };
                 if !output.status.success() {
                     return Ok(output);
                 }
@@ -123,6 +139,7 @@ impl Compilation<'_> {
             inputs,
             functions: entry.functions,
             skipped: entry.skipped,
+            openmp,
         };
         fs::write(text.with_extension("json"), serde_json::to_vec(&manifest)?)?;
         Ok(output)
@@ -157,7 +174,7 @@ impl Compilation<'_> {
         let output = loop {
             fs::write(
                 unit.path(),
-                instrument(unit, &mut functions, &skipped, cache.run_link().as_os_str().as_bytes()),
+                instrument(unit, &mut functions, &skipped, cache.run_link().as_os_str().as_bytes(), self.has_teams()),
             )?;
             let output = self.run(
                 suits_instrumented,

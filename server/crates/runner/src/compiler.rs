@@ -141,3 +141,14 @@ pub fn options(flags: &[String], folder: &Path, toolchain: &Toolchain) -> Option
     options.system_folders.extend(toolchain.include_folders.iter().cloned().chain(late));
     options
 }
+
+/// Whether a source file has an OpenMP directive that starts threads or speaks of them.
+pub fn has_openmp(text: &[u8]) -> bool {
+    static DIRECTIVE: std::sync::LazyLock<Option<regex::bytes::Regex>> = std::sync::LazyLock::new(|| {
+        regex::bytes::Regex::new(
+            r#"(?m-u)(?:^[ \t]*#[ \t]*pragma[ \t]+|_Pragma[ \t]*\([ \t]*")omp[ \t]+(?:[a-ce-rt-z]|s[^i]|sin)"#,
+        )
+        .ok()
+    });
+    DIRECTIVE.as_ref().is_some_and(|directive| directive.is_match(text))
+}

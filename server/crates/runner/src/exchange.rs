@@ -15,12 +15,20 @@ pub(crate) struct Plan<'a> {
     pub sites: u32,
     pub watch_all: bool,
     pub memory_cap: u64,
+    pub lacks_order: bool,
     pub watches: Vec<(u32, &'a Watch)>,
 }
 
 impl Plan<'_> {
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let mut text = format!("run {} {} {} {}\n", self.loops, self.sites, u8::from(self.watch_all), self.memory_cap);
+        let mut text = format!(
+            "run {} {} {} {} {}\n",
+            self.loops,
+            self.sites,
+            u8::from(self.watch_all),
+            self.memory_cap,
+            u8::from(self.lacks_order)
+        );
         for (id, watch) in &self.watches {
             let settled_by: u32 = watch.settled_by.iter().map(|&kind| 1 << kind as u32).sum();
             let pairs: String = watch.pairs.iter().map(|(first, second)| format!(" {first} {second}")).collect();
@@ -31,7 +39,7 @@ impl Plan<'_> {
 }
 
 const GAPS: [&str; 5] = [
-    "it ran on a thread other than the program's first, which the profiler does not record",
+    "it ran on a thread other than the program's first, or in a team, where the profiler records no dependences",
     "it ran inside more than 40 watched loops",
     "the profiler reached its memory cap",
     "the profiler stopped watching it after a conflict",
@@ -61,6 +69,8 @@ pub(crate) struct Parts {
     pub loops: BTreeMap<u32, Measured>,
     /// The dependence graph: each edge's kind, and its earlier and later site.
     pub edges: Vec<(DependenceKind, u32, u32)>,
+    /// The lines about each OpenMP region, by its site: each word with its further numbers.
+    pub regions: BTreeMap<u32, Vec<(String, Vec<u64>)>>,
 }
 
 impl Parts {
@@ -109,6 +119,10 @@ impl Parts {
         }
         if let ("edge", &[kind @ ..3, earlier, later]) = (word, &numbers[..]) {
             self.edges.push((DependenceKind::ALL[kind as usize], earlier as u32, later as u32));
+            return Ok(());
+        }
+        if let ("region" | "balance" | "exclusion" | "crowded" | "race", [site, rest @ ..]) = (word, &numbers[..]) {
+            self.regions.entry(*site as u32).or_default().push((word.into(), rest.into()));
             return Ok(());
         }
         let measured = self.loops.entry(numbers.first().copied().unwrap_or_default() as u32).or_default();

@@ -6,13 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::{Result, bail, ensure};
 use parlens_analysis::Program;
 use parlens_analysis::identity::Naming;
-use parlens_profile::{Advice, LoopRecord, Sentence};
+use parlens_profile::{Advice, LoopRecord, Sentence, Teams};
 
 use crate::attribute::Attribution;
 use crate::build::Build;
 use crate::cache::Cache;
 use crate::exchange::{Parts, Plan};
-use crate::order::Step;
+use crate::order::{Step, Target};
 use crate::usage::{self, Usage};
 
 /// How closely a run is watched.
@@ -53,6 +53,11 @@ impl Build<'_> {
 
     /// Runs the instrumented program. `program` holds the units of [`Build::description`].
     pub fn profile(&self, program: &Program, depth: Depth) -> Result<(Vec<LoopRecord>, Usage)> {
+        self.profile_with_teams(program, depth).map(|(loops, _, usage)| (loops, usage))
+    }
+
+    /// As [`Build::profile`], with what the teams of threads did.
+    pub fn profile_with_teams(&self, program: &Program, depth: Depth) -> Result<(Vec<LoopRecord>, Teams, Usage)> {
         self.order.listener.hear(Step::FindingQuestions);
         let attribution = Attribution::new(Naming::new(program, self.order.root), &self.manifests);
         let maps = || self.manifests.iter().flat_map(|manifest| &manifest.functions);
@@ -71,6 +76,7 @@ impl Build<'_> {
             sites: maps().map(|map| map.first_site + map.sites.len() as u32).max().unwrap_or(0),
             watch_all: depth.full,
             memory_cap: depth.memory_cap,
+            lacks_order: self.manifests.iter().any(|manifest| !manifest.skipped.is_empty()),
             watches: attribution
                 .loops
                 .iter()
@@ -93,6 +99,15 @@ impl Build<'_> {
         if parts.reached_cap {
             self.order.listener.hear(Step::ReachedMemoryCap { mebibytes: depth.memory_cap >> 20 });
         }
-        Ok((attribution.records(&parts), usage))
+        let mut teams = Teams::default();
+        teams.regions = attribution.regions(&parts);
+        let unthreaded = self
+            .manifests
+            .iter()
+            .filter(|manifest| manifest.openmp == Some(false) && matches!(self.order.target, Target::Commands { .. }));
+        teams.unthreaded = unthreaded
+            .map(|manifest| manifest.source.strip_prefix(self.order.root).unwrap_or(&manifest.source).into())
+            .collect();
+        Ok((attribution.records(&parts), teams, usage))
     }
 }

@@ -19,12 +19,14 @@ pub struct Dialect {
     pub finite_math: bool,
     /// A `for` cannot declare its index.
     pub is_c89: bool,
+    /// The build is known to compile it without OpenMP.
+    pub ignores_openmp: bool,
     /// A flag or target whose effect is not modelled.
     pub unmodelled: Option<String>,
 }
 
 impl Dialect {
-    fn switches(&mut self) -> [(&'static str, &mut bool); 6] {
+    fn switches(&mut self) -> [(&'static str, &mut bool); 7] {
         [
             ("unsigned_char", &mut self.unsigned_char),
             ("short_enums", &mut self.short_enums),
@@ -32,6 +34,7 @@ impl Dialect {
             ("loose_aliasing", &mut self.loose_aliasing),
             ("finite_math", &mut self.finite_math),
             ("c89", &mut self.is_c89),
+            ("ignores_openmp", &mut self.ignores_openmp),
         ]
     }
 

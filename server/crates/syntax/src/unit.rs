@@ -124,6 +124,11 @@ impl Unit {
         &self.variables[id.0 as usize]
     }
 
+    /// Treats a variable as one that more than its name can reach, as when threads share it.
+    pub fn expose(&mut self, id: VariableId) {
+        self.variables[id.0 as usize].address_taken = true;
+    }
+
     pub fn record(&self, id: crate::types::RecordId) -> &Record {
         &self.records[id.0 as usize]
     }

@@ -2,20 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Gap, OPERATIONS, Recorder, WATCHING, Watch, add};
+use super::{Gap, Recorder, Watch};
+use crate::counters::{Body, WATCHING};
+use crate::own::add;
 use crate::shadow::Full;
 use crate::trace::{Batch, Column, FIRST_ROW};
-
-/// `struct __parlens_body`.
-#[repr(C)]
-pub struct Body {
-    pub columns: *const Column,
-    id: u32,
-    pub count: u32,
-    tests: u32,
-    /// The operations of an iteration.
-    weight: u32,
-}
 
 impl Recorder {
     /// Enters the loop, and gives the place of its first row.
@@ -48,8 +39,9 @@ impl Recorder {
             let result = self.check_rows(body, columns, rows);
             self.check(result);
         }
-        add(&OPERATIONS, rows as u64 * u64::from(body.weight));
-        let (frame, now, weight) = (&mut self.frames[depth - 1], OPERATIONS.load(Relaxed), f64::from(body.weight));
+        add(&self.own.operations, rows as u64 * u64::from(body.weight));
+        let (frame, now, weight) =
+            (&mut self.frames[depth - 1], self.own.operations.load(Relaxed), f64::from(body.weight));
         frame.iterations += rows as u64;
         frame.squares += rows as f64 * weight * weight;
         frame.operations_at_iteration = now;

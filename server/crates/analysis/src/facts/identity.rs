@@ -137,7 +137,8 @@ impl<'p, 'a> Naming<'p, 'a> {
         self.program.is_built(other) || !self.program.is_built(own)
     }
 
-    fn hash_function(&self, id: FunctionId) -> u64 {
+    /// A hash of the code of one function.
+    pub(crate) fn code_of(&self, id: FunctionId) -> u64 {
         let (unit, function) = (self.program.unit(id.unit), self.program.function(id));
         *self
             .functions
@@ -146,13 +147,13 @@ impl<'p, 'a> Naming<'p, 'a> {
             .or_insert_with(|| hash_code(unit, function.tokens, Node::Stmt(&function.body)))
     }
 
-    fn fingerprint(&self, function: FunctionId, tokens: TokenRange, stmt: &'a Stmt) -> String {
+    pub(crate) fn fingerprint(&self, function: FunctionId, tokens: TokenRange, stmt: &'a Stmt) -> String {
         let mut hashes: Vec<u64> = self
             .program
             .reachable(function.unit, Node::Stmt(stmt))
             .into_iter()
             .filter(|id| self.counts_for(id.unit, function.unit))
-            .map(|id| self.hash_function(id))
+            .map(|id| self.code_of(id))
             .collect();
         hashes.sort_unstable();
         hashes.push(hash_code(self.program.unit(function.unit), tokens, Node::Stmt(stmt)));
@@ -257,7 +258,7 @@ impl<'p, 'a> Naming<'p, 'a> {
             match targets
                 .iter()
                 .filter(|id| self.counts_for(id.unit, function.unit))
-                .map(|id| self.hash_function(id))
+                .map(|id| self.code_of(id))
                 .fold(0, u64::wrapping_add)
             {
                 0 => print(of),
@@ -278,8 +279,12 @@ impl<'p, 'a> Naming<'p, 'a> {
 
     /// The name of an access, as seen from a loop.
     pub fn site(&self, from: LoopRef, anchor: Anchor) -> Site {
-        if anchor.function == from.function && from.found.tokens.contains(anchor.token) {
-            return Site(String::new(), anchor.token - from.found.tokens.start);
+        self.site_within(from.function, from.found.tokens, anchor)
+    }
+
+    pub(crate) fn site_within(&self, holder: FunctionId, tokens: TokenRange, anchor: Anchor) -> Site {
+        if anchor.function == holder && tokens.contains(anchor.token) {
+            return Site(String::new(), anchor.token - tokens.start);
         }
         let function = self.program.function(anchor.function);
         let name = if function.is_static {

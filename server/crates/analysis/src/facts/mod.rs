@@ -22,6 +22,7 @@ pub(crate) mod rotation;
 pub(crate) mod scalars;
 pub(crate) mod shape;
 pub(crate) mod source_text;
+pub(crate) mod synchronisation;
 pub(crate) mod update;
 
 pub(crate) mod walks;

@@ -1,18 +1,20 @@
 //! Reads the OpenMP directives that a program already has.
 
-use parlens_syntax::ir::{Stmt, StmtKind, VariableId};
+use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Function, Stmt, StmtKind, VariableId};
+use parlens_syntax::types::Type;
 use parlens_syntax::{Name, Node, Pragma, Token, TokenKind, Unit};
 
-const CONSTRUCTS: &str = "parallel for simd sections section single master masked critical atomic ordered barrier flush \
+pub(crate) const CONSTRUCTS: &str = "parallel for simd sections section single master masked critical atomic ordered barrier flush \
     task taskloop taskwait taskgroup taskyield target teams distribute loop data update enter exit declare end \
-    threadprivate cancel cancellation point scan scope requires";
+    threadprivate cancel cancellation point scan scope requires depobj";
 
-pub(crate) struct Directive<'a> {
+#[derive(Clone)]
+pub struct Directive<'a> {
     pub pragma: &'a Pragma,
     /// The words that name it, such as `parallel` and `for`.
     pub words: Vec<&'static str>,
     /// Each clause's name and arguments. `critical(name)` counts as a clause.
-    clauses: Vec<(&'static str, &'a [Token])>,
+    pub clauses: Vec<(&'static str, &'a [Token])>,
 }
 
 impl<'a> Directive<'a> {
@@ -63,6 +65,52 @@ impl<'a> Directive<'a> {
         self.clauses.iter().find(|clause| clause.0 == name).map(|clause| clause.1)
     }
 
+    /// The arguments of each clause with this name.
+    pub fn all(&self, name: &'static str) -> Vec<&'a [Token]> {
+        self.clauses.iter().filter(|clause| clause.0 == name).map(|clause| clause.1).collect()
+    }
+
+    /// The same with only these clauses.
+    #[must_use]
+    pub fn with_only(&self, kept: &[&str]) -> Directive<'a> {
+        Directive {
+            clauses: self.clauses.iter().copied().filter(|clause| kept.contains(&clause.0)).collect(),
+            ..self.clone()
+        }
+    }
+
+    pub fn starts_team(&self) -> bool {
+        (self.is("parallel") || self.is("teams")) && !self.stands_alone()
+    }
+
+    /// Whether it has no statement of its own.
+    pub fn stands_alone(&self) -> bool {
+        let alone =
+            "barrier flush taskwait taskyield cancel cancellation scan depobj threadprivate declare requires end";
+        let is_doacross =
+            self.words == ["ordered"] && (self.clause("depend").is_some() || self.clause("doacross").is_some());
+        let moves_data =
+            self.words.first() == Some(&"target") && ["update", "enter", "exit"].iter().any(|word| self.is(word));
+        self.words.first().is_none_or(|first| alone.split(' ').any(|word| word == *first)) || is_doacross || moves_data
+    }
+
+    /// The `if` clause that applies to one of its constructs.
+    pub fn condition(&self, construct: &str) -> Option<&'a [Token]> {
+        self.all("if").into_iter().find_map(|tokens| match tokens {
+            [name, colon, rest @ ..] if colon.is(":") => name.is(construct).then_some(rest),
+            _ => Some(tokens),
+        })
+    }
+
+    /// The kind of its `schedule` clause, and the chunk.
+    pub fn schedule(&self) -> (Option<&'static str>, Option<&'a [Token]>) {
+        let Some(tokens) = self.clause("schedule") else { return (None, None) };
+        let is_kind =
+            |token: &Token| ["static", "dynamic", "guided", "auto", "runtime"].iter().any(|kind| token.is(kind));
+        let at = tokens.iter().position(is_kind);
+        (Some(at.map_or("runtime", |at| tokens[at].text.as_str())), at.and_then(|at| tokens.get(at + 2..)))
+    }
+
     /// The variables that the clauses with these names list.
     pub fn listed(&self, names: &[&str]) -> Vec<Name> {
         let mut listed = Vec::new();
@@ -80,11 +128,10 @@ impl<'a> Directive<'a> {
         listed
     }
 
-    /// How many loops of a nest it binds. More than any nest has, if that is not a plain sum of numbers.
+    /// How many loops of a nest it binds. More than any nest has, if that is not a plain constant.
     pub fn depth(&self) -> usize {
         let Some(tokens) = self.clause("collapse") else { return 1 };
-        let terms = tokens.iter().filter(|token| !["(", ")", "+"].iter().any(|sign| token.is(sign)));
-        terms.map(|term| term.text.parse::<u8>().ok().map(usize::from)).sum::<Option<usize>>().unwrap_or(usize::MAX)
+        constant(tokens).and_then(|depth| usize::try_from(depth).ok()).unwrap_or(usize::MAX)
     }
 
     /// The operator, or the name of the declared reduction, by which a variable is reduced.
@@ -108,7 +155,7 @@ pub fn shares_work(unit: &Unit, keyword: u32) -> bool {
         .any(|directive| ["for", "loop", "taskloop", "distribute"].iter().any(|word| directive.is(word)))
 }
 
-pub(crate) fn thread_private(unit: &Unit) -> Vec<VariableId> {
+pub fn thread_private(unit: &Unit) -> Vec<VariableId> {
     let mut found = Vec::new();
     for directive in unit.pragmas.iter().filter_map(Directive::parse) {
         for name in directive.listed(&["threadprivate"]) {
@@ -151,4 +198,78 @@ pub(crate) const SUM_GUARD: &str = "omp critical(add_copy)";
 pub(crate) fn is_own_guard(pragma: &Pragma) -> bool {
     is_exit_guard(pragma)
         || pragma.tokens.iter().map(|token| token.text.as_str()).eq(["omp", "critical", "(", "add_copy", ")"])
+}
+
+/// The items of a list, which commas part outside brackets.
+pub fn split_list(tokens: &[Token]) -> Vec<&[Token]> {
+    let mut depth = 0;
+    let is_between = |token: &Token| {
+        depth += i32::from(token.is("(") || token.is("[")) - i32::from(token.is(")") || token.is("]"));
+        depth == 0 && token.is(",")
+    };
+    tokens.split(is_between).collect()
+}
+
+/// The binary operator of an expression that is applied last, with its place.
+pub(crate) fn last_operator(tokens: &[Token]) -> Option<(usize, BinaryOp)> {
+    const LOOSEST_FIRST: [&str; 10] = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"];
+    let (mut depth, mut found) = (0, Vec::new());
+    for (at, token) in tokens.iter().enumerate() {
+        depth += i32::from(token.is("(") || token.is("[")) - i32::from(token.is(")") || token.is("]"));
+        (depth > 0 || !token.is("?")).then_some(())?;
+        let follows_operand = at > 0
+            && (tokens[at - 1].kind != TokenKind::Punctuator || tokens[at - 1].is(")") || tokens[at - 1].is("]"));
+        let rank = LOOSEST_FIRST.iter().position(|level| level.split(' ').any(|text| token.is(text)));
+        found.extend(rank.filter(|_| depth == 0 && follows_operand).map(|rank| (rank, at)));
+    }
+    let (_, at) = found.into_iter().rev().min_by_key(|own| own.0)?;
+    Some((at, BinaryOp::parse(&tokens[at].text)?))
+}
+
+/// The value of an expression of decimal numbers.
+pub fn constant(tokens: &[Token]) -> Option<i128> {
+    match (last_operator(tokens), tokens) {
+        (Some((at, op)), _) => op.apply(constant(&tokens[..at])?, constant(&tokens[at + 1..])?, &Type::int(8, true)),
+        (None, [open, inner @ .., close]) if open.is("(") && close.is(")") => constant(inner),
+        (None, [number]) => number.text.trim_end_matches(['u', 'U', 'l', 'L']).parse::<u32>().ok().map(i128::from),
+        _ => None,
+    }
+}
+
+/// The variable that a name means at a token of a function.
+pub(crate) fn visible(unit: &Unit, function: &Function, name: Name, token: u32) -> Option<VariableId> {
+    let is_in_scope = |declared: u32| {
+        let closes_before = |stmt: &Stmt| {
+            matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Loop(_))
+                && stmt.tokens.contains(declared)
+                && !stmt.tokens.contains(token)
+        };
+        match function.tokens.contains(declared) {
+            true => declared < token && !Node::Stmt(&function.body).any_stmt(&closes_before),
+            false => !unit.functions.iter().any(|other| other.tokens.contains(declared)),
+        }
+    };
+    let named = unit.variable_ids().filter(|&id| unit.variable(id).name == name);
+    let candidates = named.filter(|&id| {
+        let own = unit.variable(id);
+        (function.tokens.contains(own.token) || !own.is_local()) && is_in_scope(own.token)
+    });
+    candidates.max_by_key(|&id| (function.tokens.contains(unit.variable(id).token), unit.variable(id).token))
+}
+
+/// The lvalue that an `atomic` directive is about.
+pub fn atomic_target<'s>(directive: &Directive, stmt: &'s Stmt) -> Option<&'s Expr> {
+    let mut stores = Vec::new();
+    Node::Stmt(stmt)
+        .each_stmt(&mut |inner| stores.extend(if let StmtKind::Expr(expr) = &inner.kind { Some(expr) } else { None }));
+    let source =
+        |expr: &'s Expr| if let ExprKind::Assign { op: None, value, .. } = &expr.kind { Some(&**value) } else { None };
+    let is_captured =
+        |expr: &Expr| stores.iter().any(|other| source(other).is_some_and(|value| super::shape::same(value, expr)));
+    match stores[..] {
+        [only] if directive.clause("read").is_some() => source(only),
+        [only] if directive.clause("capture").is_some() => source(only)?.assigned(),
+        [only] => only.assigned(),
+        _ => stores.iter().filter_map(|store| store.assigned()).find(|target| is_captured(target)),
+    }
 }

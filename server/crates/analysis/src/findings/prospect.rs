@@ -39,6 +39,24 @@ fn taken_over(trips: f64, threads: f64) -> f64 {
 }
 
 impl Prospect {
+    /// The repairs of a loop that is on threads already, each with the share of the run that it should save.
+    pub(crate) fn of_repairs<'f>(repairs: impl Iterator<Item = (&'f Proposal, f64)>) -> Option<Prospect> {
+        let repairs = Vec::from_iter(repairs);
+        let variant = |fix: &Proposal| Variant {
+            pragma: fix.title().into(),
+            schedule: fix.transformations()[0].replace('-', " "),
+            fix: fix.clone(),
+        };
+        Some(Prospect {
+            variants: repairs.iter().map(|own| variant(own.0)).collect(),
+            rounds: repairs.iter().any(|own| own.0.rounds),
+            clauses: Vec::new(),
+            share: repairs.iter().map(|own| own.1).reduce(f64::max)?,
+            trips: 1e6,
+            overhead: Some(0.0),
+        })
+    }
+
     /// `saving` is the share of the run that the gain model expects to save, if it finds the loop worth it.
     pub(crate) fn of(
         propose: &dyn Fn(&Parallelisation) -> Option<Proposal>,

@@ -98,10 +98,20 @@ pub(super) fn text(before: &Program, after: &Program, edited: &Edited, batch: &[
     Ok(())
 }
 
-/// What the rules find in a program's transactions, from its source alone.
+/// What the rules find in a program's transactions and OpenMP, from its source alone.
 pub(super) fn faults(program: &Program, root: &Path) -> Vec<Diagnostic> {
     let (naming, transactions) = (&Naming::new(program, root), &Transactions::new(program));
-    rules::check(&Survey { naming, subjects: &[], transactions, sized: &[], profile: None, all: false })
+    let teams = &crate::teams::audit(program);
+    rules::check(&Survey {
+        naming,
+        subjects: &[],
+        transactions,
+        sized: &[],
+        profile: None,
+        all: false,
+        teams,
+        is_trial: true,
+    })
 }
 
 /// Checks that there are no more errors anywhere, and no more warnings within an edit. A repair may well bring to
@@ -126,7 +136,11 @@ pub(super) fn no_new_fault<'d>(
                 && bytes.start < fault.location.bytes.end
                 && fault.location.bytes.start < bytes.end
         };
-        fault.severity == Severity::Error || (fault.severity == Severity::Warning && extents.iter().any(holds))
+        // One directive decides how all of its region runs.
+        let is_far_reaching = matches!(fault.code, "omp-data-race" | "omp-unset-private" | "omp-missing-clause");
+        fault.severity == Severity::Error
+            || is_far_reaching
+            || (fault.severity == Severity::Warning && extents.iter().any(holds))
     };
     let count =
         |all: &[Diagnostic], code, is_after| all.iter().filter(|one| one.code == code && counts(one, is_after)).count();

@@ -45,6 +45,13 @@ pub(crate) fn lines_before(unit: &Unit, token: u32, lines: &[impl AsRef<[u8]>]) 
     })
 }
 
+/// Puts a line before the one on which a span starts, indented alike.
+pub(crate) fn line_before_span(unit: &Unit, span: Span, line: &str) -> Edit {
+    let file = unit.file(span.file);
+    let (indent, end) = layout(file, span.start);
+    insertion(file, file.line_range(file.line(span.start)).start, [indent, line.as_bytes(), end].concat())
+}
+
 /// Puts `lines` after a statement, indented as its first line is.
 pub(crate) fn lines_after(unit: &Unit, statement: TokenRange, lines: &[impl AsRef<[u8]>]) -> Option<Edit> {
     let span = unit.exact_span(statement)?;

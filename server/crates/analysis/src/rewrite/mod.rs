@@ -8,6 +8,7 @@ pub(crate) mod boundary;
 pub(crate) mod c_text;
 pub(crate) mod copy;
 pub(crate) mod declarator;
+pub(crate) mod directive;
 pub(crate) mod draft;
 pub(crate) mod edit;
 pub(crate) mod fix;

@@ -42,16 +42,21 @@ fn first_declaration(unit: &Unit, variable: &Variable) -> Option<TokenRange> {
 }
 
 /// The edits that make a variable `threadprivate`. `None` if other threads may use it, or files that are not here.
-pub(crate) fn declare(program: &Program, Outer { unit, id, variable }: Outer) -> Option<Vec<Edit>> {
-    let (users, parallel) = (program.users(program.symbol(unit, id)), ParallelCode::of(program));
+pub(crate) fn declare(program: &Program, outer: Outer) -> Option<Vec<Edit>> {
+    let (users, parallel) = (program.users(program.symbol(outer.unit, outer.id)), ParallelCode::of(program));
+    declare_in_team(program, outer)
+        .filter(|edits| edits.is_empty() || !users.iter().any(|&user| parallel.touches(user)))
+}
+
+/// As [`declare`], for a variable that the threads of a team use already.
+pub(crate) fn declare_in_team(program: &Program, Outer { unit, id, variable }: Outer) -> Option<Vec<Edit>> {
     (!program.may_name(|name| listed("pthread_create thrd_create", name))).then_some(())?;
     if program.is_per_thread(unit, id) {
         return Some(Vec::new());
     }
     let is_here = variable.storage != Storage::External || program.is_complete(unit);
     let qualifiers = variable.ty.innermost_element().qualifiers;
-    (is_here && !qualifiers.volatile && !qualifiers.atomic && !users.iter().any(|&user| parallel.touches(user)))
-        .then_some(())?;
+    (is_here && !qualifiers.volatile && !qualifiers.atomic).then_some(())?;
     let line = format!("#pragma omp threadprivate({})", variable.name);
     let declare = |(unit, own): (UnitId, &Variable)| {
         let (unit, names) = (program.unit(unit), |value: &Expr| {

@@ -41,6 +41,8 @@ pub struct Proposal {
     pub(crate) changes: Option<&'static str>,
     pub(crate) form: Option<String>,
     pub(crate) is_serial: bool,
+    /// For a repair of OpenMP: real numbers may be added in another order.
+    pub(crate) rounds: bool,
 }
 
 impl Proposal {
@@ -66,6 +68,7 @@ impl Proposal {
             changes: None,
             form: None,
             is_serial: false,
+            rounds: false,
         })
     }
 

@@ -3,6 +3,11 @@
 mod blocked_loop;
 pub(crate) mod diagnostic;
 mod omp_data_race;
+mod omp_ignored_pragma;
+mod omp_missing_clause;
+mod omp_slow;
+mod omp_unsafe_call;
+mod omp_unset_private;
 mod parallel_loop;
 pub(crate) mod rule;
 mod stale_profile;
@@ -30,6 +35,11 @@ pub const RULES: &[Rule] = &[
     vector_loop::RULE,
     blocked_loop::RULE,
     omp_data_race::RULE,
+    omp_unset_private::RULE,
+    omp_unsafe_call::RULE,
+    omp_ignored_pragma::RULE,
+    omp_missing_clause::RULE,
+    omp_slow::RULE,
     stale_profile::RULE,
     tx_system_call::RULE,
     tx_shared_rng::RULE,
@@ -55,7 +65,7 @@ impl Rule {
     }
 }
 
-/// Keeps one `tx-` diagnostic of each code at a place that a header or a macro makes appear several
+/// Keeps one `tx-` or `omp-` diagnostic of each code at a place that a header or a macro makes appear several
 /// times. It keeps its fix only if they all have the same.
 fn drop_repeats(diagnostics: &mut Vec<Diagnostic>) {
     let edits = |one: &Diagnostic| -> Vec<_> {
@@ -69,7 +79,7 @@ fn drop_repeats(diagnostics: &mut Vec<Diagnostic>) {
     for one in diagnostics.drain(..) {
         let key = (one.code, one.location.file.path.clone(), one.location.bytes.clone(), one.message.clone());
         let at = *first.entry(key).or_insert(kept.len());
-        match kept.get_mut(at).filter(|_| one.code.starts_with("tx-")) {
+        match kept.get_mut(at).filter(|_| one.code.starts_with("tx-") || one.code.starts_with("omp-")) {
             Some(known) if edits(known) != edits(&one) => known.fixes.clear(),
             Some(_) => {}
             None => kept.push(one),

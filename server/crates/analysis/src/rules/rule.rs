@@ -8,6 +8,7 @@ use crate::findings::subject::Subject;
 use crate::findings::transaction::TransactionFinding;
 use crate::place::{Location, Related};
 use crate::rewrite::proposal::{Goal, Proposal};
+use crate::teams::fault::Faults;
 use crate::transactions::catalogue::Transactions;
 use crate::wording::phrase::page;
 
@@ -19,6 +20,9 @@ pub(crate) struct Survey<'s, 'a, 'r> {
     pub sized: &'s [TransactionFinding],
     pub profile: Option<&'s Profile>,
     pub all: bool,
+    pub teams: &'s Faults<'a>,
+    /// The gate is trying an edit, so only the text counts, and not how it is built.
+    pub is_trial: bool,
 }
 
 pub struct Rule {

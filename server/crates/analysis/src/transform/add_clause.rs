@@ -39,18 +39,24 @@
 use parlens_syntax::{Name, Origin, Pragma, Span, Unit};
 
 use super::transformation::Transformation;
+use crate::dependence::given::Given;
+use crate::facts::identity::Naming;
 use crate::facts::openmp::Directive;
+use crate::rewrite::directive::append;
 use crate::rewrite::edit::replacement;
 use crate::rewrite::fix::Edit;
-use crate::rewrite::pragma::{clauses, macro_in_clauses};
+use crate::rewrite::pragma::clauses;
 use crate::rewrite::proposal::{Goal, Proposal, keyword};
+use crate::teams::fault::Within;
+use crate::verdict::case::examine_whole;
 use crate::verdict::clause::{Clause, Declared, Share};
+use crate::verdict::evidence::Profiled;
 
-pub(super) const IT: Transformation =
+pub(crate) const IT: Transformation =
     Transformation { id: "add-clause", source: include_str!("add_clause.rs"), remedy: None };
 
 /// Takes a name out of the directive's `shared` or `private` list.
-fn unlist(unit: &Unit, pragma: &Pragma, name: Name) -> Option<Vec<Edit>> {
+pub(super) fn unlist(unit: &Unit, pragma: &Pragma, name: Name) -> Option<Vec<Edit>> {
     let mut clause = "";
     let mut edits = Vec::new();
     for (at, window) in pragma.tokens.windows(3).enumerate() {
@@ -70,7 +76,10 @@ fn unlist(unit: &Unit, pragma: &Pragma, name: Name) -> Option<Vec<Edit>> {
 }
 
 pub(crate) fn propose(unit: &Unit, directive: &Directive, token: u32, share: &Share) -> Option<Proposal> {
-    let text = clauses([share]);
+    let mut text = clauses([share]);
+    if directive.listed(&["lastprivate"]).contains(&share.name) {
+        text = text.replace(&format!(" lastprivate({})", share.name), "");
+    }
     let collapsed = directive.clause("collapse").is_some();
     // Without its barrier the loop's result would be read too early.
     let unsafe_here = match share.clause {
@@ -82,21 +91,31 @@ pub(crate) fn propose(unit: &Unit, directive: &Directive, token: u32, share: &Sh
         }
         _ => directive.clause("nowait").is_some() || directive.is("distribute"),
     };
-    let span = directive.pragma.span;
-    let source = unit.source(span);
-    let end = if directive.pragma.is_directive {
-        Some(source.len())
-    } else {
-        source.iter().rposition(|&byte| byte == b'"').filter(|_| source.starts_with(b"_Pragma"))
-    };
-    let at = span.start + end.filter(|_| !unsafe_here)? as u32;
+    let added = append(unit, directive.pragma, &text).filter(|_| !unsafe_here)?;
 
-    let mut edits =
-        unlist(unit, directive.pragma, share.name).filter(|_| macro_in_clauses(unit, &text, token).is_none())?;
+    let mut edits = unlist(unit, directive.pragma, share.name)?;
     edits.extend(Declared::edits(unit, token, share.declared().into_iter())?);
-    edits.push(replacement(unit, Span { start: at, end: at, ..span }, text.as_str()));
+    edits.push(added);
     Some(
         Proposal::new(IT.id, format!("Add `{}`", text.trim()), edits)?
             .with(Goal::Unraced(keyword(unit, token), share.name)),
     )
+}
+
+/// Moves a name from `shared` or `private` to a clause that takes only names.
+pub(crate) fn relist(unit: &Unit, directive: &Directive, name: Name, clause: &str) -> Option<Proposal> {
+    let text = format!(" {clause}({name})");
+    let mut edits = unlist(unit, directive.pragma, name)?;
+    edits.push(append(unit, directive.pragma, &text)?);
+    Proposal::new(IT.id, format!("Add `{}`", text.trim()), edits)
+}
+
+/// The clauses that a loop needs, read as sequential code.
+pub(crate) fn needed<'a>(naming: &Naming<'_, 'a>, at: Within<'a>) -> Option<Vec<Share>> {
+    let of = naming.loops(at.function).into_iter().find(|of| std::ptr::eq(of.stmt, at.stmt))?;
+    let shares = examine_whole(naming, of, Profiled::Never, &Given::default(), |case| {
+        let is_sound = |share: &&Share| !case.sharing.irreducible.contains(&share.object);
+        (!case.trace.incomplete).then(|| case.sharing.shares.iter().filter(is_sound).cloned().collect())
+    });
+    shares.ok()?
 }

@@ -4,20 +4,30 @@ pub(crate) mod accumulate_locally;
 pub(crate) mod add_barriers;
 pub(crate) mod add_clause;
 pub(crate) mod add_missing_end;
+pub(crate) mod add_wait;
 pub(crate) mod begin_writable;
 pub(crate) mod enlarge_transaction;
 pub(crate) mod index_for_pointer;
 pub(crate) mod lock_to_transaction;
+pub(crate) mod mend_directive;
+pub(crate) mod mend_race;
 pub(crate) mod merge_transactions;
 pub(crate) mod move_output;
+pub(crate) mod move_pragma;
 pub(crate) mod move_private_work;
+pub(crate) mod order_output;
 pub(crate) mod owner_computes;
+pub(crate) mod pad_slots;
 pub(crate) mod parallel_for;
 pub(crate) mod per_thread_generator;
 pub(crate) mod plan;
 pub(crate) mod private_buffer;
 pub(crate) mod private_sums;
+pub(crate) mod protect_update;
+pub(crate) mod reduce_updates;
+pub(crate) mod reentrant_call;
 pub(crate) mod remove_barrier;
+pub(crate) mod reschedule;
 pub(crate) mod restore_local;
 pub(crate) mod scan;
 pub(crate) mod seed_each_iteration;
@@ -63,6 +73,15 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     spawn_tasks::IT,
     strips::IT,
     add_clause::IT,
+    protect_update::IT,
+    add_wait::IT,
+    reentrant_call::IT,
+    order_output::IT,
+    mend_directive::IT,
+    reduce_updates::IT,
+    pad_slots::IT,
+    move_pragma::IT,
+    reschedule::IT,
     move_output::IT,
     per_thread_generator::IT,
     transactional_allocation::IT,

@@ -82,7 +82,7 @@ pub(super) const IT: Transformation = Transformation {
 };
 
 /// The copies lie beside each thread's stack, and take their room from it.
-const MOST_BYTES: u64 = 2 << 20;
+pub(super) const MOST_BYTES: u64 = 2 << 20;
 
 /// The variables that an obstacle is about.
 fn concerned<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle) -> Vec<Outer<'a>> {

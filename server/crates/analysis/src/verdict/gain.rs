@@ -19,9 +19,9 @@ use crate::facts::shape::{mentions, unwrapped};
 /// The threads that estimates assume. The choice hardly depends on it.
 pub(crate) const THREADS: f64 = 4.0;
 /// The operations that starting and joining a parallel loop costs: a few microseconds.
-const START_COST: f64 = 5_000.0;
+pub(crate) const START_COST: f64 = 5_000.0;
 /// The operations that a contended atomic update costs.
-const ATOMIC_COST: f64 = 60.0;
+pub(crate) const ATOMIC_COST: f64 = 60.0;
 /// The least share of the run that a pragma must save.
 const LEAST_SAVING: f64 = 0.002;
 /// A loop with fewer iterations leaves threads idle, and is collapsed if it can be.

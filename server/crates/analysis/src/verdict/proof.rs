@@ -46,17 +46,20 @@ fn has_clause(directive: &Directive, share: &Share) -> bool {
     }
 }
 
+/// `index` is that of the outermost loop, and `None` for the others.
 fn is_enough(
     unit: &Unit,
     directive: &Directive,
     sharing: &Sharing,
-    is_outermost: bool,
+    index: Option<Name>,
     assumed: &[Claim],
 ) -> Result<(), Disproof> {
     let is_new = |claim: &&Claim| !assumed.iter().any(|known| discriminant(known) == discriminant(*claim));
     let new = Vec::from_iter(sharing.questions.iter().map(|question| &question.claim).filter(is_new).cloned());
     let lacking = sharing.shares.iter().find(|share| !has_clause(directive, share)).map(|share| share.name);
-    let is_needless = |name: &Name| is_outermost && sharing.shares.iter().all(|share| share.name != *name);
+    let is_needless = |name: &Name| {
+        index.is_some_and(|index| index != *name) && sharing.shares.iter().all(|share| share.name != *name)
+    };
     let is_atomic = |token: u32| Directive::before(unit, token).any(|own| own.is("atomic"));
     let is_granted = |obstacle: &&Obstacle| {
         matches!(obstacle, Obstacle::Miscount(_, Miscount::TooLong))
@@ -171,7 +174,7 @@ pub(crate) fn prove<'a>(
                 unit,
                 &directive,
                 &classify(program, of, Some(header), &trace, hopeful, &|_| false),
-                level == 0,
+                (level == 0).then(|| unit.variable(header.index).name),
                 assumed,
             )
         };

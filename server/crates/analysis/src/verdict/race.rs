@@ -18,11 +18,8 @@ use crate::facts::shape::unwrapped;
 
 pub(crate) enum Racing {
     Conflict(Box<Conflict>),
-    /// A private variable that is read at this token: without a value at all, or without the loop's.
-    Lost {
-        read: u32,
-        is_unset: bool,
-    },
+    /// A private variable that is read at this token, after the loop and without its value.
+    Lost(u32),
 }
 
 pub(crate) struct Race {
@@ -153,29 +150,24 @@ impl<'a> Audit<'_, 'a> {
                     needed: needed.filter(|_| shared.len() == accesses.len()).cloned(),
                 });
             } else {
-                found.extend(self.lost_value(object, &accesses, needed));
+                found.extend(self.lost_value(object, needed));
             }
         }
         found.extend(self.seen_race().filter(|_| found.is_empty()));
         found
     }
 
-    /// A variable that is `private`, although a value has to enter or leave the loop in it.
-    fn lost_value(&self, object: Object, accesses: &[&Access], needed: Option<&Share>) -> Option<Race> {
+    /// A variable that is `private`, although a value has to leave the loop in it.
+    fn lost_value(&self, object: Object, needed: Option<&Share>) -> Option<Race> {
         let Object::Variable(symbol) = object else { return None };
         let (outer, of, directive) = (self.trace.variables.get(&symbol)?, self.of, &self.region.directive);
         let name = outer.variable.name;
         (outer.variable.is_register() && directive.is("parallel") && directive.listed(&["private"]).contains(&name))
             .then_some(())?;
         let program = self.naming.program;
-        let (read, is_unset) = match needed?.clause {
-            Clause::Copied { last: true, .. } => {
-                (program.sure_read_after(of.function, self.outer.found, outer.id)?, false)
-            }
-            Clause::Reduction(..) | Clause::Linear(_) => (accesses.first()?.anchor.token, true),
-            _ => return None,
-        };
-        Some(Race { variable: name.to_string(), evidence: Racing::Lost { read, is_unset }, needed: needed.cloned() })
+        let Clause::Copied { last: true, .. } = needed?.clause else { return None };
+        let read = program.sure_read_after(of.function, self.outer.found, outer.id)?;
+        Some(Race { variable: name.to_string(), evidence: Racing::Lost(read), needed: needed.cloned() })
     }
 
     fn seen_race(&self) -> Option<Race> {

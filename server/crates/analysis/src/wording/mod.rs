@@ -4,3 +4,5 @@ pub(crate) mod claim;
 mod event;
 pub(crate) mod obstacle;
 pub(crate) mod phrase;
+
+pub(crate) mod team;

@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::{Advice, Profile, Sentence, Timings, TransactionCounts};
+use parlens_profile::{Advice, Profile, Sentence, Teams, Timings, TransactionCounts};
 use parlens_runner::Runtimes;
 
 pub use config::{Config, ProgramConfig, rule_named};
@@ -38,6 +38,7 @@ pub struct Project {
     pub config: Config,
     pub profile: Option<Profile>,
     pub timings: Timings,
+    pub teams: Teams,
     pub(crate) runtimes: Runtimes,
     database: database::Database,
     models: models::Chosen,
@@ -68,13 +69,17 @@ impl Project {
                 .push(Sentence::of(&*error) + "; they are not used, and the next " + Advice::Tune + " sets them aside");
             Timings::default()
         });
+        let teams = store::read_teams(root).unwrap_or_else(|error| {
+            notes.push(Sentence::of(&*error) + "; it is not used, and the next " + Advice::Profile + " sets it aside");
+            Teams::default()
+        });
         let database = database::Database::read(root).unwrap_or_else(|error| {
             notes.push(Sentence::of(&*error) + "; it is not used");
             database::Database::default()
         });
         let config = Config::read(root)?;
         let models = models::Chosen::read(root, &config.models)?;
-        Ok(Project { root: root.into(), config, profile, timings, runtimes, database, models, notes })
+        Ok(Project { root: root.into(), config, profile, timings, teams, runtimes, database, models, notes })
     }
 
     /// The C files near a file that seem to define `main`.
@@ -102,8 +107,13 @@ impl Project {
 
     /// The files whose change calls for opening the project again.
     pub fn inputs(root: &Path) -> Vec<PathBuf> {
-        let own =
-            [root.join(config::FILE), store::path(root), store::timings_path(root), root.join(database::FLAGS_FILE)];
+        let own = [
+            root.join(config::FILE),
+            store::path(root),
+            store::timings_path(root),
+            store::teams_path(root),
+            root.join(database::FLAGS_FILE),
+        ];
         let models = Config::read(root).map(|config| config.models.files()).unwrap_or_default();
         let named = database::DATABASES.iter().map(PathBuf::from).chain(models);
         own.into_iter().chain(named.map(|name| root.join(name))).collect()

@@ -72,9 +72,13 @@ impl<'a> Reader<'a> {
 
     fn member(&self, path: &Path) -> Option<Member> {
         let profiled = self.profile.and_then(|profile| self.project.profiled_unit(profile, path));
-        let flags =
+        let mut flags =
             [compiler::default_flags(), self.project.flags_for_reading(profiled, path), self.flags.clone()].concat();
         let built = profiled.filter(|unit| self.project.root.join(&unit.path) == path);
+        let lacks_openmp = !flags.iter().any(|flag| flag.starts_with("-fopenmp"))
+            && self.overlay.read(path).is_some_and(|file| file.may_name("omp") && compiler::has_openmp(&file.text));
+        // An OpenMP program is read as it is meant to be built, unless measurements belong to another reading.
+        flags.extend((lacks_openmp && built.is_none()).then(|| "-fopenmp".to_string()));
         let same_toolchain = |unit: &&parlens_profile::CompiledUnit| {
             compiler::toolchain_flags(&self.flags).iter().all(|flag| unit.flags.contains(flag))
         };
@@ -87,6 +91,12 @@ impl<'a> Reader<'a> {
             };
         let mut options = compiler::options(&flags, &self.project.root, &toolchain);
         options.system_folders.push(BUNDLED.into());
+        let is_unthreaded = built.map_or(self.project.database.files.contains_key(path), |unit| {
+            self.project.teams.unthreaded.contains(&unit.path)
+        });
+        if lacks_openmp && is_unthreaded {
+            options.prelude += "#pragma parlens ignores_openmp\n";
+        }
         options.intrinsics = self.project.config.intrinsics();
         Some(Member { unit: self.overlay.unit(path, options)?, linked_as: built.map(|unit| unit.program.clone()) })
     }
@@ -309,7 +319,7 @@ impl Project {
             wanted: &|path| query.selection.holds(path) || parts.contains(path),
             all: query.all,
         };
-        let program = Program::new(&members);
+        let program = Program::new(&members).with_teams(&self.teams);
         Ok((analyse(&program, &request, &Gate::new(&program, &self.root, &reader.overlay)), notes))
     }
 }

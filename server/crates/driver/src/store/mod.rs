@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use parlens_profile::{Advice, FormatError, LoopRecord, Profile, Sentence, Timings};
+use parlens_profile::{Advice, FormatError, LoopRecord, Profile, Sentence, Teams, Timings};
 
 pub(crate) use runs::{Run, Runs};
 
@@ -38,6 +38,19 @@ pub(crate) fn read_timings(root: &Path) -> Result<Timings> {
         bytes => bytes.map_err(anyhow::Error::from).and_then(|bytes| Ok(Timings::decode(&bytes)?)),
     };
     timings.with_context(|| format!("cannot read the timings {}", path.display()))
+}
+
+pub(crate) fn teams_path(root: &Path) -> PathBuf {
+    root.join(RESULTS).join("teams.json")
+}
+
+pub(crate) fn read_teams(root: &Path) -> Result<Teams> {
+    let path = teams_path(root);
+    let teams = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Teams::default()),
+        bytes => bytes.map_err(anyhow::Error::from).and_then(|bytes| Ok(Teams::decode(&bytes)?)),
+    };
+    teams.with_context(|| format!("cannot read the profile of the threads, {}", path.display()))
 }
 
 /// Replaces a stored file by what `update` makes of it. One that cannot be decoded is set aside, with a note.
@@ -100,4 +113,19 @@ pub(crate) fn add_timings(root: &Path, newer: Timings, files: &[PathBuf]) -> Res
     };
     revise(&timings_path(root), || read_timings(root), update)
         .with_context(|| format!("cannot store the timings in {}", root.join(RESULTS).display()))
+}
+
+/// Stores what the threads of the program that `built` describes did. Gives notes for the user.
+pub(crate) fn add_teams(root: &Path, newer: Teams, built: &Profile, is_fresh: bool) -> Result<Vec<Sentence>> {
+    if newer == Teams::default() && !teams_path(root).exists() {
+        return Ok(Vec::new());
+    }
+    let mut files = Vec::from_iter(built.units.iter().map(|unit| unit.path.clone()));
+    files.extend(newer.regions.iter().map(|region| region.key.file.clone()));
+    let update = |mut teams: Teams| {
+        teams.merge(newer, &files, is_fresh);
+        Ok(teams.encode()?)
+    };
+    revise(&teams_path(root), || read_teams(root), update)
+        .with_context(|| format!("cannot store the profile in {}", root.join(RESULTS).display()))
 }

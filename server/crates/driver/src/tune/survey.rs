@@ -32,7 +32,10 @@ fn admitted(findings: &Findings, gate: &Gate) -> Admitted {
 fn analyse(root: &Path, built: &Profile, job: Job) -> Result<(Findings, Admitted, Vec<Sentence>)> {
     let project = Project::at(root, job.runtimes)?;
     let selection = Selection::of_program(root, built.units.iter().map(|unit| root.join(&unit.path)).collect());
-    let with_edits = |findings, gate: &Gate| (admitted(&findings, gate), findings);
+    let with_edits = |mut findings: Findings, gate: &Gate| {
+        findings.offer_repairs();
+        (admitted(&findings, gate), findings)
+    };
     let ((admitted, mut findings), notes) =
         project.analyse(&Sources::default(), &Query::of(&selection, job.cancellation), with_edits)?;
     // Other programs may have been profiled with some of the same files.
@@ -66,7 +69,11 @@ pub(super) fn survey(
     }
     let members = project.read_profiled(&Sources::default(), &built);
     let program = Program::new(&members);
-    let mut run = Profile { loops: build.profile(&program, options.profile.depth())?.0, ..built.clone() };
+    let (loops, teams, _) = build.profile_with_teams(&program, options.profile.depth())?;
+    let mut run = Profile { loops, ..built.clone() };
+    store::add_teams(root, teams, &built, options.profile.fresh)?
+        .into_iter()
+        .for_each(|note| job.tell(Event::Warning(note)));
     if let Some(outline) = census::outline(&program, root) {
         add_transactions(&mut run, (order, isolation), (&outline, &build.executions(&program)?), false, job)?;
     }

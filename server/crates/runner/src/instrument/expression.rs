@@ -2,11 +2,12 @@
 //!
 //! Scalars whose address is never taken have no hooks: the source shows all of their accesses.
 
-use parlens_analysis::{alarm, vector_access};
+use parlens_analysis::{Synchronisation, alarm, vector_access};
 use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::TypeKind;
 
+use super::directive::NO_SITE;
 use super::writer::{Hooks, Writer, makes_object};
 
 /// The library functions that `probe.h` stands in for, and how many arguments each takes.
@@ -98,7 +99,7 @@ impl Writer<'_> {
     }
 
     /// Writes an lvalue without a hook of its own, or any expression that needs none.
-    fn parts(&mut self, expr: &Expr) {
+    pub(super) fn parts(&mut self, expr: &Expr) {
         let mut parts = Vec::new();
         Node::Expr(expr).children(&mut |child| {
             parts.push((
@@ -150,7 +151,50 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes an expression that may order threads in a way that the probe does not model.
+    fn unordered(&mut self, write: impl FnOnce(&mut Self)) {
+        self.put("({ int __parlens_y __attribute__((cleanup(__parlens_unknown_order))) = __parlens_unknown_order(0);");
+        write(self);
+        self.put("; })");
+    }
+
+    /// Writes a call that takes or releases the lock in its first argument.
+    fn locking(&mut self, expr: &Expr, kind: Synchronisation, lock: &Expr, others: &[Expr]) {
+        let name = format!("__parlens_l{}", expr.anchor);
+        self.put(format!("({{ __auto_type {name} = ("));
+        self.value(lock);
+        let (address, has_result) = (format!("(unsigned long){name}"), expr.ty.is_integer());
+        self.put(if kind == Synchronisation::Unlock {
+            format!("); __parlens_releasing({address});")
+        } else {
+            "); __parlens_wait();".into()
+        });
+        has_result.then(|| self.put(format!("int {name}r =")));
+        let parts = [lock].into_iter().chain(others).map(|part| (part.tokens, part)).collect();
+        self.splice(expr.tokens, parts, &|this, part| {
+            if std::ptr::eq(part, lock) { this.put(&name) } else { this.value(part) }
+        });
+        self.put(";");
+        if let Synchronisation::Lock { is_read, success } = kind {
+            success
+                .filter(|_| has_result)
+                .inspect(|&truth| self.put(format!("if ({}{name}r)", if truth { "" } else { "!" })));
+            self.put(format!("__parlens_acquired({address}, {}, {NO_SITE});", u8::from(is_read)));
+        }
+        self.put(if has_result { format!("{name}r; }})") } else { "})".into() });
+    }
+
     pub(super) fn value(&mut self, expr: &Expr) {
+        let is_access = !matches!(
+            expr.kind,
+            ExprKind::Cast(_) | ExprKind::Call { .. } | ExprKind::Statements(_) | ExprKind::List(_)
+        );
+        let is_atomic = self.has_teams && is_access && expr.assigned().unwrap_or(expr).ty.qualifiers.atomic;
+        if is_atomic { self.unordered(|this| this.plain_value(expr)) } else { self.plain_value(expr) }
+    }
+
+    fn plain_value(&mut self, expr: &Expr) {
+        let update = if self.has_teams && expr.anchor != self.discarded { "consume" } else { "update" };
         if let Some(tokens) = alarm::of_expression(expr).filter(|_| self.hooks != Hooks::Off && !makes_object(expr)) {
             return self.checked(expr, tokens);
         }
@@ -165,12 +209,10 @@ impl Writer<'_> {
             },
             ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Deref(_) => self.hooked(expr, "read"),
             ExprKind::Step { target, .. } => {
-                self.splice(expr.tokens, vec![(target.tokens, &**target)], &|this, target| {
-                    this.hooked(target, "update")
-                })
+                self.splice(expr.tokens, vec![(target.tokens, &**target)], &|this, target| this.hooked(target, update))
             }
             ExprKind::Assign { op, target, value } => {
-                self.assignment(expr, target, value, if op.is_some() { "update" } else { "write" })
+                self.assignment(expr, target, value, if op.is_some() { update } else { "write" })
             }
             ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
             ExprKind::Unknown(..) => self.copy(expr.tokens.start, expr.tokens.end),
@@ -200,6 +242,18 @@ impl Writer<'_> {
         self.put(format!(")); {call}; {result}; }})"));
     }
 
+    /// What a call of a library does to the order of threads, if the probe must know. Without teams it only hears of locks.
+    fn synchronisation(&self, call: &Expr, name: &str) -> Option<Synchronisation> {
+        let is_foreign = self.is_library(call)
+            || ["__sync_", "__atomic_", "__c11_atomic_", "omp_"].iter().any(|start| name.starts_with(start));
+        let is_known = ["pthread_", "sem_", "cnd_", "__sync_", "__atomic_", "__c11_atomic_"]
+            .iter()
+            .any(|start| name.starts_with(start));
+        let kind = Synchronisation::of(name).filter(|_| is_foreign && !name.is_empty() && !makes_object(call))?;
+        (kind != Synchronisation::Identity && (kind != Synchronisation::Opaque || self.has_teams || is_known))
+            .then_some(kind)
+    }
+
     fn call(&mut self, expr: &Expr, callee: &Expr, arguments: &[Expr]) {
         let site = self.sites.get(&expr.anchor).copied().unwrap_or(0);
         let name = if let ExprKind::Function(name) = callee.kind { name.as_str() } else { "" };
@@ -224,6 +278,13 @@ impl Writer<'_> {
                     .hook(if access.write { "write" } else { "read" }, &format!("{pointer}, {}, {site}", access.bytes));
                 this.put(format!("); {hook}; {pointer}; }})"));
             });
+        } else if let Some(kind) = self.synchronisation(expr, name) {
+            match (kind, arguments) {
+                (Synchronisation::Lock { .. } | Synchronisation::Unlock, [lock, others @ ..]) => {
+                    self.locking(expr, kind, lock, others)
+                }
+                _ => self.unordered(|this| this.parts(expr)),
+            }
         } else if name.starts_with("__builtin_va_") {
             self.copy(expr.tokens.start, expr.tokens.end);
         } else if self.is_library(expr) || self.hooks == Hooks::Off {

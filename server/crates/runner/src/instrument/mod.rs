@@ -3,6 +3,7 @@
 //! Only function bodies change. An innermost loop, or a function without loops, is written twice:
 //! with hooks, and without them for the time in which no loop is watched.
 
+mod directive;
 mod expression;
 mod repeats;
 mod statement;
@@ -17,6 +18,7 @@ use parlens_syntax::ir::{Function, Stmt, StmtKind};
 use parlens_syntax::{Node, Unit};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use directive::shared_locals;
 use writer::{Hooks, Writer, is_site};
 
 /// The file name under which a compiler reports an error in an instrumented function.
@@ -36,6 +38,9 @@ pub(crate) struct FunctionMap {
     /// Pairs of a read's site and that of a later read that has no hook, since it only repeats the first.
     #[serde(default)]
     pub echoes: Vec<(u32, u32)>,
+    /// How many of the last sites are those of statements with an OpenMP directive.
+    #[serde(default)]
+    pub constructs: u32,
 }
 
 impl FunctionMap {
@@ -53,13 +58,24 @@ impl FunctionMap {
                     .extend(all.iter().filter_map(|one| alarm::of_variable(unit.variable(one.variable?))).flatten()),
                 Node::Stmt(_) => {}
             });
+            let constructs = directive::constructs(unit, function);
+            sites.extend(&constructs);
             sites.iter_mut().for_each(|site| *site = site.saturating_sub(function.tokens.start));
             let (name, shape, loops) = (
                 function.name.to_string(),
                 identity::shape(unit, function),
                 vec![false; identity::loops_in(function).len() + unit.forks(index).count()],
             );
-            let map = FunctionMap { name, shape, first_site, sites, first_loop, loops, echoes: Vec::new() };
+            let map = FunctionMap {
+                name,
+                shape,
+                first_site,
+                sites,
+                first_loop,
+                loops,
+                echoes: Vec::new(),
+                constructs: constructs.len() as u32,
+            };
             (first_site, first_loop) = (first_site + map.sites.len() as u32, first_loop + map.loops.len() as u32);
             map
         };
@@ -67,8 +83,16 @@ impl FunctionMap {
     }
 }
 
-/// The instrumented text of a unit. The functions in `skipped` stay as they are.
-pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeSet<usize>, folder: &[u8]) -> Vec<u8> {
+/// The instrumented text of a unit. The functions in `skipped` stay as they are. Without `has_teams`, OpenMP is left out.
+pub(crate) fn instrument(
+    unit: &Unit,
+    maps: &mut [FunctionMap],
+    skipped: &BTreeSet<usize>,
+    folder: &[u8],
+    has_teams: bool,
+) -> Vec<u8> {
+    let mut per_thread = parlens_analysis::openmp::thread_private(unit);
+    per_thread.extend(unit.variable_ids().filter(|&id| unit.variable(id).thread_local));
     let source = &unit.files[0].text;
     let (mut out, mut copied) = (parlens_probe::HEADER.as_bytes().to_vec(), 0);
     for (index, (function, map)) in unit.functions.iter().zip(maps).enumerate() {
@@ -81,12 +105,10 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
         out.extend(&source[copied..span.start as usize]);
         let _ = write!(out, "\n# 1 \"{FUNCTION_MARK}{index}.c\"\n");
         copied = span.end as usize;
-        let mut sites: HashMap<u32, u32> = map
-            .sites
-            .iter()
-            .zip(map.first_site..)
-            .map(|(offset, number)| (function.tokens.start + offset, number))
-            .collect();
+        let mut numbered =
+            map.sites.iter().zip(map.first_site..).map(|(offset, number)| (function.tokens.start + offset, number));
+        let mut sites: HashMap<u32, u32> = numbered.by_ref().take(map.sites.len() - map.constructs as usize).collect();
+        let constructs = numbered.collect();
         let private = repeats::private_structs(unit, function);
         Node::Stmt(&function.body).each_expr(&mut |expr| {
             if expr.container().is_some_and(|id| private.contains(&id)) {
@@ -98,7 +120,7 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
             .zip(map.first_loop..)
             .map(|((_, found), number)| (found.tokens.start, number))
             .collect();
-        let counter = "__parlens_operations".into();
+        let counter = "__parlens_own.operations".into();
         let mut writer = Writer {
             unit,
             function,
@@ -114,6 +136,13 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
             columns: Vec::new(),
             counter,
             out: &mut out,
+            has_teams,
+            constructs,
+            team_depth: 0,
+            has_fixed_team: false,
+            is_in_comparison: false,
+            per_thread: &per_thread,
+            discarded: 0,
         };
         writer.function();
         map.echoes = writer.echoes;
@@ -124,7 +153,7 @@ pub(crate) fn instrument(unit: &Unit, maps: &mut [FunctionMap], skipped: &BTreeS
     let folder: String = folder.iter().map(|byte| format!("\\{byte:03o}")).collect();
     let _ = write!(
         out,
-        "\n__attribute__((constructor)) static void __parlens_begin(void) {{ __parlens_start(\"{folder}\");"
+        "\n__attribute__((constructor)) static void __parlens_begin(void) {{ __parlens_start(\"{folder}\", &__parlens_own);"
     );
     for variable in unit.variables.iter().filter(|variable| variable.defined_globally && !variable.thread_local) {
         if variable.ty.size(&unit.records).is_some_and(|size| size >= statement::LISTED_BYTES) {

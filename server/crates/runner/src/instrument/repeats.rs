@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
             Node::Expr(part).any_expr(&|inner| self.sites.contains_key(&inner.anchor) && !self.is_library(inner))
         };
         let bends = |expr: &Expr| match &expr.kind {
-            _ if alarm::of_expression(expr).is_some() => true,
+            _ if alarm::of_expression(expr).is_some() || (self.has_teams && expr.ty.qualifiers.atomic) => true,
             ExprKind::Call { .. } => !(self.is_library(expr) && cost::is_pure_call(expr)),
             ExprKind::Conditional { yes, no, .. } => yes.iter().chain([no]).any(|side| has_site(side)),
             ExprKind::Binary(op, _, right) => op.is_logical() && has_site(right),

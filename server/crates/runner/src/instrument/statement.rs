@@ -1,7 +1,7 @@
 //! Marks the entry, iterations and exit of each loop, and counts operations block by block.
 
-use parlens_analysis::{alarm, cost, jumps, operands};
-use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
+use parlens_analysis::{Synchronisation, alarm, cost, jumps, operands};
+use parlens_syntax::ir::{Expr, ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Node, TokenRange};
 
 use super::writer::{Hooks, Writer};
@@ -16,7 +16,10 @@ impl Writer<'_> {
             StmtKind::Loop(found) => self.loops.contains_key(&found.tokens.start),
             kind => matches!(kind, StmtKind::Label(..) | StmtKind::Unreadable(..)),
         };
-        !Node::Stmt(stmt).any_stmt(&unique)
+        let has_directive =
+            self.has_teams && self.unit.pragmas_within(stmt.tokens).iter().any(|pragma| pragma.is_openmp());
+        !has_directive
+            && !Node::Stmt(stmt).any_stmt(&unique)
             && !self.forks.iter().any(|fork| stmt.tokens.contains(fork.0.tokens.start))
             && !self.unit.slice(stmt.tokens).iter().any(|token| token.is("static"))
     }
@@ -50,6 +53,17 @@ impl Writer<'_> {
         }
     }
 
+    /// Tells the probe if some code can find out which thread runs it, so that its accesses may differ by thread.
+    pub(super) fn mark_thread(&mut self, stmt: &Stmt) {
+        let tells = |expr: &Expr| match expr.direct_call() {
+            Some((name, _)) => {
+                name == "__errno_location" || Synchronisation::of(&name) == Some(Synchronisation::Identity)
+            }
+            None => expr.variable().is_some_and(|id| self.per_thread.contains(&id)),
+        };
+        Node::Stmt(stmt).any_expr(&tells).then(|| self.put("__parlens_own.is_marked = 1;"));
+    }
+
     pub(super) fn function(&mut self) {
         let (function, body) = (self.function, &self.function.body);
         // Such a function may have no definition to link to, and would now be too large for the compiler to inline by itself.
@@ -66,6 +80,7 @@ impl Writer<'_> {
         self.copy(function.tokens.start, body.tokens.start);
         self.put("{");
         self.count(1 + cost::straight_operations(Node::Stmt(body)));
+        self.mark_thread(body);
         let run = |this: &mut Self| {
             function.parameters.iter().for_each(|&id| this.begin(id));
             this.statement(body);
@@ -93,6 +108,9 @@ impl Writer<'_> {
     /// Writes a statement with its parts instrumented, and nothing added.
     fn plain(&mut self, stmt: &Stmt) {
         let mut parts = Vec::new();
+        if let StmtKind::Expr(expr) = &stmt.kind {
+            self.discarded = expr.anchor;
+        }
         match &stmt.kind {
             // Array lengths are part of a type, and stay as they are.
             StmtKind::Declare(all) => parts.extend(
@@ -144,6 +162,11 @@ impl Writer<'_> {
     }
 
     fn unforked(&mut self, stmt: &Stmt) {
+        let directives = if stmt.tokens.is_empty() { Vec::new() } else { self.directives(stmt.tokens.start) };
+        self.directed(&directives, stmt);
+    }
+
+    pub(super) fn undirected(&mut self, stmt: &Stmt) {
         let is_simple = self.hooks != Hooks::Off && self.is_simple(stmt);
         if !is_simple && !matches!(stmt.kind, StmtKind::Block(_)) {
             self.reads.clear();
@@ -154,6 +177,14 @@ impl Writer<'_> {
                 Some(&number) if self.can_mark(found) => self.marked_loop(stmt, found, number),
                 _ => self.plain(stmt),
             },
+            StmtKind::Block(items) if !self.directives(stmt.tokens.end - 1).is_empty() => {
+                let parts = items.iter().map(|item| (item.tokens, item)).collect();
+                self.splice(TokenRange::new(stmt.tokens.start, stmt.tokens.end - 1), parts, &|this, item| {
+                    this.statement(item)
+                });
+                self.directives(stmt.tokens.end - 1).iter().for_each(|directive| self.stand_alone(directive));
+                self.put("}");
+            }
             StmtKind::Declare(all) => {
                 self.plain(stmt);
                 all.iter().filter_map(|one| one.variable).for_each(|id| self.begin(id));
@@ -206,7 +237,7 @@ impl Writer<'_> {
         self.put(format!("{{ unsigned {depth} __attribute__((cleanup(__parlens_leave))) = __parlens_enter({number}, __parlens_w{number});"));
         self.repetition(
             found,
-            &format!("__parlens_next({depth}); __parlens_operations += {};", cost::iteration_operations(found)),
+            &format!("__parlens_next({depth}); __parlens_own.operations += {};", cost::iteration_operations(found)),
         );
         self.put("}");
     }

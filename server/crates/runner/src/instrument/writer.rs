@@ -68,6 +68,17 @@ pub(super) struct Writer<'a> {
     /// The variable to which operations are added.
     pub counter: String,
     pub out: &'a mut Vec<u8>,
+    /// OpenMP's directives are kept, each statement that has one with a site of its own.
+    pub has_teams: bool,
+    pub constructs: HashMap<u32, u32>,
+    /// How many regions the text is in, and whether the innermost says how large its team is.
+    pub team_depth: u32,
+    pub has_fixed_team: bool,
+    pub is_in_comparison: bool,
+    /// The variables of which each thread has its own.
+    pub per_thread: &'a [VariableId],
+    /// The token of the latest expression whose value is not used.
+    pub discarded: u32,
 }
 
 impl Writer<'_> {

@@ -42,6 +42,7 @@ pub struct Member {
 
 pub struct Program<'a> {
     members: &'a [Member],
+    teams: Option<&'a parlens_profile::Teams>,
     definitions: FxHashMap<Name, Vec<FunctionId>>,
     resolved: RefCell<FxHashMap<(UnitId, Name), Callee>>,
     named: RefCell<FxHashMap<FunctionId, Rc<[FunctionId]>>>,
@@ -74,6 +75,7 @@ impl<'a> Program<'a> {
     pub fn new(members: &'a [Member]) -> Program<'a> {
         let mut program = Program {
             members,
+            teams: None,
             definitions: FxHashMap::default(),
             resolved: RefCell::default(),
             named: RefCell::default(),
@@ -104,6 +106,16 @@ impl<'a> Program<'a> {
             program.definitions.entry(name).or_default().push(id);
         }
         program
+    }
+
+    /// The program with what its teams of threads did in the profiled runs.
+    #[must_use]
+    pub fn with_teams(self, teams: &'a parlens_profile::Teams) -> Program<'a> {
+        Program { teams: Some(teams), ..self }
+    }
+
+    pub(crate) fn teams(&self) -> &'a [parlens_profile::RegionRecord] {
+        self.teams.map_or(&[], |teams| &teams.regions)
     }
 
     pub(crate) fn members(&self) -> &'a [Member] {

@@ -1,0 +1,147 @@
+//! Walks statements, with the directives that stand before them.
+
+use parlens_syntax::Node;
+use parlens_syntax::ir::{Stmt, StmtKind};
+
+use super::fault::Faults;
+use super::record::Point;
+use super::value::{DOUBT, Kind, THREAD, Value};
+use super::walker::{Flow, Walker};
+use crate::facts::ids::FunctionId;
+use crate::facts::openmp::Directive;
+use crate::facts::shape::items;
+
+impl<'a> Walker<'_, 'a> {
+    /// Walks a function outside any team. Gives the faults of its regions, and whether anything was guessed.
+    pub(super) fn root(mut self, function: FunctionId) -> (Faults<'a>, bool) {
+        self.enter(function, None, &[]);
+        (self.faults, self.guessed > 0)
+    }
+
+    pub(super) fn statement(&mut self, stmt: &'a Stmt) -> Flow {
+        self.fuel = self.fuel.saturating_sub(1);
+        if self.fuel == 0 {
+            return Flow::Stop;
+        } else if stmt.tokens.is_empty() {
+            return Flow::On;
+        }
+        self.directed(&Vec::from_iter(Directive::before(self.unit(), stmt.tokens.start)), stmt)
+    }
+
+    fn gap(&mut self, stmt: &'a Stmt, is_after: bool) {
+        let point = Point::Gap { at: self.within(stmt), is_after, depth: self.depth };
+        if let Some(team) = self
+            .team
+            .as_mut()
+            .filter(|_| !self.context.is_divergent && !self.context.is_alone && self.context.locks.is_empty())
+        {
+            team.thread.points.push(point);
+        }
+    }
+
+    pub(super) fn sequence(&mut self, all: &'a [Stmt]) -> Flow {
+        let (outer, mut flow) = (self.item, Flow::On);
+        self.depth += 1;
+        for stmt in all {
+            // A jump may lead to a label further down.
+            if flow != Flow::On && (self.team.is_some() || !matches!(stmt.kind, StmtKind::Label(..))) {
+                continue;
+            }
+            self.item = Some(self.within(stmt));
+            self.gap(stmt, false);
+            flow = self.statement(stmt);
+        }
+        all.last().filter(|_| flow == Flow::On).inspect(|last| self.gap(last, true));
+        (self.depth, self.item) = (self.depth - 1, outer);
+        flow
+    }
+
+    fn switch(&mut self, stmt: &'a Stmt, value: &Value, body: &'a Stmt) -> Flow {
+        let (entry, instance, choices) = (self.context.clone(), self.instance(stmt.tokens.start), self.choices);
+        // The values of the labels are not kept, so an index or a number may single out one thread.
+        let doubt = DOUBT | value.taint | if matches!(value.kind, Kind::Int(_)) { THREAD } else { 0 };
+        let arms = items(body).chunk_by(|_, next| !matches!(next.kind, StmtKind::Case { .. }));
+        self.choices += 1;
+        for (number, arm) in (0..).zip(arms) {
+            self.resume(&entry);
+            self.forget_changes(Node::Stmt(body), false);
+            let (before, own) = (self.memory.clone(), self.change());
+            (own.doubt, own.is_divergent) = (own.doubt | doubt, true);
+            own.forks.push((instance, number));
+            self.sequence(arm);
+            self.memory.merge(before, doubt);
+        }
+        self.resume(&entry);
+        self.choices = choices;
+        if Node::Stmt(body).any_stmt(&|inner| matches!(inner.kind, StmtKind::Return(_) | StmtKind::Continue)) {
+            self.change().doubt |= doubt;
+            self.choices += 1;
+        }
+        Flow::On
+    }
+
+    /// Walks a statement without its directives.
+    pub(super) fn plain(&mut self, stmt: &'a Stmt) -> Flow {
+        let jump = |this: &mut Self| {
+            this.jumps |= this.context.doubt | if this.context.conditions.is_empty() { 0 } else { THREAD };
+            Flow::Jump
+        };
+        match &stmt.kind {
+            StmtKind::Empty | StmtKind::Goto(_) | StmtKind::ComputedGoto(_) => {}
+            StmtKind::Expr(expr) => {
+                self.value(expr);
+                if self.program.never_returns(self.function(), expr, 0) {
+                    return Flow::Stop;
+                }
+            }
+            StmtKind::Declare(all) => {
+                for (id, initializer) in all.iter().filter_map(|one| Some((one.variable?, one.initializer.as_ref()))) {
+                    let (object, ty) = (self.declare(id), &self.unit().variable(id).ty);
+                    if let Some(value) = initializer.map(|value| self.value(value)).filter(|_| ty.is_scalar()) {
+                        let value = self.converted(value, ty);
+                        self.put(&Value::address(object), value, ty.size(&self.unit().records).map(i128::from));
+                    }
+                }
+            }
+            StmtKind::Block(all) => {
+                let flow = self.sequence(all);
+                for directive in Directive::before(self.unit(), stmt.tokens.end - 1).filter(|_| flow == Flow::On) {
+                    self.stand_alone(&directive);
+                }
+                return flow;
+            }
+            StmtKind::If { condition, yes, no } => {
+                let test = self.test(condition);
+                return self.choose(&test, stmt.tokens.start, &mut |this, holds| {
+                    if holds { Some(yes) } else { no.as_ref() }.map_or(Flow::On, |arm| this.statement(arm))
+                });
+            }
+            StmtKind::Loop(found) => return self.repetition(stmt, found),
+            StmtKind::Switch { value, body } => {
+                let value = self.value(value);
+                return self.switch(stmt, &value, body);
+            }
+            StmtKind::Case { body, .. } => return self.statement(body),
+            StmtKind::Label(_, body) => {
+                self.forget_changes(Node::Stmt(&self.program.function(self.function()).body), false);
+                return self.statement(body);
+            }
+            StmtKind::Break | StmtKind::Continue => return jump(self),
+            StmtKind::Return(value) => {
+                let value = value.as_ref().map_or(Value::default(), |value| self.value(value));
+                let exit = (
+                    self.memory.clone(),
+                    value,
+                    self.context.doubt | if self.context.conditions.is_empty() { 0 } else { THREAD },
+                );
+                self.frame().exits.push(exit);
+                return jump(self);
+            }
+            StmtKind::Unreadable(..) => {
+                self.forget_changes(Node::Stmt(stmt), false);
+                self.wait();
+            }
+        }
+        Flow::On
+    }
+}
