@@ -2,12 +2,13 @@
 //!
 //! Every run is checked, the timed ones too, since a race need not show the first time.
 
-use std::cell::Cell;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -74,8 +75,8 @@ pub struct Bench<'a> {
     expectation: Expectation,
     /// The edits move the boundaries of transactions.
     moves: bool,
-    /// The processor time of the last run, and whether the original mostly computes rather than waits.
-    cpu: Cell<Duration>,
+    /// Whether the last run, and the original, mostly computed rather than waited.
+ computed: AtomicBool,
     computes: bool,
     /// How often the machine was looked at, and how often it had no core for each thread.
     looks: (u32, u32),
@@ -119,7 +120,7 @@ impl<'a> Bench<'a> {
             original,
             expectation,
             moves: false,
-            cpu: Cell::default(),
+            computed: AtomicBool::default(),
             computes: false,
             looks: (0, 0),
             usual: Duration::MAX,
@@ -129,7 +130,7 @@ impl<'a> Bench<'a> {
         let in_project = protocol.outputs.iter().filter(|output| output.starts_with(order.root));
         let in_project: Vec<_> = in_project.map(|output| (output, written(output))).collect();
         bench.usual = bench.run_original(None)?;
-        bench.computes = bench.cpu.get() > bench.usual / 4;
+        bench.computes = *bench.computed.get_mut();
         bench.wait_for_room();
         // The runs write these in the copy, so any later change to the real ones is the user's.
         for (output, _) in in_project.into_iter().filter(|(output, before)| written(output) == *before) {
@@ -309,7 +310,7 @@ impl<'a> Bench<'a> {
         let (logs, interrupt) = (["stdout", "stderr"].map(|name| log(build, name)), self.protocol.isolation.interrupt);
         let (ending, time, cpu) =
             Supervision { interrupt, limit, stutter, logs: [&logs[0], &logs[1]] }.run_counted(command)?;
-        self.cpu.set(cpu);
+        self.computed.store(cpu > time / 4, Ordering::Relaxed);
         let mut fault = match ending {
             Ending::Exited(status) => failure(status).map(Fault),
             Ending::OutOfTime => Some(Fault(format!("hangs or crawls: ended after {:.1} s", time.as_secs_f64()))),
