@@ -289,3 +289,37 @@ fn a_declared_output_is_put_back_only_if_the_program_wrote_the_real_one() {
         assert_eq!(project.read("sum.txt"), if is_real { "mine" } else { "newer" });
     }
 }
+
+#[test]
+fn the_table_is_given_as_json_and_the_diff_switches_openmp_on() {
+    let project = project("");
+    let text = project.run(&format!("{TUNE} --format json --apply")).ok().stdout;
+    let report: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let kept = Vec::from_iter(report["edits"].as_array().unwrap().iter().filter(|one| one["outcome"] == "kept"));
+    assert_eq!((kept.len(), &kept[0]["file"], &report["applied"]), (1, &json!("p.c"), &json!(true)), "{text}");
+    assert!(report["speed_up"]["low"].as_f64().unwrap() > 1.0, "{text}");
+    assert_says(report["diff"].as_str().unwrap(), &["+++ b/p.c", "+++ b/Makefile", "+override CC += -fopenmp"]);
+
+    let again = project.run(TUNE).ok().stdout;
+    assert!(!again.contains("+++") && project.read(".parlens/timings.json").contains("kept"), "{again}");
+    assert_says(&project.run("make -s && nm p").ok().stdout, &["GOMP_parallel"]);
+}
+
+#[test]
+fn loops_are_timed_in_one_run_and_only_the_one_that_gains_is_kept() {
+    // A sine that waits, and so gains from threads on any machine. For a negative angle it waits longer on them.
+    let slow = "#include <unistd.h>\nint omp_in_parallel(void) __attribute__((weak));\n\
+        double sin(double x) { usleep(x < 0 && omp_in_parallel && omp_in_parallel() ? 30000 : 5000); return x; }\n";
+    let text = "#include <math.h>\n#include <stdio.h>\nstatic double a[24][2000], b[24][2000];\nint main(void) {\n\
+        for (int i = 0; i < 24; i++) { a[i][0] = sin(i); for (int j = 1; j < 2000; j++) a[i][j] = a[i][j - 1] / 3 + j; }\n\
+        for (int i = 0; i < 8; i++) { b[i][0] = sin(-1 - i); for (int j = 1; j < 2000; j++) b[i][j] = b[i][j - 1] / 3 + j; }\n\
+        printf(\"%g\\n\", a[7][3] + b[5][2]);\n}\n";
+    let project = Project::new(&[("p.c", text), ("slow.txt", slow)]);
+    project.run("gcc -shared -fPIC -x c slow.txt -o libslow.so").ok();
+    let run =
+        project.run(&format!("{TUNE} --format json p.c --cflags=\"-fno-builtin -L$PWD -Wl,-rpath,$PWD -lslow\"")).ok();
+    let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    let kept = report["edits"].as_array().unwrap().iter().filter(|one| one["outcome"] == "kept");
+    assert_eq!(Vec::from_iter(kept.map(|one| &one["line"])), [5], "{}", run.stdout);
+    assert_says(&run.stderr, &["timing the loops"]);
+}

@@ -144,8 +144,13 @@ impl<'s> Trial<'s> {
         let before = self.check()?;
         self.profile("--full")?;
         let after = self.check()?;
-        let pairs =
-            before["loops"].as_array().into_iter().flatten().zip(after["loops"].as_array().into_iter().flatten());
+        // Recursive calls are listed only once they are known to be safe.
+        let loops = |report: &Value| {
+            Vec::from_iter(
+                report["loops"].as_array().into_iter().flatten().filter(|found| !has_form(found, "tasks")).cloned(),
+            )
+        };
+        let pairs = loops(&before).into_iter().zip(loops(&after));
         match pairs.into_iter().find(|(before, after)| {
             before["verdict"] == "proven" && before["pragma"].is_string() && after["pragma"].is_null()
         }) {
@@ -196,6 +201,18 @@ impl<'s> Trial<'s> {
             self.parlens(&format!("fix --with '{form}' {targets}"))?;
         }
         Ok(chosen.len())
+    }
+
+    /// The cases in which the errors of a message lie.
+    fn cases_at_lines_of(&self, message: &str) -> String {
+        let text = self.project.read("cases.c");
+        let case = |error: &str| {
+            let line: usize =
+                error.split_once("cases.c:")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+            let rest = text.lines().skip(line).find_map(|own| own.strip_prefix("static void run"))?;
+            Some(format!(" case{}", rest.split_once('(')?.0))
+        };
+        message.lines().skip(1).filter(|line| line.contains("error")).filter_map(case).collect()
     }
 
     /// Each case prints one line, which starts with its number.
@@ -282,5 +299,7 @@ pub fn try_program(cases: &[Case], setting: &Setting) -> Result<usize, Failure> 
             .collect::<Vec<_>>()
             .join("\n")
     };
-    trial.fixed(&expected.map_err(Failure::Original)?).map_err(|why| Failure::Fix(format!("{why}\n{}", fixed_text())))
+    let named = |why: String| why.clone() + &trial.cases_at_lines_of(&why);
+    let expected = expected.map_err(|why| Failure::Original(named(why)))?;
+    trial.fixed(&expected).map_err(|why| Failure::Fix(format!("{}\n{}", named(why), fixed_text())))
 }

@@ -85,7 +85,7 @@ int main(void) {
 int main(void) {
     double *m[100];
     for (int i = 0; i < 100; i++) m[i] = calloc(50, sizeof(double));
-    for (int i = 0; i < 100; i++) for (int j = 1; j < 50; j++) m[i][j] = m[i][j - 1] + i; // expect: observed
+    for (int i = 0; i < 100; i++) for (int j = 1; j < 50; j++) m[i][j] = m[i][j - 1] + i; // expect: proven
     show(m[7][49]);
 }
 //// rows_that_are_one

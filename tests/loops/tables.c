@@ -210,3 +210,29 @@ int main(void) {
     for (int i = 0; i < N; i++) out[i] = twice(low(i)); // expect: proven
     show(out[99]);
 }
+//// running_sum_behind_pointers_that_overlap
+static long offsets(int n, const long *size, long *at) {
+    long used = 3;
+    for (int i = 0; i < n; i++) { at[i] = used; used += size[i] % 5; } // expect: by scan
+    return used;
+}
+static long a[N], p[N];
+int main(int argc, char **argv) {
+    for (int i = 0; i < N; i++) a[i] = i * i % 17;
+    show(offsets(N, a, p)); show(p[N - 1]); show(offsets(0, a, p)); show(offsets(1, a, p));
+    if (!getenv("OMP_NUM_THREADS")) return 0; /* so the profile does not see them overlap */
+    long expected = 3;
+    for (int i = 0; i < N; i++) expected += expected % 5;
+    if (offsets(N, a, a) != expected) puts("wrong");
+}
+//// total_on_both_sides_of_a_flag
+static long calls, y[N];
+int is_odd;
+static long square(long x) { calls++; return x * x; }
+int main(int argc, char **argv) {
+    is_odd = argc > 3;
+    for (int i = 0; i < N; i++) { // expect: by thread-totals
+        if (is_odd == 1) y[i] = square(i + 1); else y[i] = square(i);
+    }
+    show(calls + y[9]);
+}

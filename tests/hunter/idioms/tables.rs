@@ -213,8 +213,8 @@ pub fn columns(dice: &mut Dice) -> Part {
 pub fn scatter(dice: &mut Dice) -> Part {
     let body = dice.pick(&[
         "cells$[shuffled[@] / 2 * 700] += @;",
-        "int at = shuffled[@] / 3 * 999;\nif (@ % 2) cells$[at]++; else cells$[at + 512] -= 2;",
-        "int at = shuffled[@] / 3 * 999;\ncells$[at++] += 1;\ncells$[at + 511] += 2;",
+        "int cell$ = shuffled[@] / 3 * 999;\nif (@ % 2) cells$[cell$]++; else cells$[cell$ + 512] -= 2;",
+        "int cell$ = shuffled[@] / 3 * 999;\ncells$[cell$++] += 1;\ncells$[cell$ + 511] += 2;",
         "cells$[shuffled[@] / 2 * 700] += @;\nlast$[@] += 1;",
     ]);
     Part {

@@ -102,18 +102,22 @@ impl<'g, 'a> Gate<'g, 'a> {
         let after = Program::new(&members);
         let faults = soundness::faults(&after, self.root);
         let before = || &self.faults.get_or_init(|| soundness::faults(self.program, self.root))[..];
+        let goals = || goal::are_met(&after, self.root, &faults, &edited, batch);
+        // A proof that fails says more than the race that it would have ruled out.
+        let telling = |why| {
+            let disproof = (batch.len() == 1).then(|| goals().pop()?.err()).flatten();
+            disproof.filter(|own| matches!(own, Rejection::Unsafe(_))).unwrap_or(why)
+        };
         let whole = soundness::text(self.program, &after, &edited, batch)
-            .and_then(|()| soundness::no_new_fault(&before, &faults, &edited, batch));
+            .and_then(|()| soundness::no_new_fault(&before, &faults, &edited, batch).map_err(telling));
         let outcomes = match whole {
-            Ok(()) => Vec::from_iter(batch.iter().zip(goal::are_met(&after, self.root, &faults, &edited, batch)).map(
-                |(one, is_met)| {
-                    is_met?;
-                    let sequel = goal::sequel(&after, self.root, &edited, &one.goal).filter(|_| batch.len() == 1);
-                    let sequel =
-                        sequel.and_then(|next| Gate::new(&after, self.root, self.files).admit(&[&next]).pop()?.ok());
-                    Ok(sequel.and_then(|next| chain::composed(one, &next)).unwrap_or_else(|| Checked::of(one)))
-                },
-            )),
+            Ok(()) => Vec::from_iter(batch.iter().zip(goals()).map(|(one, is_met)| {
+                is_met?;
+                let sequel = goal::sequel(&after, self.root, &edited, &one.goal).filter(|_| batch.len() == 1);
+                let sequel =
+                    sequel.and_then(|next| Gate::new(&after, self.root, self.files).admit(&[&next]).pop()?.ok());
+                Ok(sequel.and_then(|next| chain::composed(one, &next)).unwrap_or_else(|| Checked::of(one)))
+            })),
             Err(why) if batch.len() == 1 => return vec![Err(why)],
             Err(_) => {
                 drop((after, faults));

@@ -33,6 +33,9 @@ impl<'a> Walker<'_, 'a> {
             amount.constant().map(|amount| amount * sign).filter(|&step| step != 0 && (step > 0) == header.ascends());
         let is_inclusive = matches!(header.comparison, BinaryOp::LessEqual | BinaryOp::GreaterEqual);
         let room = match (&start.kind, &bound.kind, step) {
+            (Kind::Pointer(..), _, Some(step)) if start.kind == bound.kind && !is_inclusive => {
+                Some(((-1).into(), step.abs()))
+            }
             (Kind::Int(start), Kind::Int(bound), Some(step)) => {
                 Some(((bound - start).scaled(step.signum()).plus(i128::from(is_inclusive) - 1), step.abs()))
             }

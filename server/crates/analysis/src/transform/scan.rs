@@ -2,7 +2,8 @@
 //!
 //! That suits a prefix sum whose terms are cheap. The sum may be in a variable, or in the element before. Each term is
 //! computed twice, so it takes more than two threads to gain, and only `parlens tune` recommends it. Real sums are refused,
-//! since every element would round otherwise. It adds 65 sums on the stack.
+//! since every element would round otherwise. Where pointers are tested for overlap, there is one part if they do.
+//! It adds 64 sums on the stack.
 //!
 //! ## Before
 //!
@@ -24,11 +25,11 @@
 //!     {
 //!         /* Each part first adds up its own terms, which tells the later parts where they start. */
 //!         const long terms = n > 0 ? (long)n : 0, part_size = terms / 64 + 1, parts = (terms + part_size - 1) / part_size;
-//!         long used_at[65];
+//!         long used_at[64];
 //!         long part;
 //!         used_at[0] = used;
 //!         #pragma omp parallel for
-//!         for (part = 0; part < parts; part++) {
+//!         for (part = 0; part < parts - 1; part++) {
 //!             const int part_start = part * part_size;
 //!             const int part_end = part + 1 < parts ? (part + 1) * part_size : terms;
 //!             long used = 0;
@@ -37,7 +38,7 @@
 //!             }
 //!             used_at[part + 1] = used;
 //!         }
-//!         for (part = 0; part < parts; part++) used_at[part + 1] += used_at[part];
+//!         for (part = 0; part < parts - 1; part++) used_at[part + 1] += used_at[part];
 //!         #pragma omp parallel for
 //!         for (part = 0; part < parts; part++) {
 //!             const int part_start = part * part_size;
@@ -47,8 +48,9 @@
 //!                 at[i] = used;
 //!                 used += size[i];
 //!             }
+//!             used_at[part] = used;
 //!         }
-//!         used = used_at[parts];
+//!         if (parts > 0) used = used_at[parts - 1];
 //!     }
 //! }
 //! ```
@@ -70,9 +72,12 @@ use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Node, Span, TokenRange};
 
 use super::split_in_blocks::counts_up;
+use super::test_overlap;
 use super::transformation::{Remedy, Transformation};
 use crate::algebra::Poly;
+use crate::dependence::alias::Aliasing;
 use crate::dependence::given::Given;
+use crate::dependence::trace::Object;
 use crate::dependence::trace::{Access, ITERATION, Variation};
 use crate::facts::shape::{continues, items, mentions};
 use crate::rewrite::c_text::{operand_text, runs_at_all, source, type_name};
@@ -84,6 +89,7 @@ use crate::verdict::case::Case;
 use crate::verdict::claim::Claim;
 use crate::verdict::clause::Clause;
 use crate::verdict::gain::Pace;
+use crate::verdict::sharing::{Doubt, Question};
 
 pub(super) const IT: Transformation = Transformation {
     id: "scan",
@@ -168,7 +174,7 @@ fn recast(case: &Case) -> Vec<Given> {
 }
 
 /// The declarations of the body that a term needs, in order. `None` if it needs anything else that an iteration does.
-fn sources<'a>(case: &Case<'_, 'a>, sum: Sum<'a>) -> Option<Vec<&'a Stmt>> {
+fn sources<'a>(case: &Case<'_, 'a>, sum: Sum<'a>, has_tests: bool) -> Option<Vec<&'a Stmt>> {
     let (unit, body) = (case.unit(), &case.of.found.body);
     let (mut needed, mut waiting) = (Vec::<&Stmt>::new(), vec![sum.term]);
     while let Some(expr) = waiting.pop() {
@@ -197,12 +203,20 @@ fn sources<'a>(case: &Case<'_, 'a>, sum: Sum<'a>) -> Option<Vec<&'a Stmt>> {
     let is_repeated = |one: &Access| {
         sum.term.tokens.contains(one.origin()) || needed.iter().any(|stmt| stmt.tokens.contains(one.origin()))
     };
-    let last = case
-        .trace
-        .accesses
-        .iter()
-        .rposition(|one| is_repeated(one) && !(one.write && std::ptr::eq(one.expr, sum.target)));
-    (!case.trace.accesses[..last.map_or(0, |at| at + 1)].iter().any(|one| one.write)).then_some(needed)
+    let aliasing = Aliasing { program: case.program(), function: case.of.function, trace: case.trace };
+    let is_tested = |a: Object, b: Object| {
+        let is_it = |one: &Question| matches!(one.doubt, Doubt::Overlap(x, y) if [x, y] == [a, b] || [x, y] == [b, a]);
+        has_tests && case.sharing.questions.iter().any(is_it)
+    };
+    let is_stale = |(at, read): (usize, &Access)| {
+        let reaches = |own: Object| {
+            own == read.object || (aliasing.may_overlap(own, read.object) && !is_tested(own, read.object))
+        };
+        is_repeated(read) && !read.write && case.trace.accesses[..at].iter().any(|one| one.write && reaches(one.object))
+    };
+    let has_effect =
+        case.trace.accesses.iter().any(|one| one.write && is_repeated(one) && !std::ptr::eq(one.expr, sum.target));
+    (!has_effect && !case.trace.accesses.iter().enumerate().any(is_stale)).then_some(needed)
 }
 
 fn write(case: &Case, draft: &mut Draft) -> Option<()> {
@@ -216,11 +230,13 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     (is_plain
         && is_steady(header.start)
         && is_steady(header.bound)
-        && draft.ids.is_empty()
+        && draft.ids.iter().all(|&id| id == test_overlap::IT.id)
         && frame::is_movable(unit, found.tokens))
     .then_some(())?;
+    test_overlap::harden(case, &mut draft.parallel);
+    let tests = std::mem::take(&mut draft.parallel.tests_overlap);
     let (needed, function, i) =
-        (sources(case, sum)?, program.function(case.of.function), unit.variable(header.index).name);
+        (sources(case, sum, !tests.is_empty())?, program.function(case.of.function), unit.variable(header.index).name);
     let (opening, index) =
         (draft.opening(program, case.of, header.index)?, Declarator::of(unit, function, header.index)?);
     let [terms, size, parts, part, first, end] =
@@ -275,31 +291,32 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         operand_text(unit, header.bound)?,
         if header.comparison == BinaryOp::Less { "" } else { " + 1" }
     );
-    let (over_parts, over_terms) = (
-        format!("for ({part} = 0; {part} < {parts}; {part}++)"),
-        format!("for ({opening} = {first}; {i} < {end}; {i}++) "),
-    );
-    let entry = |value: &str| {
+    let over_parts = |less: &str| format!("for ({part} = 0; {part} < {parts}{less}; {part}++)");
+    let over_terms = format!("for ({opening} = {first}; {i} < {end}; {i}++) ");
+    let entry = |less: &str, value: &str| {
         let ends = [
             format!("{first} = {plus}{part} * {size}"),
             format!("{end} = {part} + 1 < {parts} ? {plus}({part} + 1) * {size} : {plus}{terms}"),
         ];
         let [first, end] = ends.map(|own| format!("const {};", index.declaring(&own)));
-        Part::lines([format!("{over_parts} {{"), first, end, format!("{} = {value};", declaring(&name))])
+        Part::lines([over_parts(less) + " {", first, end, format!("{} = {value};", declaring(&name))])
     };
     let (whole, body) = (unit.exact_span(found.tokens)?, unit.exact_span(found.body.tokens)?);
+    // Pointers that overlap leave one part, which needs no first pass.
+    let (count, test) = (format!("{terms} / {PARTS} + 1"), tests.join(" && "));
+    let part_size = if tests.is_empty() { count } else { format!("{test} ? {count} : {terms} + 1") };
     let mut frame = Vec::from_iter(Part::lines([
         "{".into(),
         "/* Each part first adds up its own terms, which tells the later parts where they start. */".into(),
         format!(
-            "const long {terms} = {runs} ? {length} : 0, {size} = {terms} / {PARTS} + 1, {parts} = ({terms} + {size} - 1) / {size};"
+            "const long {terms} = {runs} ? {length} : 0, {size} = {part_size}, {parts} = ({terms} + {size} - 1) / {size};"
         ),
-        declaring(&format!("{starts}[{}];", PARTS + 1)),
+        declaring(&format!("{starts}[{PARTS}];")),
         format!("long {part};"),
     ]));
     let private = if opening == i.as_str() { format!(" private({i})") } else { String::new() };
     frame.extend(
-        Part::lines(initial).chain([Part::New(format!("#pragma omp parallel for{private}"))]).chain(entry("0")),
+        Part::lines(initial).chain([Part::New(format!("#pragma omp parallel for{private}"))]).chain(entry(" - 1", "0")),
     );
     let repeated = needed.iter().map(|stmt| source(unit, stmt.tokens)).collect::<Option<Vec<_>>>()?;
     frame.extend(Part::lines([format!("{over_terms}{{")].into_iter().chain(repeated).chain([
@@ -307,17 +324,23 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         "}".into(),
         format!("{starts}[{part} + 1] = {name};"),
         "}".into(),
-        format!("{over_parts} {starts}[{part} + 1] += {starts}[{part}];"),
+        format!("{} {starts}[{part} + 1] += {starts}[{part}];", over_parts(" - 1")),
     ])));
-    frame.extend([Part::Before].into_iter().chain(entry(&format!("{starts}[{part}]"))));
+    frame.extend([Part::Before].into_iter().chain(entry("", &format!("{starts}[{part}]"))));
     frame.extend(comments(
         unit,
         Span { end: body.start, ..whole },
         TokenRange::new(found.tokens.start + 1, found.body.tokens.start),
         false,
     )?);
-    frame.extend([Part::old(body, &over_terms, ""), Part::New("}".into()), Part::After]);
-    frame.extend(Part::lines(total.map(|_| format!("{name} = {starts}[{parts}];")).into_iter().chain(["}".into()])));
+    frame.push(Part::old(body, &over_terms, ""));
+    frame.extend(
+        Part::lines(total.iter().map(|_| format!("{starts}[{part}] = {name};")).chain(["}".into()]))
+            .chain([Part::After]),
+    );
+    frame.extend(Part::lines(
+        total.map(|_| format!("if ({parts} > 0) {name} = {starts}[{parts} - 1];")).into_iter().chain(["}".into()]),
+    ));
     (draft.frame, draft.pace, draft.parallel.keeps_static) = (frame, Some(Pace::Twice), true);
     draft.granted.extend([Claim::Untouched(String::new()), Claim::Countable(Default::default())]);
     draft.steps.push("add up its terms in parts first".into());

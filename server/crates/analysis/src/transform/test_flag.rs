@@ -110,22 +110,26 @@ fn turned_off(case: &Case, switches: &Switches, known: &[Condition]) -> Option<C
     possible.min_by_key(|own| !matches!(own.op, BinaryOp::Equal | BinaryOp::Less | BinaryOp::LessEqual))
 }
 
+/// Adds the conditions under which none of the places is reached. `None` if they would contradict each other.
+fn turn_off(case: &Case, places: &[&Switches], known: &mut Vec<Condition>) -> Option<()> {
+    for switches in places {
+        let is_off = |&switch: &Switch| {
+            case.speller().condition(switch).is_some_and(|own| known.iter().any(|other| other.excludes(&own)))
+        };
+        if !switches.iter().any(is_off) {
+            known.push(turned_off(case, switches, known)?);
+        }
+    }
+    Some(())
+}
+
 fn removes(case: &Case, obstacle: &Obstacle) -> bool {
     let places = places(case, obstacle);
-    !places.is_empty() && places.iter().all(|switches| turned_off(case, switches, &[]).is_some())
+    !places.is_empty() && turn_off(case, &places, &mut Vec::new()).is_some()
 }
 
 fn suppose(case: &Case, obstacle: &Obstacle, given: &mut Given) {
-    for switches in places(case, obstacle) {
-        let is_off = |&switch: &Switch| {
-            case.speller()
-                .condition(switch)
-                .is_some_and(|own| given.conditions.iter().any(|known| known.excludes(&own)))
-        };
-        if !switches.iter().any(is_off) {
-            given.conditions.extend(turned_off(case, switches, &given.conditions));
-        }
-    }
+    turn_off(case, &places(case, obstacle), &mut given.conditions);
 }
 
 /// Whether the edit for `off` keeps the meaning of `whole`, the same loop with its flags on, on one thread.
