@@ -22,7 +22,7 @@ use oracle::{Failure, Setting, keep_promising, try_program};
 use rayon::prelude::*;
 
 /// The cases in one program, unless it has state of the whole program.
-const BATCH: u64 = 400;
+const BATCH: u64 = 250;
 
 fn shrunk(case: &Case, failure: Failure, setting: &Setting) -> String {
     let fails = |simpler: Case| Some((try_program(std::slice::from_ref(&simpler), setting).err()?, simpler));

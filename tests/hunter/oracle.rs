@@ -239,13 +239,12 @@ impl<'s> Trial<'s> {
     }
 
     fn fixed(&self, expected: &[(String, String)]) -> Result<usize, String> {
-        if self.setting.profile != Some("") {
-            self.confirm_proofs()?;
-        }
+        let counts_pragmas = std::env::var_os("PARLENS_REWRITES").is_none();
         match self.setting.profile {
-            Some("") => drop(self.profile("")?),
-            Some(_) => {}
-            None => drop(self.run("rm -r .parlens")?),
+            Some("--full") if counts_pragmas => self.confirm_proofs()?,
+            Some(options) => drop(self.profile(options)?),
+            None if counts_pragmas => self.confirm_proofs().and_then(|()| self.run("rm -r .parlens")).map(drop)?,
+            None => {}
         }
         // A walking pointer becomes an index first, and gets its pragma next.
         let others = self.setting.form.map_or(Ok(0), |form| self.fix_with(form))?;

@@ -98,3 +98,16 @@ fn each_root_follows_its_own_settings_flags_and_headers_without_a_restart() {
     client.wait_for(|message| message["params"]["message"].as_str().is_some_and(|text| text.contains("`cflags`")));
     assert_eq!(hints(&mut client, &two), ["proven"]);
 }
+
+#[test]
+fn a_rewrite_is_shown_before_it_is_applied_and_a_pragma_is_not() {
+    let text = "long a[999], b[999];\nvoid f(long sum) {\nfor (int i = 0; i < 999; i++) a[i] = i;\nfor (int i = 0; i < 999; i++) { sum += a[i]; b[i] = sum; }\n}\n";
+    let project = Project::new(&[("a.c", text)]);
+    let edits = json!({ "documentChanges": true, "changeAnnotationSupport": {} });
+    let mut client = Client::with(&project, json!({ "capabilities": { "workspace": { "workspaceEdit": edits } } }));
+    let (uri, _) = open(&mut client, &project, "a.c");
+    let actions = client.request("textDocument/codeAction", whole(&uri));
+    let asks = |action: &Value| action["edit"]["changeAnnotations"]["rewrite"]["needsConfirmation"] == true;
+    assert_eq!(Vec::from_iter(actions.as_array().unwrap().iter().map(asks)), [false, true], "{actions}");
+    assert_eq!(actions[1]["edit"]["documentChanges"][0]["edits"][0]["annotationId"], "rewrite");
+}

@@ -68,6 +68,8 @@ pub(super) struct Abilities {
     pub extended: bool,
     /// It answers `parlens/offer`, by showing the edit.
     pub previews: bool,
+    /// It shows an edit that is marked for confirmation before it applies it.
+    pub confirms_edits: bool,
     /// It shows a place's diagnostics in the same box as its hover.
     pub merges_hover: bool,
     /// Nothing may be built or run.
@@ -97,6 +99,10 @@ impl Abilities {
             preferred_actions: can(|own| own.code_action.as_ref()?.is_preferred_support),
             previews: option("previews") == Some(true),
             encoding: Encoding::negotiate(encodings.unwrap_or_default()),
+            confirms_edits: workspace
+                .workspace_edit
+                .as_ref()
+                .is_some_and(|edit| edit.change_annotation_support.is_some()),
             versioned_edits: workspace.workspace_edit.and_then(|edit| edit.document_changes) == Some(true),
             progress: window.as_ref().and_then(|window| window.work_done_progress) == Some(true),
             refreshes_hints: workspace.inlay_hint.and_then(|hints| hints.refresh_support) == Some(true),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use parlens_analysis::proposed::{Diagnostic, LoopFinding};
-use parlens_analysis::{Admitted, Changes, Location, Proposal, Verdict};
+use parlens_analysis::{Admitted, Changes, Checked, Location, Proposal, Verdict};
 use serde_json::json;
 use tower_lsp::lsp_types as lsp;
 
@@ -56,6 +56,27 @@ fn own_edit(analysed: &Analysed, changes: &Changes, abilities: Abilities) -> Opt
         }),
     };
     workspace_edit(changes, abilities, &target)
+}
+
+/// Whether a fix does more to a loop than add directives.
+fn is_rewrite(analysed: &Analysed, proposal: &Proposal, fix: &Checked) -> bool {
+    let is_directive = |line: &[u8]| line.trim_ascii().first().is_none_or(|&byte| byte == b'#');
+    analysed.findings.loops.iter().any(|found| found.fix.as_ref().is_some_and(|own| own.is_same(proposal)))
+        && !fix.edits.iter().all(|edit| edit.text.split(|&byte| byte == b'\n').all(is_directive))
+}
+
+/// Asks the editor to show an edit, and to apply it only once its user agrees.
+fn to_be_confirmed(mut edit: lsp::WorkspaceEdit, title: &str) -> lsp::WorkspaceEdit {
+    const REWRITE: &str = "rewrite";
+    let Some(lsp::DocumentChanges::Edits(documents)) = &mut edit.document_changes else { return edit };
+    for own in documents.iter_mut().flat_map(|document| &mut document.edits) {
+        if let lsp::OneOf::Left(plain) = own {
+            *own =
+                lsp::OneOf::Right(lsp::AnnotatedTextEdit { text_edit: plain.clone(), annotation_id: REWRITE.into() });
+        }
+    }
+    let note = lsp::ChangeAnnotation { label: title.into(), needs_confirmation: Some(true), description: None };
+    lsp::WorkspaceEdit { change_annotations: Some([(REWRITE.into(), note)].into()), ..edit }
 }
 
 pub(crate) fn recommended(analysed: &Analysed) -> Vec<&Proposal> {
@@ -116,8 +137,10 @@ pub(crate) fn code_actions(
     abilities: Abilities,
 ) -> lsp::CodeActionResponse {
     let is_here = |location: &Location| is_within(params.range, location);
-    let action = |(fix, cause): (&Proposal, Option<&Diagnostic>)| {
-        let fix = admitted.get(fix)?;
+    let action = |(proposal, cause): (&Proposal, Option<&Diagnostic>)| {
+        let fix = admitted.get(proposal)?;
+        let edit = own_edit(analysed, &Changes::from_iter([fix]), abilities)?;
+        let is_shown_first = abilities.confirms_edits && is_rewrite(analysed, proposal, fix);
         Some(lsp::CodeAction {
             title: fix.title.clone(),
             kind: Some(if cause.is_some() {
@@ -126,7 +149,7 @@ pub(crate) fn code_actions(
                 lsp::CodeActionKind::REFACTOR_REWRITE
             }),
             diagnostics: cause.map(|cause| vec![diagnostic(analysed, cause, abilities)]),
-            edit: Some(own_edit(analysed, &Changes::from_iter([fix]), abilities)?),
+            edit: Some(if is_shown_first { to_be_confirmed(edit, &fix.title) } else { edit }),
             is_preferred: abilities.preferred_actions.then(|| cause.is_some_and(|cause| cause.recommended)),
             ..Default::default()
         })
