@@ -417,3 +417,130 @@ int main(void) {
     }
     printf("%ld\n", a[7]);
 }
+//// columns_and_tiles_of_unknown_rows: clean
+static void sweep(double *a, int pitch, int width, int tiles) {
+    #pragma omp parallel for
+    for (int x = 0; x < width; x++) for (int y = 1; y < 4; y++) a[y * pitch + x] += a[(y - 1) * pitch + x];
+    #pragma omp parallel for
+    for (int t = 1; t < tiles; t++) for (int y = 0; y < 4; y++) for (int x = 0; x < 4; x++) a[y * pitch + 4 * t + x] += a[y * pitch + x];
+}
+int main(int argc, char **argv) {
+    long h = 0;
+    sweep(calloc(N, sizeof(double)), 63 + argc, 59 + argc, 15 + argc);
+    #ifndef _OPENMP
+    #pragma omp parallel for
+    #endif
+    for (int i = 0; i < N; i++) h = h * 3 % 99 + i;
+    #pragma omp parallel for reduction(inscan, +:h)
+    for (int i = 0; i < N; i++) {
+        h += i;
+        #pragma omp scan inclusive(h)
+        if (h < 0) abort();
+    }
+}
+//// sum_in_a_loop_construct: omp-data-race repaired | reduction(+:sum)
+int main(void) {
+    long sum = 0;
+    #pragma omp parallel loop shared(sum)
+    for (int i = 0; i < N; i++) sum += i;
+    printf("%ld\n", sum);
+}
+//// members_and_a_flag: omp-data-race repaired | s->
+struct summary { long sum, most; int has_zero; };
+static void note(struct summary *s, long value) {
+    s->sum += value;
+    if (value > s->most) s->most = value;
+    if (!value) s->has_zero = 1;
+}
+int main(void) {
+    struct summary all = {0};
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) note(&all, i * 7 % 101);
+    printf("%ld %ld %d\n", all.sum, all.most, all.has_zero);
+}
+//// tasks_that_share_their_index: omp-data-race repaired | firstprivate(i)
+static long a[N];
+int main(void) {
+    int i;
+    #pragma omp parallel
+    #pragma omp single
+    for (i = 0; i < 99; i++) {
+        #pragma omp task
+        a[i] = 5;
+    }
+    printf("%ld\n", a[7] + a[98]);
+}
+//// list_that_is_appended_to: omp-data-race repaired | `count`
+static long a[N];
+int main(void) {
+    int count = 0;
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++)
+        if (i % 3 == 0) a[count++] = i;
+    printf("%d %ld\n", count, a[200]);
+}
+//// inner_teams_share_their_sum: omp-data-race | `sum`
+int main(void) {
+    long sum = 0;
+    #pragma omp parallel for
+    for (int i = 0; i < 8; i++) {
+        #pragma omp parallel for reduction(+:sum)
+        for (int j = 0; j < 8; j++) sum += i * j;
+    }
+}
+//// number_that_is_never_asked_for: omp-unset-private | `id`
+int main(int argc, char **argv) {
+    int id, owners[2] = {argc, 0};
+    static long step;
+    #pragma omp parallel private(id)
+    if (id == owners[0]) { step = 1; step += 2; }
+}
+//// private_settings: omp-unset-private repaired | firstprivate(line)
+struct line { long slope, base; };
+static long a[N];
+static long at(const struct line *line, int x) { return line->slope * x + line->base; }
+int main(void) {
+    struct line line = {2, 3};
+    #pragma omp parallel for private(line)
+    for (int i = 0; i < N; i++) a[i] = at(&line, i);
+    printf("%ld\n", a[9]);
+}
+//// generator_in_work_by_number: omp-unsafe-call | drand48
+int main(void) {
+    double sum = 0;
+    #pragma omp parallel reduction(+:sum)
+    for (int i = omp_get_thread_num(); i < N; i += omp_get_num_threads()) sum += drand48();
+}
+//// words_run_together: omp-ignored-pragma repaired | write `omp parallel for`
+static long a[N];
+int main(void) {
+    #pragma omp_parallel_for
+    for (int i = 0; i < N; i++) a[i] = i;
+    printf("%ld\n", a[9]);
+}
+//// task_without_its_index: omp-missing-clause repaired | firstprivate(i)
+static long a[99];
+int main(void) {
+    #pragma omp parallel
+    #pragma omp single
+    for (int i = 0; i < 99; i++) {
+        #pragma omp task default(none) shared(a)
+        a[i] = i;
+    }
+    printf("%ld\n", a[9]);
+}
+//// chunk_without_a_clause: omp-missing-clause repaired | shared(chunk)
+static long a[N];
+int main(void) {
+    int chunk = 8;
+    #pragma omp parallel for default(none) shared(a) schedule(dynamic, chunk)
+    for (int i = 0; i < N; i++) a[i] = i;
+    printf("%ld\n", a[9]);
+}
+//// rows_behind_a_table: omp-slow seen | their rows lie side by side
+int main(void) {
+    int **rows = malloc(64 * sizeof *rows), *all = calloc(64 * 2, sizeof *all);
+    for (int t = 0; t < 64; t++) rows[t] = all + 2 * t;
+    #pragma omp parallel for
+    for (int i = 0; i < 90 * N; i++) rows[omp_get_thread_num()][i % 2]++;
+}

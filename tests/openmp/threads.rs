@@ -57,3 +57,14 @@ fn a_build_without_openmp_is_named_and_a_file_without_a_build_is_read_with_it() 
     project.run("parlens profile --build 'cc -fopenmp a.c' --run ./a.out").ok();
     assert_eq!(codes(), ["omp-data-race"]);
 }
+
+#[test]
+fn a_program_that_crashes_on_its_threads_is_profiled_without_them() {
+    let source = "#include <omp.h>\n#include <stdlib.h>\nint main(void) {\n#pragma omp parallel for num_threads(2)\n\
+        for (int i = 0; i < 9; i++) if (omp_get_thread_num()) abort();\n}\n";
+    let project = Project::new(&[("a.c", source)]);
+    assert_eq!(project.run("echo once | parlens profile a.c").status, 2);
+    let said = project.run("parlens profile a.c < /dev/null").ok().stderr;
+    assert!(said.contains("crashed on its threads"), "{said}");
+    assert_eq!(counts(&project)[0].1, 9);
+}

@@ -1,5 +1,6 @@
 //! Builds a program with the probe, runs it, and stores what its loops and transactions did.
 
+use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -95,7 +96,16 @@ fn with_reassurance(subject: &Subject, error: anyhow::Error) -> anyhow::Error {
 /// The program runs where it is, with the standard input and output of this process. A cancellation takes effect
 /// between the steps: to end that run sooner, signal the process group.
 pub fn run(subject: &Subject, options: Options, job: Job) -> Result<Cost> {
-    let (project, order, start) = (&subject.project, subject.order(&job), Instant::now());
+    run_as(subject, subject.order(&job), options, job)
+}
+
+/// Whether a second run would get the same input as the first.
+fn can_run_again() -> bool {
+    std::fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_char_device())
+}
+
+fn run_as(subject: &Subject, order: Order, options: Options, job: Job) -> Result<Cost> {
+    let (project, start) = (&subject.project, Instant::now());
     let kept = |error| with_reassurance(subject, error);
     let build = Build::of(order, true).map_err(kept)?;
     let building = start.elapsed();
@@ -116,7 +126,16 @@ pub fn run(subject: &Subject, options: Options, job: Job) -> Result<Cost> {
     // A run that is cut short must not leave its outputs half written.
     let outputs = Backup::new()?;
     subject.outputs.iter().try_for_each(|path| outputs.protect(path)).context("cannot keep a copy of the outputs")?;
-    let (loops, teams, usage) = build.profile_with_teams(&program, options.depth()).map_err(kept)?;
+    let measured = build.profile_with_teams(&program, options.depth());
+    if let Some(target) = build.unthreaded_after_crash().filter(|_| can_run_again()) {
+        drop((outputs, build));
+        let warning = "the program crashed on its threads, so it runs again with its pragmas ignored; `parlens check` may show why";
+        job.tell(Event::Warning(warning.into()));
+        let mut again = order;
+        again.target = &target;
+        return run_as(subject, again, options, job);
+    }
+    let (loops, teams, usage) = measured.map_err(kept)?;
     outputs.release()?;
     let (of, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let mut run = Profile { loops, ..description };

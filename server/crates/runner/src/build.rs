@@ -70,6 +70,7 @@ pub struct Build<'a> {
     isolation: Option<Isolation<'a>>,
     inventory: Mutex<Inventory>,
     pub(crate) manifests: Vec<Manifest>,
+    pub(crate) has_crashed: AtomicBool,
 }
 
 fn words_of(output: &Output) -> String {
@@ -151,6 +152,7 @@ impl<'a> Build<'a> {
             isolation,
             inventory: Mutex::default(),
             manifests: Vec::new(),
+            has_crashed: AtomicBool::new(false),
         };
         if isolation.is_some() || matches!(order.target, Target::Commands { .. }) {
             build.announce(Step::Copying);

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, bail, ensure};
 use parlens_analysis::Program;
@@ -37,6 +38,8 @@ impl Build<'_> {
         let failure = |how: String, advice: &str| {
             Sentence::from(format!("the program {how}; anything it printed is ")) + Advice::WherePrinted + ". " + advice
         };
+        // An illegal instruction, `abort`, a bus error, an arithmetic fault, or a bad address.
+        self.has_crashed.store(matches!(signal, Some(4 | 6 | 7 | 8 | 11)), Relaxed);
         match (signal, status.code()) {
             (Some(2), _) => bail!("the run was interrupted"),
             (Some(signal), _) => bail!(failure(
@@ -49,6 +52,13 @@ impl Build<'_> {
             )),
             _ => Ok(usage),
         }
+    }
+
+    /// The same files with their pragmas ignored, if they have crashed on their threads.
+    pub fn unthreaded_after_crash(&self) -> Option<Target> {
+        let Target::Files { files, flags, arguments } = self.order.target.clone() else { return None };
+        (self.has_crashed.load(Relaxed) && self.manifests.iter().any(|manifest| manifest.openmp == Some(true)))
+            .then(|| Target::Files { files, flags: [flags, vec!["-fno-openmp".into()]].concat(), arguments })
     }
 
     /// Runs the instrumented program. `program` holds the units of [`Build::description`].

@@ -10,6 +10,8 @@ use crate::algebra::{Answer, Atom, Poly, feasible, gcd, is_infeasible};
 
 /// The subscripts that are taken apart in one offset.
 const DEPTH: u32 = 3;
+/// The iterations of a loop that are taken to fit any row.
+const EARLY: i128 = 4;
 
 /// Added to an atom to name its value in the later iteration.
 const LATER: u32 = 1 << 30;
@@ -195,6 +197,14 @@ impl<'t> Overlap<'t> {
             example = example.iter().map(|poly| poly.substitute(stride, &value.into())).collect::<Option<_>>()?;
         }
         Some(example)
+    }
+
+    /// Whether an evident conflict needs no loop to run beyond the end of a row whose length is not known.
+    pub fn is_within_rows(&self) -> bool {
+        let strides = self.strides(&self.gap);
+        let counters = self.gap.atoms().filter(|atom| !strides.contains(atom));
+        let early = counters.map(|counter| (-&Poly::from(counter)).plus(EARLY));
+        strides.is_empty() || self.example().is_some_and(|example| !is_infeasible(&[example, early.collect()].concat()))
     }
 
     /// How far apart the ends of a conflict are in this loop, and in each inner loop around both.

@@ -239,8 +239,12 @@ pub(crate) fn surround(
     let unit = program.unit(of.function.unit);
     let is_loop = |item: &&Stmt| matches!(item.kind, StmtKind::Loop(_));
     let holds = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Block(items) if items.iter().filter(is_loop).map(std::ptr::from_ref).eq([std::ptr::from_ref(of.stmt)]));
+    // The repair of a race takes such a pragma away.
+    let is_parallel_for =
+        |pragma| crate::facts::openmp::Directive::parse(pragma).is_some_and(|own| own.words == ["parallel", "for"]);
     // What other flags compile in its place would not be rewritten with it.
-    if !unit.pragmas_before(of.found.tokens.start).is_empty() || has_directives(unit, of.found.tokens) {
+    if !unit.pragmas_before(of.found.tokens.start).iter().all(is_parallel_for) || has_directives(unit, of.found.tokens)
+    {
         return None;
     }
     if before.len() + after.len() > 0

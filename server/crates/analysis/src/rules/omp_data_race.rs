@@ -21,7 +21,8 @@
 //! ## Fix
 //!
 //! `parlens fix` adds a missing clause, makes scratch space `threadprivate`, protects an update, removes a `nowait`, or
-//! adds a `barrier` or a `taskwait`. A dependence between iterations has no such fix: remove the pragma, or change the
+//! adds a `barrier` or a `taskwait`. Failing those, a `parallel for` gets the [rewrite](../transformations.md) that its loop
+//! would get as sequential code. A true dependence between iterations has no fix: remove the pragma, or change the
 //! algorithm.
 
 use parlens_syntax::TokenRange;
@@ -34,7 +35,7 @@ use crate::place::Related;
 use crate::rewrite::pragma::clauses;
 use crate::teams::fault::{self, Rivals};
 use crate::teams::waste::{is_unshared, slips};
-use crate::transform::{add_clause, mend_race};
+use crate::transform::{add_clause, mend_race, move_pragma};
 use crate::verdict::race::{self, Race, Racing};
 use crate::wording::obstacle::{conflict, conflict_ends};
 use crate::wording::team;
@@ -125,6 +126,14 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             }
             false
         });
+        if own.iter().any(|known| known.1.fixes.is_empty())
+            && let Some(whole) = move_pragma::rewrite(survey.naming, of)
+        {
+            // One rewrite mends all the races of its loop.
+            for (at, (_, known)) in own.iter_mut().enumerate() {
+                (known.recommended, known.fixes) = (at == 0, vec![whole.clone()]);
+            }
+        }
         found.extend(own.into_iter().map(|own| own.1));
     }
     found.extend(rest.into_iter().map(|race| of_team(survey, race)));

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `omp` is missing or misspelt, or the directive's name is | The compiler ignores the line. |
 //! | A clause is misspelt | The compiler refuses it, but only with `-fopenmp`. |
-//! | `for` or `sections` where no team can be running | One thread does all the work. |
+//! | `for`, `sections` or `taskloop` where no team can be running | One thread does all the work. |
 //! | `parallel` around a loop, with no `for` and no use of the thread's number | Every thread does all the work. |
 //! | `parallel for` directly in a `parallel` region | Every thread does all the work. |
 //! | `compile_commands.json`, or the profiled `--build`, compiles the file without `-fopenmp` | All its pragmas are ignored. |
@@ -91,7 +91,7 @@ fn misspelt(survey: &Survey, id: UnitId, pragma: &Pragma) -> Option<Diagnostic> 
     let (unit, slips) = (survey.naming.program.unit(id), waste::slips(pragma));
     let (&(at, ref right), word) = (slips.first()?, |at: usize| pragma.tokens[at].text);
     let why = match at {
-        0 if right != "omp" => "this pragma lacks `omp`, so the compiler ignores it".into(),
+        0 if right.ends_with(&format!(" {}", word(0))) => "this pragma lacks `omp`, so the compiler ignores it".into(),
         0 => format!("`{}` is not `omp`, so the compiler ignores this pragma", word(0)),
         _ => format!("OpenMP has no `{}`", word(at)),
     };
@@ -120,11 +120,9 @@ fn unpaired(survey: &Survey, function: FunctionId, on_teams: Option<&FunctionSet
                 (outer.starts_team() || outer.is("target")) && around.tokens.contains(stmt.tokens.start)
             })
         };
-        if matches!(directive.words[..], ["for" | "sections", ..])
-            && on_teams.is_some_and(|all| !all.contains(&function))
-            && !in_team()
-            && is_closed(survey, function)
-        {
+        let is_teamless =
+            || on_teams.is_some_and(|all| !all.contains(&function)) && !in_team() && is_closed(survey, function);
+        if matches!(directive.words[..], ["for" | "sections", ..]) && is_teamless() {
             let word = directive.words[0];
             let edits =
                 reword(unit, pragma, 1, &format!("parallel {word}")).filter(|_| directive.clause("nowait").is_none());
@@ -137,6 +135,9 @@ fn unpaired(survey: &Survey, function: FunctionId, on_teams: Option<&FunctionSet
                 edits.map(|edit| vec![edit]),
                 word == "for",
             ))
+        } else if directive.words.first() == Some(&"taskloop") && is_teamless() {
+            let why = "no team is running at this `omp taskloop`, so one thread does all the work".into();
+            Some(report(survey, at, why, "start one, with `omp parallel` and `omp single`", None, false))
         } else if let Some(whole) = waste::is_unshared(program, within).filter(|_| directive.words == ["parallel"]) {
             let line = Location::of(unit, whole.tokens).start().line;
             let why = format!("this team shares out no work, so every thread runs the whole loop of line {line}");

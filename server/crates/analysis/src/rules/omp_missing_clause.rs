@@ -13,10 +13,11 @@
 //!
 //! ## Fix
 //!
-//! `parlens fix` lists each such variable: in the clause that the loop needs for it, and as `shared` otherwise.
+//! `parlens fix` lists each such variable: in the clause that the loop needs for it, as `firstprivate` if a task only reads
+//! it, and as `shared` otherwise.
 
-use parlens_syntax::ir::{Expr, Stmt, StmtKind, VariableId};
-use parlens_syntax::{Node, Origin, TokenRange, Unit};
+use parlens_syntax::ir::{Function, Stmt, StmtKind, VariableId};
+use parlens_syntax::{Node, Origin, TokenKind, TokenRange, Unit};
 
 use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{Rule, Survey};
@@ -57,18 +58,63 @@ fn indices(directive: &Directive, mut stmt: &Stmt) -> Vec<VariableId> {
     found
 }
 
-/// The first mention of each variable that lacks a clause.
-fn unlisted<'a>(
-    unit: &Unit,
+/// The clauses of an inner directive that use a variable of the construct around it.
+const USING: [&str; 12] = [
+    "schedule",
+    "if",
+    "final",
+    "num_threads",
+    "grainsize",
+    "num_tasks",
+    "priority",
+    "depend",
+    "firstprivate",
+    "lastprivate",
+    "reduction",
+    "linear",
+];
+
+/// The first mention of each variable that lacks a clause, and whether a macro hides it.
+fn unlisted(
+    (unit, function): (&Unit, &Function),
     directive: &Directive,
-    stmt: &'a Stmt,
+    stmt: &Stmt,
     all: &[(Directive, &Stmt)],
-) -> Vec<(VariableId, &'a Expr)> {
-    let (listed, mut found) = (directive.listed(&SHARING), Vec::<(VariableId, &Expr)>::new());
+) -> Vec<(VariableId, Location, bool)> {
+    let mut mentions = Vec::new();
     Node::Stmt(stmt).each_expr(&mut |expr| {
-        let Some((id, variable)) = expr.variable().map(|id| (id, unit.variable(id))) else { return };
+        let is_hidden = unit.token(expr.anchor).origin != Origin::Direct;
+        mentions.extend(expr.variable().map(|id| (id, expr.anchor, Location::of(unit, expr.tokens), is_hidden)));
+    });
+    let from_own = all.iter().skip_while(|own| !std::ptr::eq(own.0.pragma, directive.pragma));
+    for (inner, at) in from_own.filter(|own| stmt.tokens.contains(own.1.tokens.start)) {
+        let is_own = std::ptr::eq(inner.pragma, directive.pragma);
+        for (name, tokens) in
+            inner.clauses.iter().filter(|own| own.0 == "schedule" || (!is_own && USING.contains(&own.0)))
+        {
+            // What stands before a colon is a kind or an operator.
+            let colon = tokens.iter().take_while(|own| !own.is("[") && !own.is("?")).position(|own| own.is(":"));
+            let tokens = match *name {
+                "schedule" => inner.schedule().1.unwrap_or_default(),
+                "linear" => tokens,
+                _ => &tokens[colon.map_or(0, |at| at + 1)..],
+            };
+            let is_member = |at: usize| at > 0 && (tokens[at - 1].is(".") || tokens[at - 1].is("->"));
+            for (_, word) in tokens.iter().enumerate().filter(|own| own.1.kind == TokenKind::Word && !is_member(own.0))
+            {
+                let (id, place) = (
+                    openmp::visible(unit, function, word.text, at.tokens.start),
+                    Location::of_span(unit, inner.pragma.span),
+                );
+                mentions.extend(id.map(|id| (id, at.tokens.start, place, word.origin != Origin::Direct)));
+            }
+        }
+    }
+    let (listed, mut found) = (directive.listed(&SHARING), Vec::<(VariableId, Location, bool)>::new());
+    for (id, token, location, is_hidden) in mentions {
+        let variable = unit.variable(id);
         let has_own = |(inner, at): &(Directive, &Stmt)| {
-            at.tokens.contains(expr.anchor)
+            at.tokens.contains(token)
                 && at.tokens.start >= stmt.tokens.start
                 && (inner.listed(&["private"]).contains(&variable.name) || indices(inner, at).contains(&id))
         };
@@ -78,9 +124,9 @@ fn unlisted<'a>(
             && found.iter().all(|known| known.0 != id)
             && !all.iter().any(has_own)
         {
-            found.push((id, expr));
+            found.push((id, location, is_hidden));
         }
-    });
+    }
     found
 }
 
@@ -92,7 +138,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         for (directive, stmt) in
             all.iter().filter(|own| matches!(own.0.clause("default"), Some([kind]) if kind.is("none")))
         {
-            let mut missing = unlisted(unit, directive, stmt, &all);
+            let mut missing = unlisted((unit, program.function(function)), directive, stmt, &all);
             missing.retain(|own| !program.is_per_thread(function.unit, own.0));
             if missing.is_empty() {
                 continue;
@@ -111,16 +157,27 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
                 matches!(share.clause, Clause::Private)
                     || unit.pragmas_within(TokenRange::new(stmt.tokens.start + 1, stmt.tokens.end)).is_empty()
             });
-            let shared = Vec::from_iter(
-                names.iter().filter(|name| needed.iter().all(|share| share.name != **name)).map(|name| name.as_str()),
-            );
-            let text = clauses(&needed)
-                + &if shared.is_empty() { String::new() } else { format!(" shared({})", shared.join(", ")) };
+            let is_task = directive.is("task") || directive.is("taskloop");
+            let (given, shared): (Vec<_>, Vec<_>) = missing
+                .iter()
+                .map(|own| own.0)
+                .filter(|&id| needed.iter().all(|share| share.name != unit.variable(id).name))
+                .partition(|&id| is_task && add_clause::is_given_to(program, Within { function, stmt }, id));
+            let mut text = clauses(&needed);
+            for (clause, ids) in [("firstprivate", given), ("shared", shared)].iter().filter(|own| !own.1.is_empty()) {
+                text += &format!(
+                    " {clause}({})",
+                    Vec::from_iter(ids.iter().map(|&id| unit.variable(id).name.as_str())).join(", ")
+                );
+            }
             let fix = append(unit, directive.pragma, &text)
                 .and_then(|edit| Proposal::new(add_clause::IT.id, format!("Add `{}`", text.trim()), vec![edit]));
-            let use_of = |(id, expr): &(VariableId, &Expr)| {
-                let how = if unit.token(expr.anchor).origin == Origin::Direct { "" } else { ", through a macro" };
-                Related::new(unit, expr.tokens, format!("`{}` is used here{how}", unit.variable(*id).name))
+            let use_of = |(id, location, is_hidden): &(VariableId, Location, bool)| {
+                let how = if *is_hidden { ", through a macro" } else { "" };
+                Related {
+                    location: location.clone(),
+                    message: format!("`{}` is used here{how}", unit.variable(*id).name),
+                }
             };
             let message = format!(
                 "`default(none)` needs a clause for {}; add `{}`",

@@ -38,6 +38,7 @@ use crate::transform::plan::{Effort, judge};
 use crate::transform::{TRANSFORMATIONS, move_pragma, pad_slots, reduce_updates, reschedule};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::gain::{ATOMIC_COST, START_COST, allows_dynamic};
+use parlens_syntax::ir::{Expr, ExprKind};
 
 pub(super) const RULE: Rule =
     Rule { code: "omp-slow", severity: Severity::Info, source: include_str!("omp_slow.rs"), check };
@@ -160,6 +161,10 @@ impl<'s, 'a, 'r> Audit<'s, 'a, 'r> {
             .iter()
             .find(|slot| slot.0.unit == at.function.unit && store.root() == Some(slot.1))
             .or(slots.first().filter(|_| is_pointer && slots.len() == 1));
+        let is_in_row = |store: &Expr| {
+            matches!(&store.kind, ExprKind::Index { base, .. } if matches!(&base.kind, ExprKind::Index { index, .. }
+                if pad_slots::is_thread_number(&program.function(at.function).body, index)))
+        };
         let deals_singly = |own: &&&Subject| {
             let unit = program.unit(own.of.function.unit);
             let is_cheap = own
@@ -185,6 +190,9 @@ impl<'s, 'a, 'r> Audit<'s, 'a, 'r> {
                     "the schedule deals out neighbouring elements".into(),
                     reschedule::propose(program, dealt.of, if is_even { "static" } else { "dynamic, 64" }),
                 )
+            }
+            _ if is_in_row(store) => {
+                (own, "their rows lie side by side; give each thread a row of whole cache lines".into(), None)
             }
             _ => return None,
         };

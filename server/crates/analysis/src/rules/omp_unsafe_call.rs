@@ -25,12 +25,13 @@ use parlens_syntax::{Node, TokenRange};
 
 use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{Rule, Survey};
+use crate::facts::identity::Naming;
 use crate::facts::library::{HiddenState, is_input, listed};
 use crate::facts::program::Program;
 use crate::facts::shape::items;
 use crate::place::{Location, Related};
 use crate::teams::fault::UnsafeCall;
-use crate::transform::{order_output, reentrant_call};
+use crate::transform::{move_pragma, order_output, reentrant_call};
 
 pub(super) const RULE: Rule =
     Rule { code: "omp-unsafe-call", severity: Severity::Warning, source: include_str!("omp_unsafe_call.rs"), check };
@@ -59,7 +60,8 @@ fn uses_shared_stream(program: &Program, found: &UnsafeCall) -> bool {
         && !ends_program
 }
 
-fn report<'a>(program: &Program<'a>, found: &UnsafeCall<'a>, all: &[&UnsafeCall<'a>]) -> Diagnostic {
+fn report<'a>(naming: &Naming<'_, 'a>, found: &UnsafeCall<'a>, all: &[&UnsafeCall<'a>]) -> Diagnostic {
+    let program = naming.program;
     let (name, unit) = (found.name, program.unit(found.function.unit));
     let link = |link: &crate::facts::ids::Anchor| {
         Related::new(program.unit(link.function.unit), TokenRange::single(link.token), "called from here")
@@ -80,7 +82,9 @@ fn report<'a>(program: &Program<'a>, found: &UnsafeCall<'a>, all: &[&UnsafeCall<
                 other.state == found.state && other.shared_loop.zip(found.shared_loop).is_some_and(|(a, b)| a.is(b))
             };
             let fix = found.shared_loop.and_then(|at| {
+                let of = || naming.loops(at.function).into_iter().find(|of| std::ptr::eq(of.stmt, at.stmt));
                 order_output::propose(program, at, &Vec::from_iter(all.iter().copied().filter(in_loop)))
+                    .or_else(|| move_pragma::rewrite(naming, of()?))
             });
             (
                 format!(
@@ -117,5 +121,5 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         };
         !all[..at].iter().any(|other| other.state == found.state && in_one_place(other))
     };
-    all.iter().enumerate().filter(is_first).map(|(_, found)| report(program, found, &all)).collect()
+    all.iter().enumerate().filter(is_first).map(|(_, found)| report(survey.naming, found, &all)).collect()
 }

@@ -21,11 +21,13 @@ use parlens_syntax::ir::{Expr, ExprKind};
 
 use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{Rule, Survey};
+use crate::facts::ids::Callee;
 use crate::facts::openmp::Directive;
+use crate::facts::program::Program;
 use crate::place::{Location, Related};
 use crate::rewrite::proposal::Proposal;
-use crate::teams::fault::Unset;
-use crate::transform::add_clause;
+use crate::teams::fault::{Unset, Within};
+use crate::transform::{add_clause, mend_race};
 use crate::wording::team;
 
 pub(super) const RULE: Rule = Rule {
@@ -35,12 +37,26 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
+/// Whether an address is an argument for a parameter that points to `const`.
+fn is_only_shown(program: &Program, at: Within, address: &Expr) -> bool {
+    Node::Stmt(at.stmt).any_expr(&|call| {
+        let Some((name, arguments)) = call.direct_call() else { return false };
+        let (Some(place), Callee::Defined(callee)) =
+            (arguments.iter().position(|own| std::ptr::eq(own, address)), program.callee(at.function.unit, name))
+        else {
+            return false;
+        };
+        let target = |&id| program.unit(callee.unit).variable(id).ty.target();
+        program.function(callee).parameters.get(place).and_then(target).is_some_and(|ty| ty.qualifiers.constant)
+    })
+}
+
 fn repair<'a>(survey: &Survey<'_, 'a, '_>, unset: &Unset<'a>) -> Option<Proposal> {
     let (program, at, id) = (survey.naming.program, unset.construct, unset.variable);
     let (unit, directive) = (program.unit(at.function.unit), Directive::parse(unset.pragma)?);
     let variable = unit.variable(id);
     let changes = |expr: &Expr| match &expr.kind {
-        ExprKind::AddressOf(inner) => inner.container() == Some(id),
+        ExprKind::AddressOf(inner) => inner.container() == Some(id) && !is_only_shown(program, at, expr),
         _ => expr.assigned().and_then(Expr::container) == Some(id),
     };
     // The original must have a value to give.
@@ -53,9 +69,11 @@ fn repair<'a>(survey: &Survey<'_, 'a, '_>, unset: &Unset<'a>) -> Option<Proposal
         .any_expr(&|expr| expr.anchor < at.stmt.tokens.start && expr.variable() == Some(id));
     (variable.storage != parlens_syntax::ir::Storage::Automatic || is_declared_with_value || is_set_before)
         .then_some(())?;
-    if !Node::Stmt(at.stmt).any_expr(&changes)
-        || !["for", "loop", "taskloop", "simd", "sections"].iter().any(|word| directive.is(word))
-    {
+    let is_loop = ["for", "loop", "taskloop", "simd", "sections"].iter().any(|word| directive.is(word));
+    let is_changed = Node::Stmt(at.stmt).any_expr(&changes);
+    if !is_changed || !is_loop {
+        // A copy would keep from the rest of the program what it is meant to read.
+        (!is_changed || mend_race::is_dead_after(program, at, id)).then_some(())?;
         return add_clause::relist(unit, &directive, variable.name, "firstprivate")
             .filter(|_| directive.words != ["simd"]);
     }

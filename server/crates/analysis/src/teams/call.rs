@@ -4,7 +4,7 @@ use parlens_syntax::ir::{Expr, ExprKind, StmtKind};
 use parlens_syntax::{Name, Node};
 
 use super::fault::UnsafeCall;
-use super::record::{Lock, Part};
+use super::record::{Lock, Part, Pending};
 use super::value::{DOUBT, Kind, MARK, SYNC, THREAD, Value};
 use super::walker::{About, Flow, Frame, Walker};
 use crate::facts::ids::{Anchor, Callee, FunctionId};
@@ -100,9 +100,7 @@ impl<'a> Walker<'_, 'a> {
         let Some(team) = self.team.as_mut().filter(|team| team.size > 1 && !self.is_quiet) else { return };
         let part = context.share.as_ref().map(|share| &share.part);
         // What only one thread runs is safe, unless it is a task.
-        let is_for_one =
-            matches!(part, Some(Part::Single)) || (part.is_none() && context.is_divergent && team.tells_threads_apart);
-        let is_rivalled = context.strand != 0 || (!is_for_one && team.thread.number == 1);
+        let is_rivalled = context.strand != 0 || !matches!(part, Some(Part::Single));
         let matters = matches!(state, HiddenState::Random | HiddenState::Tokenizer | HiddenState::Stream)
             || listed(STATIC_BUFFERS, &name);
         if matters
@@ -117,11 +115,12 @@ impl<'a> Walker<'_, 'a> {
                 .as_ref()
                 .filter(|share| matches!(share.part, Part::Iteration(_)))
                 .map(|share| share.construct);
-            team.pending.push((
-                UnsafeCall { function, call: expr, name, state, chain, shared_loop },
-                self.context.clone(),
-                team.thread.phase,
-            ));
+            team.pending.push(Pending {
+                call: UnsafeCall { function, call: expr, name, state, chain, shared_loop },
+                context: self.context.clone(),
+                thread: team.thread.number,
+                phase: team.thread.phase,
+            });
         }
     }
 

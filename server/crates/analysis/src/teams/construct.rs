@@ -112,11 +112,15 @@ impl<'a> Walker<'_, 'a> {
         for id in self
             .listed(directive, &["reduction"])
             .into_iter()
-            .filter(|_| !directive.starts_team() && directive.is("for"))
+            .filter(|_| directive.starts_team() || directive.is("for"))
         {
             let place = Value::address(self.variable(id));
             if let Some(named) = mention(stmt, id).filter(|named| named.ty.is_arithmetic()) {
-                self.locked(Lock::Reduction, |this| this.store(&place, named, Value::default()));
+                // Inner teams do not exclude each other.
+                match directive.starts_team() {
+                    true => self.store(&place, named, Value::default()),
+                    false => self.locked(Lock::Reduction, |this| this.store(&place, named, Value::default())),
+                }
             }
         }
         for id in self.listed(directive, &["reduction", "lastprivate", "linear"]) {

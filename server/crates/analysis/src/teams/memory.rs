@@ -126,8 +126,9 @@ impl<'a> Walker<'_, 'a> {
     pub(super) fn content(&mut self, place: &Value, ty: &Type, is_named: bool) -> Value {
         let Some(object) = place.object() else { return Value::unknown(place.taint & (THREAD | SYNC)) };
         let (about, cell) = (self.objects[object.0], place.cell());
-        let taint = place.taint & if cell.is_some() { THREAD | SYNC } else { SYNC }
-            | if about.is_per_thread { THREAD } else { 0 };
+        // An unset copy may hold anything, also what was meant to tell the threads apart.
+        let differs = about.is_per_thread || self.memory.0.contains_key(&(object, MARK));
+        let taint = place.taint & if cell.is_some() { THREAD | SYNC } else { SYNC } | if differs { THREAD } else { 0 };
         if let Some(team) = self.team.as_mut().filter(|_| about.owner.is_none()) {
             let is_written = team.written.contains(&(object, None))
                 || cell.is_none_or(|cell| team.written.contains(&(object, Some(cell.1))));

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::fault::{Cure, Pair, Race, Rivals, UnsafeCall, Within};
-use super::record::{Access, Context, Iteration, Lanes, Lock, Part, Point};
+use super::record::{Access, Context, Iteration, Lanes, Lock, Part, Pending, Point};
 use super::value::{Atoms, Condition, Object, SYNC, THREAD};
 use super::walker::{Team, Valuation, Walker};
 use crate::algebra::{Answer, Atom, Poly, feasible};
@@ -385,9 +385,9 @@ impl<'a> Rivalry<'_, 'a> {
     /// The calls with hidden state that another thread or task can make at the same time.
     pub fn calls(&self) -> Vec<UnsafeCall<'a>> {
         let pending = &self.team.pending;
-        let is_rivalled = |(call, own, phase): &&(UnsafeCall, Rc<Context>, u32)| {
-            let mut others =
-                pending.iter().filter(|other| other.0.state == call.state && other.2 == *phase).map(|other| &other.1);
+        let is_rivalled = |Pending { call, context: own, thread, phase }: &&Pending| {
+            let alike = pending.iter().filter(|other| other.call.state == call.state && other.phase == *phase);
+            let mut others = alike.clone().map(|other| &other.context);
             let is_repeated = |lanes: &Rc<Lanes>| !lanes.is_simd;
             let is_rivalled = match own.share.as_ref().map(|share| &share.part) {
                 _ if own.lanes.iter().any(is_repeated) => true,
@@ -400,10 +400,10 @@ impl<'a> Rivalry<'_, 'a> {
                     system.add(&own.conditions, &|poly| copy(poly, Atom(1)));
                     system.is_solvable(&self.walker.atoms, Atom(1))
                 }
-                _ => true,
+                _ => alike.into_iter().any(|other| other.thread != *thread && other.context.share.is_none()),
             };
             is_rivalled && is_reachable(&self.walker.atoms, &own.conditions)
         };
-        pending.iter().filter(is_rivalled).map(|own| own.0.clone()).collect()
+        pending.iter().filter(is_rivalled).map(|own| own.call.clone()).collect()
     }
 }

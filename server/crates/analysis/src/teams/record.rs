@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use parlens_syntax::{Name, Pragma};
 
-use super::fault::{Guard, Touch, Within};
+use super::fault::{Guard, Touch, UnsafeCall, Within};
 use super::value::{Cell, Condition, Object, Taint};
 use crate::algebra::{Atom, Poly};
 use crate::facts::ids::Anchor;
@@ -128,6 +128,14 @@ pub(super) struct Access<'a> {
     /// The statement before which its task could wait for its children.
     pub item: Option<Within<'a>>,
     pub context: Rc<Context<'a>>,
+}
+
+/// A call with hidden state, which is a fault if it has a rival.
+pub(super) struct Pending<'a> {
+    pub call: UnsafeCall<'a>,
+    pub context: Rc<Context<'a>>,
+    pub thread: usize,
+    pub phase: u32,
 }
 
 /// A place that all threads pass, and where they do not wait.

@@ -97,7 +97,9 @@ impl<'a> Walker<'_, 'a> {
         let named =
             self.listed(directive, &["shared", "private", "firstprivate", "lastprivate", "reduction", "in_reduction"]);
         let mut copied = self.outer_variables(stmt);
-        copied.retain(|id| !named.contains(id) && directive.clause("default").is_none());
+        // A name that `default(none)` lacks is reported as that.
+        let is_usual = directive.clause("default").is_none_or(|kind| kind.iter().any(|word| word.is("none")));
+        copied.retain(|id| !named.contains(id) && is_usual);
         copied.retain(|&id| {
             let object = self.variable(id);
             self.objects[object.0].owner.is_some()

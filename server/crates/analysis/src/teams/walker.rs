@@ -7,8 +7,8 @@ use parlens_syntax::ir::{Stmt, VariableId};
 use parlens_syntax::{Name, Node, Pragma, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fault::{Faults, UnsafeCall, Within};
-use super::record::{Access, Context, Instance, Point};
+use super::fault::{Faults, Within};
+use super::record::{Access, Context, Instance, Pending, Point};
 use super::value::{Atoms, Cell, Memory, Object, Taint, Value};
 use crate::facts::ids::{Anchor, FunctionId, Symbol, UnitId};
 use crate::facts::openmp::Directive;
@@ -150,8 +150,7 @@ pub(super) struct Team<'a> {
     /// How much of `written` was known when the pass began, and whether a load under a lock relied on that.
     pub known_writes: usize,
     pub has_locked_reads: bool,
-    /// The calls with hidden state, each with its phase.
-    pub pending: Vec<(UnsafeCall<'a>, Rc<Context<'a>>, u32)>,
+    pub pending: Vec<Pending<'a>>,
     /// A lock is held at a barrier, or released by another than took it: locks are signals here.
     pub locks_signal: bool,
     pub faults: Faults<'a>,

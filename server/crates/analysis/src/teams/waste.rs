@@ -32,6 +32,16 @@ fn meant(word: &str, list: &'static str) -> Option<&'static str> {
     distances.filter(|own| own.0 <= most).min_by_key(|own| own.0).map(|own| own.1)
 }
 
+/// The words of a directive that are run together in one, or joined by `_`.
+fn parted(word: &str) -> Option<String> {
+    let mut heads = COMMON.split(' ').chain(["omp"]);
+    heads.find_map(|head| {
+        let rest = word.strip_prefix(head)?.trim_start_matches('_');
+        let rest = if listed(COMMON, rest) { rest.into() } else { parted(rest)? };
+        Some(format!("{head} {rest}"))
+    })
+}
+
 /// What a pragma's words should be, by their positions, if it is OpenMP with a slip. The first may gain the word `omp`.
 pub(crate) fn slips(pragma: &Pragma) -> Vec<(usize, String)> {
     let Some(first) = pragma.tokens.first().map(|word| word.text.as_str()) else { return Vec::new() };
@@ -41,6 +51,9 @@ pub(crate) fn slips(pragma: &Pragma) -> Vec<(usize, String)> {
     let mut found = match first {
         "omp" => Vec::new(),
         _ if lacks_omp => vec![(0, format!("omp {first}"))],
+        _ if first.starts_with("omp") && parted(first).is_some() => {
+            Vec::from_iter(parted(first).map(|words| (0, words)))
+        }
         _ if pragma.tokens.len() > 1 && (first.eq_ignore_ascii_case("openmp") || meant(first, "omp").is_some()) => {
             vec![(0, "omp".into())]
         }
@@ -58,10 +71,11 @@ pub(crate) fn slips(pragma: &Pragma) -> Vec<(usize, String)> {
         match lists
             .into_iter()
             .take(if at == start { 1 } else { 2 })
-            .find_map(|list| meant(word, list))
+            .find_map(|list| meant(word, list).map(String::from))
+            .or_else(|| parted(word))
             .filter(|_| !is_other)
         {
-            Some(right) => found.push((at, right.into())),
+            Some(right) => found.push((at, right)),
             None if first == "omp" || at > start + 1 => break,
             None => return Vec::new(),
         }

@@ -1,6 +1,6 @@
 //! Adds the clause that a variable of an OpenMP loop lacks, and takes it out of a list that says otherwise.
 //!
-//! A clause that brings a value out is not added to a loop with `nowait`, since that would be read too early.
+//! A task gets its own copy of a variable that only the code around it changes. A clause that brings a value out is not added to a loop with `nowait`, since that would be read too early.
 //!
 //! ## Before
 //!
@@ -36,12 +36,14 @@
 //! }
 //! ```
 
-use parlens_syntax::{Name, Origin, Pragma, Span, Unit};
+use parlens_syntax::ir::{Expr, VariableId};
+use parlens_syntax::{Name, Node, Origin, Pragma, Span, Unit};
 
 use super::transformation::Transformation;
 use crate::dependence::given::Given;
 use crate::facts::identity::Naming;
-use crate::facts::openmp::Directive;
+use crate::facts::openmp::{self, Directive};
+use crate::facts::program::Program;
 use crate::rewrite::directive::append;
 use crate::rewrite::edit::replacement;
 use crate::rewrite::fix::Edit;
@@ -118,4 +120,19 @@ pub(crate) fn needed<'a>(naming: &Naming<'_, 'a>, at: Within<'a>) -> Option<Vec<
         (!case.trace.incomplete).then(|| case.sharing.shares.iter().filter(is_sound).cloned().collect())
     });
     shares.ok()?
+}
+
+/// Whether a task that copies a variable when it is made sees what the sequential program does: only the code that makes
+/// the task changes that.
+pub(crate) fn is_given_to(program: &Program, task: Within, id: VariableId) -> bool {
+    let unit = program.unit(task.function.unit);
+    let (variable, all) = (unit.variable(id), openmp::constructs(unit, &program.function(task.function).body));
+    let mut tasks = all.iter().filter(|own| own.0.is("task") || own.0.is("taskloop"));
+    variable.is_register()
+        && tasks.all(|(directive, stmt)| {
+            let is_around = stmt.tokens.start < task.stmt.tokens.start && stmt.tokens.contains(task.stmt.tokens.start);
+            let is_item = |list: &&[parlens_syntax::Token]| matches!(list, [_, _, only] if only.text == variable.name);
+            let changes = |expr: &Expr| expr.assigned().and_then(Expr::container) == Some(id);
+            is_around || !(Node::Stmt(stmt).any_expr(&changes) || directive.all("depend").iter().any(is_item))
+        })
 }

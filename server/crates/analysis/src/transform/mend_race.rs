@@ -7,19 +7,19 @@ use super::{add_clause, add_wait, protect_update, thread_private};
 use crate::dependence::given::Given;
 use crate::dependence::trace::Object;
 use crate::facts::identity::Naming;
-use crate::facts::openmp::Directive;
+use crate::facts::openmp::{self, Directive};
 use crate::facts::program::Program;
 use crate::facts::shape::{items, mentions};
 use crate::rewrite::fix::Edit;
 use crate::rewrite::per_thread;
 use crate::rewrite::proposal::Proposal;
-use crate::teams::fault::{Guard, Pair, Race, Rivals, Within};
+use crate::teams::fault::{Guard, Pair, Race, Rivals, Touch, Within};
 use crate::verdict::case::examine_whole;
 use crate::verdict::evidence::Profiled;
 use crate::wording::phrase::listing;
 
 /// Whether nothing reads what a construct leaves in a local variable.
-fn is_dead_after(program: &Program, at: Within, id: VariableId) -> bool {
+pub(crate) fn is_dead_after(program: &Program, at: Within, id: VariableId) -> bool {
     let (body, mut next) = (&program.function(at.function).body, None);
     Node::Stmt(body).each_stmt(&mut |block| {
         next = next.or(items(block).windows(2).find(|pair| std::ptr::eq(&pair[0], at.stmt)).map(|pair| &pair[1]));
@@ -46,6 +46,34 @@ fn private(program: &Program, race: &Race) -> Option<Proposal> {
         && mentions(Node::Stmt(at.stmt), id))
     .then_some(())?;
     add_clause::relist(unit, &own, name, "private")
+}
+
+/// A task that reads a variable while the code around it goes on to change that gets a copy.
+fn given(program: &Program, race: &Race) -> Option<Proposal> {
+    let read = race.pairs[0].touches.into_iter().find(|touch| !touch.write)?;
+    let (id, function) = (read.expr.variable()?, read.function);
+    let unit = program.unit(function.unit);
+    let all = openmp::constructs(unit, &program.function(function).body);
+    let mut edits = Vec::new();
+    for pair in &race.pairs {
+        let read =
+            pair.touches.iter().find(|own| !own.write && own.function == function && pair.rivals == Rivals::Tasks)?;
+        let (own, stmt) = all.iter().rfind(|own| own.0.is("task") && own.1.tokens.contains(read.expr.anchor))?;
+        add_clause::is_given_to(program, Within { function, stmt }, id).then_some(())?;
+        edits.extend(add_clause::relist(unit, own, unit.variable(id).name, "firstprivate")?.edits);
+    }
+    Proposal::new(add_clause::IT.id, format!("Add `firstprivate({})` to the task", race.variable), edits)
+}
+
+/// The accesses of some pairs, in groups of which none races with another.
+fn groups<'a>(pairs: &[&Pair<'a>]) -> Vec<Vec<Touch<'a>>> {
+    let mut all = Vec::<Vec<Touch>>::new();
+    for pair in pairs {
+        let is_in_pair = |own: &Touch| pair.touches.iter().any(|touch| touch.anchor() == own.anchor());
+        let joined = all.extract_if(.., |group| group.iter().any(is_in_pair)).flatten().chain(pair.touches).collect();
+        all.push(joined);
+    }
+    all
 }
 
 /// A static variable that the callees of one loop use as scratch space becomes `threadprivate`.
@@ -94,12 +122,13 @@ fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposa
         pair.cure.is_none() || (are_updates(pair) && (is_guarded(pair) || pair.rivals == Rivals::Tasks))
     };
     let (exclusive, mut ordered): (Vec<&Pair>, Vec<&Pair>) = race.pairs.iter().partition(|pair| is_exclusive(pair));
-    let touches = Vec::from_iter(exclusive.iter().flat_map(|pair| pair.touches));
+
     let (mut steps, mut edits, mut ids) = (Vec::new(), Vec::<Edit>::new(), Vec::new());
-    if !touches.is_empty() {
+    for touches in groups(&exclusive) {
         let (step, own) = match exclusive.iter().all(|pair| pair.rivals == Rivals::Lanes) {
             true => protect_update::reduce(program, &touches),
-            false => protect_update::protect(program, &touches, &race.variable),
+            false => protect_update::protect(program, &touches, &race.variable)
+                .or_else(|| protect_update::reduce(program, &touches)),
         }?;
         let is_mended = |anchor| touches.iter().any(|touch| touch.anchor() == anchor);
         // `single` ends in a barrier.
@@ -107,7 +136,9 @@ fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposa
             !(is_mended(pair.touches[0].anchor())
                 && (pair.touches[0].is_replicated || is_mended(pair.touches[1].anchor())))
         });
-        (steps, edits, ids) = (vec![step], own, vec![protect_update::IT.id]);
+        steps.extend((!steps.contains(&step)).then_some(step));
+        edits.extend(own);
+        ids = vec![protect_update::IT.id];
     }
     // Of the waits for one access, the first serves those that follow.
     ordered.dedup_by(|later, first| later.touches[0].anchor() == first.touches[0].anchor());
@@ -124,5 +155,8 @@ fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposa
 
 pub(crate) fn propose<'a>(naming: &Naming<'_, 'a>, race: &Race<'a>) -> Option<Proposal> {
     (race.pairs[0].rivals != Rivals::Merged).then_some(())?;
-    private(naming.program, race).or_else(|| per_thread(naming, race)).or_else(|| wait_or_exclude(naming.program, race))
+    private(naming.program, race)
+        .or_else(|| given(naming.program, race))
+        .or_else(|| per_thread(naming, race))
+        .or_else(|| wait_or_exclude(naming.program, race))
 }

@@ -3,6 +3,9 @@
 //! The loop around must be safe as any other that gets a pragma. The inner loop then runs as it does without OpenMP, so it
 //! must not tell threads apart, and nothing may read what its clauses kept from the variables outside.
 //!
+//! A `parallel for` whose race no clause mends is likewise taken away, and its loop gets the rewrite that it would get as
+//! sequential code.
+//!
 //! ## Before
 //!
 //! ```c
@@ -42,9 +45,10 @@
 use parlens_syntax::TokenRange;
 use parlens_syntax::ir::StmtKind;
 
-use super::parallel_for;
+use super::plan::{Effort, judge};
 use super::transformation::Transformation;
-use crate::facts::identity::LoopRef;
+use super::{TRANSFORMATIONS, parallel_for};
+use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::openmp::{Directive, visible};
 use crate::facts::program::Program;
 use crate::rewrite::directive;
@@ -54,6 +58,7 @@ use crate::rewrite::proposal::Proposal;
 use crate::teams::fault::Within;
 use crate::teams::waste::is_wholly_uniform;
 use crate::verdict::clause::Parallelisation;
+use crate::verdict::evidence::Profiled;
 
 pub(super) const IT: Transformation =
     Transformation { id: "move-pragma", source: include_str!("move_pragma.rs"), remedy: None };
@@ -104,4 +109,26 @@ pub(crate) fn hoist<'a>(
     let rounds = parallel.rounds || parallel.shares.iter().any(|share| share.rounds);
     own.transformations.insert(0, IT.id);
     Some(Proposal { title, rounds, edits: crate::rewrite::edit::ordered(std::mem::take(&mut own.edits))?, ..own })
+}
+
+/// Puts in place of a loop's own `parallel for` the rewrite that it would get without one.
+pub(crate) fn rewrite<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<Proposal> {
+    let (program, unit) = (naming.program, naming.program.unit(of.function.unit));
+    let is_replaceable = |own: Directive| {
+        own.clauses.iter().all(|clause| {
+            ["private", "firstprivate", "lastprivate", "shared", "reduction", "schedule"].contains(&clause.0)
+        })
+    };
+    let is_alone = Directive::before(unit, of.found.tokens.start).all(is_replaceable)
+        && unit.pragmas_within(TokenRange::new(of.stmt.tokens.start + 1, of.stmt.tokens.end)).is_empty();
+    let gone = removal(program, Within { function: of.function, stmt: of.stmt }).filter(|_| is_alone)?;
+    let judgement = judge(naming, of, Profiled::Never, TRANSFORMATIONS, Effort::Quick);
+    let is_proven = judgement.ruling.assurance.is_none();
+    let draft = judgement
+        .rewrite
+        .filter(|draft| is_proven && !draft.reshapes && !draft.is_serial && draft.parallel.given.stages.is_none())?;
+    let mut own = draft.proposal(program, of, &draft.parallel).filter(|own| own.changes.is_none())?;
+    own.edits.push(gone);
+    own.transformations.insert(0, IT.id);
+    Some(Proposal { edits: crate::rewrite::edit::ordered(std::mem::take(&mut own.edits))?, ..own })
 }

@@ -1,6 +1,6 @@
 //! Keeps the output of a parallel loop in the order of its iterations, by an `ordered` section.
 //!
-//! All the output must stand in one statement of the loop's body. A loop without a schedule gets `schedule(static, 1)`,
+//! All the output must stand in one statement of the loop's body. A `parallel for` without a schedule gets `schedule(static, 1)`,
 //! since threads with blocks of iterations would take turns.
 //!
 //! ## Before
@@ -62,7 +62,7 @@ pub(super) const IT: Transformation =
 pub(crate) fn propose(program: &Program, at: Within, calls: &[&UnsafeCall]) -> Option<Proposal> {
     let (unit, StmtKind::Loop(found)) = (program.unit(at.function.unit), &at.stmt.kind) else { return None };
     let own = Directive::before(unit, at.stmt.tokens.start)
-        .find(|own| own.is("for") && own.is("parallel") && own.words.len() == 2)?;
+        .find(|own| matches!(own.words[..], ["for"] | ["parallel", "for"]) && own.clause("order").is_none())?;
     let origin = |call: &&UnsafeCall| {
         call.chain
             .iter()
@@ -86,7 +86,9 @@ pub(crate) fn propose(program: &Program, at: Within, calls: &[&UnsafeCall]) -> O
         || own.clause("collapse").is_some()
         || own.clause("ordered").is_some();
     (!jumps_out && !has_directive && !matches!(stmt.kind, StmtKind::Declare(_))).then_some(())?;
-    let keeps_schedule = ["schedule", "firstprivate", "linear"].iter().any(|name| own.clause(name).is_some());
+    // Other loops of a region may rely on the schedule.
+    let keeps_schedule =
+        !own.is("parallel") || ["schedule", "firstprivate", "linear"].iter().any(|name| own.clause(name).is_some());
     let clauses = if keeps_schedule { " ordered" } else { " ordered schedule(static, 1)" };
     let edits = vec![
         directive::append(unit, own.pragma, clauses)?,

@@ -70,6 +70,16 @@ fn initializer(body: &Stmt, id: VariableId) -> Option<&Expr> {
     found
 }
 
+/// Whether a subscript is the thread's number, or a variable that some code sets to that.
+pub(crate) fn is_thread_number(code: &Stmt, index: &Expr) -> bool {
+    let asks = |expr: &Expr| expr.without_casts().direct_call().is_some_and(|call| call.0 == "omp_get_thread_num");
+    let is_set = |id| {
+        let stores = |expr: &Expr| matches!(&expr.kind, ExprKind::Assign { target, value, .. } if target.variable() == Some(id) && asks(value));
+        initializer(code, id).is_some_and(asks) || Node::Stmt(code).any_expr(&stores)
+    };
+    asks(index) || index.variable().is_some_and(is_set)
+}
+
 /// The arrays of small elements that a region, or a callee, indexes by the thread's number.
 pub(crate) fn slots<'a>(program: &Program<'a>, region: Within<'a>) -> Vec<(FunctionId, VariableId)> {
     let callees = program.reachable(region.function.unit, Node::Stmt(region.stmt));
@@ -77,19 +87,12 @@ pub(crate) fn slots<'a>(program: &Program<'a>, region: Within<'a>) -> Vec<(Funct
     for (function, code) in
         [(region.function, region.stmt)].into_iter().chain(callees.iter().map(|id| (id, &program.function(id).body)))
     {
-        let asks = |expr: &Expr| expr.without_casts().direct_call().is_some_and(|call| call.0 == "omp_get_thread_num");
-        let is_set = |id| {
-            let stores = |expr: &Expr| matches!(&expr.kind, ExprKind::Assign { target, value, .. } if target.variable() == Some(id) && asks(value));
-            initializer(code, id).is_some_and(asks) || Node::Stmt(code).any_expr(&stores)
-        };
         Node::Stmt(code).each_expr(&mut |expr| {
             let ExprKind::Index { base, index } = &expr.kind else { return };
-            let is_small =
-                expr.ty.size(&program.unit(function.unit).records).is_some_and(|size| size > 0 && size < DISTANCE);
-            let own = base
-                .variable()
-                .filter(|_| is_small && (asks(index) || index.variable().is_some_and(is_set)))
-                .map(|id| (function, id));
+            // Padding a table of pointers would not move what they point to.
+            let is_small = !expr.ty.is_pointer()
+                && expr.ty.size(&program.unit(function.unit).records).is_some_and(|size| size > 0 && size < DISTANCE);
+            let own = base.variable().filter(|_| is_small && is_thread_number(code, index)).map(|id| (function, id));
             found.extend(own.filter(|own| {
                 found.iter().all(|known: &(FunctionId, _)| (known.0.unit, known.1) != (own.0.unit, own.1))
             }));

@@ -1,7 +1,8 @@
 //! Makes the updates of a variable exclude each other, where threads or tasks race on it.
 //!
 //! All racing accesses must be updates by one operator, so that their order does not matter but for the rounding of real
-//! numbers. Each becomes `atomic`, or `critical` if it has no atomic form. In a `simd` loop they become a reduction.
+//! numbers. Each becomes `atomic`, or `critical` if it has no atomic form. In `simd` and `loop` they become a
+//! reduction. Stores of one constant, as to a flag, become `atomic write`.
 //! Sections that are `critical` under different names get one name, and a store that every thread makes alike becomes
 //! `single`.
 //!
@@ -97,13 +98,60 @@ fn is_plain(stmt: &Stmt, update: &Update) -> bool {
     })
 }
 
-/// The `reduction` clause for updates in a `simd` loop.
+fn is_concurrent(directive: &Directive) -> bool {
+    directive.is("loop") || directive.clause("order").is_some()
+}
+
+/// Whether the compilers accept `atomic`, or else `critical`, around an access.
+fn admits_exclusion<'a>(program: &Program<'a>, touch: &Touch, is_atomic: bool) -> bool {
+    program.functions().into_iter().all(|function| {
+        let all = openmp::constructs(program.unit(function.unit), &program.function(function).body);
+        all.iter().filter(|own| is_concurrent(&own.0) || (!is_atomic && own.0.is("simd"))).all(|(_, stmt)| {
+            !(function == touch.function && stmt.tokens.contains(touch.expr.anchor))
+                && !program.reachable(function.unit, Node::Stmt(stmt)).contains(&touch.function)
+        })
+    })
+}
+
+/// `atomic write` for statements that all store one constant, so that their order does not matter.
+fn raise_flag<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable: &str) -> Option<(String, Vec<Edit>)> {
+    let (line, mut values, mut edits) = ("#pragma omp atomic write", Vec::new(), Vec::new());
+    for touch in touches {
+        let (unit, mut store) = (program.unit(touch.function.unit), None);
+        Node::Stmt(&program.function(touch.function).body).each_stmt(&mut |stmt| {
+            if let StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) = &stmt.kind
+                && target.anchor == touch.expr.anchor
+            {
+                store = value.constant().map(|value| (stmt.tokens.start, value));
+            }
+        });
+        let (start, value) = store.filter(|own| !unit.token(own.0.saturating_sub(1)).is("("))?;
+        let is_plain =
+            matches!(touch.expr.ty.kind, TypeKind::Int { bytes: ..=8, .. }) || touch.expr.ty.range() == Some((0, 1));
+        (is_plain
+            && touch.guard == Guard::None
+            && !Node::Expr(touch.expr).any_expr(&|part| part.assigned().is_some())
+            && unit.macro_in(line, start).is_none()
+            && admits_exclusion(program, touch, true))
+        .then_some(())?;
+        values.push(value);
+        edits.push(edit::lines_before(unit, start, &[line])?);
+    }
+    values
+        .iter()
+        .all(|value| *value == values[0])
+        .then(|| (format!("put the stores to `{variable}` under `{line}`"), edits))
+}
+
+/// The `reduction` clause for updates in a `simd` or a `loop` construct.
 pub(crate) fn reduce<'a>(program: &Program<'a>, touches: &[Touch<'a>]) -> Option<(String, Vec<Edit>)> {
     let (function, id) = (touches[0].function, touches[0].expr.variable()?);
     let (unit, around) = (program.unit(function.unit), &program.function(function).body);
     let (simd, stmt) = openmp::constructs(unit, around)
         .into_iter()
-        .rfind(|(own, stmt)| own.is("simd") && stmt.tokens.contains(touches[0].expr.anchor))?;
+        .rfind(|(own, stmt)| (own.is("simd") || is_concurrent(own)) && stmt.tokens.contains(touches[0].expr.anchor))?;
+    let is_inside = |touch: &Touch| touch.function == function && stmt.tokens.contains(touch.expr.anchor);
+    (touches.iter().all(is_inside) && simd.clause("nowait").is_none()).then_some(())?;
     let mut operators = Vec::new();
     Node::Stmt(stmt).each_expr(&mut |expr| {
         operators.extend(
@@ -115,10 +163,9 @@ pub(crate) fn reduce<'a>(program: &Program<'a>, touches: &[Touch<'a>]) -> Option
     let clause = format!(" reduction({}:{})", operator.spelling(), unit.variable(id).name);
     let is_exact =
         matches!(touches[0].expr.ty.kind, TypeKind::Int { bytes: ..=8, .. } | TypeKind::Float { bytes: 4 | 8 });
-    Some((
-        format!("add `{}`", clause.trim()),
-        vec![directive::append(unit, simd.pragma, &clause).filter(|_| is_exact)?],
-    ))
+    let mut edits = super::add_clause::unlist(unit, simd.pragma, unit.variable(id).name)?;
+    edits.push(directive::append(unit, simd.pragma, &clause).filter(|_| is_exact)?);
+    Some((format!("add `{}`", clause.trim()), edits))
 }
 
 /// One name for the `critical` sections around these accesses, and for all that share a name with those.
@@ -165,8 +212,10 @@ fn exclude<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable: &str) -> 
     let is_atomic = updates.iter().all(has_form);
     let can_lock = updates.iter().all(|own| is_plain(own.0, &own.1))
         && touches.iter().all(|touch| matches!(touch.guard, Guard::None | Guard::Lock | Guard::ReadLock));
-    (is_alike && (is_atomic || can_lock) && touches.iter().all(|touch| touch.guard != Guard::Reduction))
-        .then_some(())?;
+    (is_alike
+        && (is_atomic || can_lock)
+        && touches.iter().all(|touch| touch.guard != Guard::Reduction && admits_exclusion(program, touch, is_atomic)))
+    .then_some(())?;
     let name = String::from_iter(variable.chars().filter(|own| own.is_alphanumeric() || *own == '_'));
     let line =
         if is_atomic { "#pragma omp atomic".to_string() } else { format!("#pragma omp critical(update_{name})") };
@@ -202,5 +251,7 @@ pub(crate) fn protect<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable
             touches.iter().map(single).collect::<Option<_>>()?,
         ));
     }
-    one_name(program, touches).or_else(|| exclude(program, touches, variable))
+    one_name(program, touches)
+        .or_else(|| exclude(program, touches, variable))
+        .or_else(|| raise_flag(program, touches, variable))
 }

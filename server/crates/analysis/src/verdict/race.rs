@@ -8,6 +8,7 @@ use super::clause::{Clause, Share};
 use super::evidence::{Profiled, Witness};
 use super::sharing::{Doubt, by_object, classify};
 use crate::dependence::conflict::{Conflict, Conflicts, Pair, variable_of};
+use crate::dependence::overlap::Overlap;
 use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Depth, Object, Premises, Protection, Trace, Variation, trace};
 use crate::facts::header::Header;
@@ -141,7 +142,9 @@ impl<'a> Audit<'_, 'a> {
             let shared: Vec<&Access> = accesses.iter().copied().filter(|access| self.is_shared(access)).collect();
             let needed = sharing.shares.iter().find(|share| share.object == object && (share.bytes == 0 || !doubted));
             let needed = needed.filter(|_| !sharing.irreducible.contains(&object));
-            if let Some(pair) = Conflicts::among(&self.trace.atoms, &shared, &unprotected).telling() {
+            let mut conflicts = Conflicts::among(&self.trace.atoms, &shared, &unprotected);
+            conflicts.evident.retain(|pair| Overlap::new(&self.trace.atoms, pair.earlier, pair.later).is_within_rows());
+            if let Some(pair) = conflicts.telling() {
                 let name = needed.map_or_else(|| variable_of(program, pair.earlier), |share| share.name.to_string());
                 let evidence = Racing::Conflict(pair.conflict(program, &self.trace.atoms, &name).into());
                 found.push(Race {

@@ -76,6 +76,11 @@ pub(crate) fn shared_locals(unit: &Unit) -> Vec<VariableId> {
     found
 }
 
+/// Hooks do not fit between the two halves of a scan's body.
+fn is_scan(directive: &Directive) -> bool {
+    directive.all("reduction").iter().any(|tokens| tokens.first().is_some_and(|word| word.is("inscan")))
+}
+
 fn index_of(found: &Loop) -> Option<VariableId> {
     found.step.as_ref()?.assigned()?.variable()
 }
@@ -480,7 +485,7 @@ impl<'a> Writer<'a> {
                 self.directed(rest, stmt);
             }
             "section" => self.directed(rest, stmt),
-            "target" | "teams" | "distribute" => {
+            word if ["target", "teams", "distribute"].contains(&word) || (word != "for" && is_scan(directive)) => {
                 self.has_teams = false;
                 self.undirected(stmt);
                 self.has_teams = true;

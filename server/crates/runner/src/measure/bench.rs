@@ -2,7 +2,6 @@
 //!
 //! Every run is checked, the timed ones too, since a race need not show the first time.
 
-
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
@@ -76,7 +75,7 @@ pub struct Bench<'a> {
     /// The edits move the boundaries of transactions.
     moves: bool,
     /// Whether the last run, and the original, mostly computed rather than waited.
- computed: AtomicBool,
+    computed: AtomicBool,
     computes: bool,
     /// How often the machine was looked at, and how often it had no core for each thread.
     looks: (u32, u32),

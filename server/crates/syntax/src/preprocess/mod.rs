@@ -284,7 +284,12 @@ impl<'a> Preprocessor<'a> {
                     self.define_under(rest[0].text, definition, conditional.variance);
                 }
                 // `#ifdef _OPENMP` around a pragma only keeps other compilers quiet.
-                "pragma" if conditional.on_openmp && depth == 0 && rest.first().is_some_and(|word| word.is("omp")) => {
+                "pragma"
+                    if conditional.on_openmp
+                        && depth == 0
+                        && !self.is_defined("_OPENMP".into())
+                        && rest.first().is_some_and(|word| word.is("omp")) =>
+                {
                     let span = line.iter().fold(token.span, |span, token| span.cover(token.span));
                     self.record_pragma(Pragma { before, tokens: rest.to_vec(), span, is_directive: true });
                 }
