@@ -459,25 +459,36 @@ int main(void) {
     printf("%ld %ld %d\n", all.sum, all.most, all.has_zero);
 }
 //// tasks_that_share_their_index: omp-data-race repaired | firstprivate(i)
-static long a[N];
 int main(void) {
-    int i;
+    int i, sum = 0;
     #pragma omp parallel
     #pragma omp single
     for (i = 0; i < 99; i++) {
         #pragma omp task
-        a[i] = 5;
+        #pragma omp atomic
+        sum += i;
     }
-    printf("%ld\n", a[7] + a[98]);
+    printf("%d\n", sum);
 }
-//// list_that_is_appended_to: omp-data-race repaired | `count`
+//// scratch_on_the_heap: omp-data-race repaired | `row`
 static long a[N];
 int main(void) {
-    int count = 0;
+    long *row = malloc(8 * sizeof *row);
     #pragma omp parallel for
-    for (int i = 0; i < N; i++)
-        if (i % 3 == 0) a[count++] = i;
-    printf("%d %ld\n", count, a[200]);
+    for (int i = 0; i < N; i++) {
+        for (int k = 0; k < 8; k++) row[k] = i * k;
+        for (int k = 0; k < 8; k++) a[i] += row[7 - k] * k;
+    }
+    free(row);
+    printf("%ld\n", a[N - 1]);
+}
+//// buffer_of_a_library_call: omp-data-race repaired | `text`
+static long a[N];
+int main(void) {
+    char text[32] = "";
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) { sprintf(text, "%d", i); a[i] = strlen(text); }
+    printf("%ld\n", a[5] + a[N - 1]);
 }
 //// inner_teams_share_their_sum: omp-data-race | `sum`
 int main(void) {
@@ -492,6 +503,7 @@ int main(void) {
 int main(int argc, char **argv) {
     int id, owners[2] = {argc, 0};
     static long step;
+    if (argc == 1) return 0;
     #pragma omp parallel private(id)
     if (id == owners[0]) { step = 1; step += 2; }
 }

@@ -117,7 +117,11 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         // What a loop's dependences have shown is not said again, but may lend it a fix.
         rest.retain(|race| {
             let is_it = |known: &&mut (String, Diagnostic)| {
-                is_here(race) && (known.0 == race.variable || !race.is_named && known.1.fixes.is_empty())
+                let is_reached = |touch: &fault::Touch| fault::variable_name(survey.naming.program, touch) == known.0;
+                is_here(race)
+                    && (known.0 == race.variable
+                        || race.pairs[0].touches.iter().any(is_reached)
+                        || !race.is_named && known.1.fixes.is_empty())
             };
             let Some((_, known)) = own.iter_mut().find(is_it) else { return true };
             if known.fixes.is_empty() {
@@ -136,6 +140,14 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         }
         found.extend(own.into_iter().map(|own| own.1));
     }
-    found.extend(rest.into_iter().map(|race| of_team(survey, race)));
+    for race in rest {
+        let mut own = of_team(survey, race);
+        let whole = survey
+            .subjects
+            .iter()
+            .find(|subject| own.fixes.is_empty() && std::ptr::eq(subject.of.stmt, race.region.stmt));
+        own.fixes.extend(whole.and_then(|subject| move_pragma::rewrite(survey.naming, subject.of)));
+        found.push(Diagnostic { recommended: !own.fixes.is_empty(), ..own });
+    }
     found
 }

@@ -123,11 +123,13 @@ pub(crate) fn rewrite<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<Pr
         && unit.pragmas_within(TokenRange::new(of.stmt.tokens.start + 1, of.stmt.tokens.end)).is_empty();
     let gone = removal(program, Within { function: of.function, stmt: of.stmt }).filter(|_| is_alone)?;
     let judgement = judge(naming, of, Profiled::Never, TRANSFORMATIONS, Effort::Quick);
-    let is_proven = judgement.ruling.assurance.is_none();
-    let draft = judgement
-        .rewrite
-        .filter(|draft| is_proven && !draft.reshapes && !draft.is_serial && draft.parallel.given.stages.is_none())?;
-    let mut own = draft.proposal(program, of, &draft.parallel).filter(|own| own.changes.is_none())?;
+    judgement.ruling.assurance.is_none().then_some(())?;
+    let mut own = match (judgement.rewrite, judgement.ruling.parallel) {
+        (Some(draft), _) if !draft.reshapes && !draft.is_serial && draft.parallel.given.stages.is_none() => {
+            draft.proposal(program, of, &draft.parallel).filter(|own| own.changes.is_none())
+        }
+        (_, parallel) => parallel_for::propose(unit, of.found.tokens.start, &parallel?),
+    }?;
     own.edits.push(gone);
     own.transformations.insert(0, IT.id);
     Some(Proposal { edits: crate::rewrite::edit::ordered(std::mem::take(&mut own.edits))?, ..own })
