@@ -1,6 +1,7 @@
 /* Each case starts with `//// name: expectation | words of the message`. The expectation is `clean`, or the one code that
    must be reported, both from the source and after a profile. With `seen`, only after a profile. With `repaired`, `fix` must
-   mend it and bring back the sequential output. With `refused`, the compiler cannot build it with OpenMP. */
+   mend it and bring back the sequential output. With `refused`, the compiler cannot build it with OpenMP. With
+   `twice`, the code is reported twice. */
 //// barrier_by_hand: clean
 static omp_lock_t gate;
 static long x;
@@ -555,4 +556,26 @@ int main(void) {
     for (int t = 0; t < 64; t++) rows[t] = all + 2 * t;
     #pragma omp parallel for
     for (int i = 0; i < 90 * N; i++) rows[omp_get_thread_num()][i % 2]++;
+}
+//// names_that_cross: omp-data-race twice repaired | critical(left)` for both
+int main(void) {
+    long x = 0, y = 0;
+    #pragma omp parallel sections
+    {
+        #pragma omp section
+        {
+            #pragma omp critical(left)
+            x += 1;
+            #pragma omp critical(right)
+            y += 2;
+        }
+        #pragma omp section
+        {
+            #pragma omp critical(right)
+            x += 3;
+            #pragma omp critical(left)
+            y += 4;
+        }
+    }
+    printf("%ld %ld\n", x, y);
 }

@@ -23,7 +23,8 @@ fn try_case(at: usize, head: &str, text: &str) -> Result<(), String> {
         let is_right = if code == "clean" {
             all[0].is_null()
         } else {
-            fields(&all, "code") == [code] && fields(&all, "message")[0].contains(detail)
+            fields(&all, "code") == vec![code; if has("twice") { 2 } else { 1 }]
+                && fields(&all, "message")[0].contains(detail)
         };
         if is_right { Ok(()) } else { Err(format!("{when}: {:?}", fields(&all, "message"))) }
     };

@@ -114,6 +114,11 @@ impl<'g, 'a> Gate<'g, 'a> {
                     Ok(sequel.and_then(|next| chain::composed(one, &next)).unwrap_or_else(|| Checked::of(one)))
                 },
             )),
+            // What the edit's own goal lacks says more than that it races.
+            Err(why @ Rejection::NewFault("omp-data-race" | "omp-unset-private")) if batch.len() == 1 => {
+                let goals = goal::are_met(&after, self.root, &faults, &edited, batch);
+                return goals.into_iter().map(|is_met| is_met.and(Err(why.clone()))).collect();
+            }
             Err(why) if batch.len() == 1 => return vec![Err(why)],
             Err(_) => {
                 drop((after, faults));

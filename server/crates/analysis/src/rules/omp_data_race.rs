@@ -60,7 +60,8 @@ fn of_team<'a>(survey: &Survey<'_, 'a, '_>, race: &fault::Race<'a>) -> Diagnosti
     let location = team::location(program, &pair.touches[usize::from(pair.cure.is_some() || !pair.touches[0].write)]);
     let mut message = team::race(program, race, pair, &location.file);
     // A region that shares out no work is mended as a whole.
-    let fix = mend_race::propose(survey.naming, race).filter(|_| is_unshared(program, race.region).is_none());
+    let fix = mend_race::propose(survey.naming, race, &survey.teams.races)
+        .filter(|_| is_unshared(program, race.region).is_none());
     if let Some((first, rest)) = fix.as_ref().and_then(|fix| fix.title().split_at_checked(1)) {
         message += &format!("; {}{rest}", first.to_lowercase());
     }

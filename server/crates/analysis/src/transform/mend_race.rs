@@ -112,7 +112,7 @@ fn per_thread<'a>(naming: &Naming<'_, 'a>, race: &Race<'a>) -> Option<Proposal> 
     Proposal::across_files(vec![thread_private::IT.id], format!("Make `{name}` `threadprivate`"), edits.ok()??)
 }
 
-fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposal> {
+fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>, all: &[Race]) -> Option<Proposal> {
     let are_updates = |pair: &Pair<'a>| {
         pair.touches.iter().all(|touch| protect_update::update_at(program, touch.function, touch.expr).is_some())
     };
@@ -127,7 +127,7 @@ fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposa
     for touches in groups(&exclusive) {
         let (step, own) = match exclusive.iter().all(|pair| pair.rivals == Rivals::Lanes) {
             true => protect_update::reduce(program, &touches),
-            false => protect_update::protect(program, &touches, &race.variable)
+            false => protect_update::protect(program, &touches, &race.variable, all)
                 .or_else(|| protect_update::reduce(program, &touches)),
         }?;
         let is_mended = |anchor| touches.iter().any(|touch| touch.anchor() == anchor);
@@ -153,10 +153,11 @@ fn wait_or_exclude<'a>(program: &Program<'a>, race: &Race<'a>) -> Option<Proposa
     Proposal::across_files(ids, title, edits).filter(|proposal| !proposal.edits.is_empty())
 }
 
-pub(crate) fn propose<'a>(naming: &Naming<'_, 'a>, race: &Race<'a>) -> Option<Proposal> {
+/// `all` are the program's races, whose repairs may be made together.
+pub(crate) fn propose<'a>(naming: &Naming<'_, 'a>, race: &Race<'a>, all: &[Race]) -> Option<Proposal> {
     (race.pairs[0].rivals != Rivals::Merged).then_some(())?;
     private(naming.program, race)
         .or_else(|| given(naming.program, race))
         .or_else(|| per_thread(naming, race))
-        .or_else(|| wait_or_exclude(naming.program, race))
+        .or_else(|| wait_or_exclude(naming.program, race, all))
 }

@@ -63,7 +63,7 @@ use crate::facts::program::Program;
 use crate::facts::update::{Matcher, Update};
 use crate::rewrite::fix::Edit;
 use crate::rewrite::{directive, edit};
-use crate::teams::fault::{Guard, Touch};
+use crate::teams::fault::{Guard, Race, Touch};
 
 pub(crate) const IT: Transformation =
     Transformation { id: "protect-update", source: include_str!("protect_update.rs"), remedy: None };
@@ -169,11 +169,18 @@ pub(crate) fn reduce<'a>(program: &Program<'a>, touches: &[Touch<'a>]) -> Option
 }
 
 /// One name for the `critical` sections around these accesses, and for all that share a name with those.
-fn one_name(program: &Program, touches: &[Touch]) -> Option<(String, Vec<Edit>)> {
-    let names: Vec<_> = touches
+fn one_name(program: &Program, touches: &[Touch], races: &[Race]) -> Option<(String, Vec<Edit>)> {
+    let name_of = |touch: &Touch| if let Guard::Critical(name) = touch.guard { Some(name) } else { None };
+    let mut names: Vec<_> = touches.iter().map(name_of).collect::<Option<_>>()?;
+    // The repairs of all the races that share a name must agree, or they would only exchange the names.
+    let links = races
         .iter()
-        .map(|touch| if let Guard::Critical(name) = touch.guard { Some(name) } else { None })
-        .collect::<Option<_>>()?;
+        .flat_map(|race| &race.pairs)
+        .filter_map(|pair| name_of(&pair.touches[0]).zip(name_of(&pair.touches[1])));
+    while let Some((one, other)) = links.clone().find(|link| names.contains(&link.0) != names.contains(&link.1)) {
+        names.extend([one, other]);
+    }
+    names.sort_by_key(|name| name.as_str());
     let line =
         if names[0].is_empty() { "#pragma omp critical".into() } else { format!("#pragma omp critical({})", names[0]) };
     let mut edits = Vec::new();
@@ -240,8 +247,13 @@ fn exclude<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable: &str) -> 
     Some((format!("put the updates of `{variable}` under `{line}`"), edits))
 }
 
-/// What to do about racing accesses that no wait can order, in words and as edits.
-pub(crate) fn protect<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable: &str) -> Option<(String, Vec<Edit>)> {
+/// What to do about racing accesses that no wait can order, in words and as edits. `races` are all of the program's.
+pub(crate) fn protect<'a>(
+    program: &Program<'a>,
+    touches: &[Touch<'a>],
+    variable: &str,
+    races: &[Race],
+) -> Option<(String, Vec<Edit>)> {
     if touches.iter().all(|touch| touch.is_replicated) {
         let single = |touch: &Touch| {
             edit::lines_before(program.unit(touch.function.unit), touch.expr.tokens.start, &["#pragma omp single"])
@@ -251,7 +263,7 @@ pub(crate) fn protect<'a>(program: &Program<'a>, touches: &[Touch<'a>], variable
             touches.iter().map(single).collect::<Option<_>>()?,
         ));
     }
-    one_name(program, touches)
+    one_name(program, touches, races)
         .or_else(|| exclude(program, touches, variable))
         .or_else(|| raise_flag(program, touches, variable))
 }
