@@ -89,8 +89,11 @@ pub fn start(plan: &Plan) {
 
 impl Ledger {
     pub fn new(loops: usize) -> &'static Ledger {
-        // SAFETY: atomic integers are valid when zero. Zeroed pages cost nothing until a loop is counted in them.
-        let loops = unsafe { Box::new_zeroed_slice(loops).assume_init() };
+        // Zeroed pages cost nothing until a loop is counted in them.
+        const { assert!(align_of::<u64>() == align_of::<AtomicU64>()) };
+        let zeros = Box::into_raw(vec![[0u64; 8]; loops].into_boxed_slice());
+        // SAFETY: an atomic integer has the size and the values of a plain one, and here its alignment too.
+        let loops = unsafe { Box::from_raw(zeros as *mut [[AtomicU64; 8]]) };
         let ledger = Box::leak(Box::new(Ledger { loops, callers: Mutex::default(), operations: AtomicU64::new(0) }));
         with_books(|books| books.ledgers.push(ledger));
         ledger

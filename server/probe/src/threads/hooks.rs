@@ -293,10 +293,13 @@ extern "C" fn __parlens_split(whole: u32) -> u32 {
     with_worker(split).flatten().map_or(0, u32::from)
 }
 
+/// A strand with its part, its locks, and the start of its wait.
+type Suspended = (Strand, u32, Vec<super::races::Held>, Option<Instant>);
+
 /// `struct __parlens_turn`: what a thread was doing before it took up a task.
 #[repr(C)]
 struct Turn {
-    outer: Option<Box<(Strand, u32, Vec<super::races::Held>, Option<Instant>)>>,
+    outer: Option<Box<Suspended>>,
     stack_top: usize,
 }
 

@@ -55,7 +55,7 @@ impl System {
     }
 
     /// Adds the definitions of the atoms, of which those from `first` on have copies, and solves.
-    fn is_solvable(mut self, atoms: &Atoms, first: Atom) -> bool {
+    fn has_solution(mut self, atoms: &Atoms, first: Atom) -> bool {
         let mut waiting = Vec::from_iter(self.sure.iter().chain(self.choices.iter().flatten()).flat_map(Poly::atoms));
         let mut seen = FxHashSet::default();
         while let Some(atom) = waiting.pop() {
@@ -77,7 +77,7 @@ fn copy(poly: &Poly, first: Atom) -> Poly {
 pub(super) fn is_reachable(atoms: &Atoms, conditions: &[Condition]) -> bool {
     let mut system = System::default();
     system.add(conditions, &Poly::clone);
-    system.is_solvable(atoms, Atom(OTHER))
+    system.has_solution(atoms, Atom(OTHER))
 }
 
 fn iteration<'c>(context: &'c Context) -> Option<&'c Iteration> {
@@ -234,7 +234,7 @@ impl<'a> Rivalry<'_, 'a> {
         system.sure.extend([difference.plus(a.bytes - 1), (-&difference).plus(b.bytes - 1)]);
         system.add(&a.context.conditions, &|poly| copy(poly, first));
         system.add(&b.context.conditions, &Poly::clone);
-        system.is_solvable(&self.walker.atoms, first)
+        system.has_solution(&self.walker.atoms, first)
     }
 
     fn cure(&self, a: &Access<'a>, b: &Access<'a>, rivals: Rivals) -> Option<Cure<'a>> {
@@ -398,7 +398,7 @@ impl<'a> Rivalry<'_, 'a> {
                     let mut system = System { sure: Vec::new(), choices: vec![differences.collect()] };
                     system.add(&own.conditions, &Poly::clone);
                     system.add(&own.conditions, &|poly| copy(poly, Atom(1)));
-                    system.is_solvable(&self.walker.atoms, Atom(1))
+                    system.has_solution(&self.walker.atoms, Atom(1))
                 }
                 _ => alike.into_iter().any(|other| other.thread != *thread && other.context.share.is_none()),
             };

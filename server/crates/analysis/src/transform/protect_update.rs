@@ -107,8 +107,8 @@ fn admits_exclusion<'a>(program: &Program<'a>, touch: &Touch, is_atomic: bool) -
     program.functions().into_iter().all(|function| {
         let all = openmp::constructs(program.unit(function.unit), &program.function(function).body);
         all.iter().filter(|own| is_concurrent(&own.0) || (!is_atomic && own.0.is("simd"))).all(|(_, stmt)| {
-            !(function == touch.function && stmt.tokens.contains(touch.expr.anchor))
-                && !program.reachable(function.unit, Node::Stmt(stmt)).contains(&touch.function)
+            let is_inside = function == touch.function && stmt.tokens.contains(touch.expr.anchor);
+            !is_inside && !program.reachable(function.unit, Node::Stmt(stmt)).contains(&touch.function)
         })
     })
 }
