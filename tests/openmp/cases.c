@@ -1,6 +1,7 @@
 /* Each case starts with `//// name: expectation | words of the message`. The expectation is `clean`, or the one code that
    must be reported, both from the source and after a profile. With `seen`, only after a profile. With `repaired`, `fix` must
-   mend it and bring back the sequential output. With `refused`, the compiler cannot build it with OpenMP. */
+   mend it and bring back the sequential output. With `refused`, the compiler cannot build it with OpenMP. With
+   `twice`, the code is reported twice. */
 //// barrier_by_hand: clean
 static omp_lock_t gate;
 static long x;
@@ -416,4 +417,165 @@ int main(void) {
         memcpy(a, b, sizeof a);
     }
     printf("%ld\n", a[7]);
+}
+//// columns_and_tiles_of_unknown_rows: clean
+static void sweep(double *a, int pitch, int width, int tiles) {
+    #pragma omp parallel for
+    for (int x = 0; x < width; x++) for (int y = 1; y < 4; y++) a[y * pitch + x] += a[(y - 1) * pitch + x];
+    #pragma omp parallel for
+    for (int t = 1; t < tiles; t++) for (int y = 0; y < 4; y++) for (int x = 0; x < 4; x++) a[y * pitch + 4 * t + x] += a[y * pitch + x];
+}
+int main(int argc, char **argv) {
+    long h = 0;
+    sweep(calloc(N, sizeof(double)), 63 + argc, 59 + argc, 15 + argc);
+    #ifndef _OPENMP
+    #pragma omp parallel for
+    #endif
+    for (int i = 0; i < N; i++) h = h * 3 % 99 + i;
+    #pragma omp parallel for reduction(inscan, +:h)
+    for (int i = 0; i < N; i++) {
+        h += i;
+        #pragma omp scan inclusive(h)
+        if (h < 0) abort();
+    }
+}
+//// sum_in_a_loop_construct: omp-data-race repaired | reduction(+:sum)
+int main(void) {
+    long sum = 0;
+    #pragma omp parallel loop shared(sum)
+    for (int i = 0; i < N; i++) sum += i;
+    printf("%ld\n", sum);
+}
+//// members_and_a_flag: omp-data-race repaired | s->
+struct summary { long sum, most; int has_zero; };
+static void note(struct summary *s, long value) {
+    s->sum += value;
+    if (value > s->most) s->most = value;
+    if (!value) s->has_zero = 1;
+}
+int main(void) {
+    struct summary all = {0};
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) note(&all, i * 7 % 101);
+    printf("%ld %ld %d\n", all.sum, all.most, all.has_zero);
+}
+//// tasks_that_share_their_index: omp-data-race repaired | firstprivate(i)
+int main(void) {
+    int i, sum = 0;
+    #pragma omp parallel
+    #pragma omp single
+    for (i = 0; i < 99; i++) {
+        #pragma omp task
+        #pragma omp atomic
+        sum += i;
+    }
+    printf("%d\n", sum);
+}
+//// scratch_on_the_heap: omp-data-race repaired | `row`
+static long a[N];
+int main(void) {
+    long *row = malloc(8 * sizeof *row);
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) {
+        for (int k = 0; k < 8; k++) row[k] = i * k;
+        for (int k = 0; k < 8; k++) a[i] += row[7 - k] * k;
+    }
+    free(row);
+    printf("%ld\n", a[N - 1]);
+}
+//// buffer_of_a_library_call: omp-data-race repaired | `text`
+static long a[N];
+int main(void) {
+    char text[32] = "";
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) { sprintf(text, "%d", i); a[i] = strlen(text); }
+    printf("%ld\n", a[5] + a[N - 1]);
+}
+//// inner_teams_share_their_sum: omp-data-race | `sum`
+int main(void) {
+    long sum = 0;
+    #pragma omp parallel for
+    for (int i = 0; i < 8; i++) {
+        #pragma omp parallel for reduction(+:sum)
+        for (int j = 0; j < 8; j++) sum += i * j;
+    }
+}
+//// number_that_is_never_asked_for: omp-unset-private | `id`
+int main(int argc, char **argv) {
+    int id, owners[2] = {argc, 0};
+    static long step;
+    if (argc == 1) return 0;
+    #pragma omp parallel private(id)
+    if (id == owners[0]) { step = 1; step += 2; }
+}
+//// private_settings: omp-unset-private repaired | firstprivate(line)
+struct line { long slope, base; };
+static long a[N];
+static long at(const struct line *line, int x) { return line->slope * x + line->base; }
+int main(void) {
+    struct line line = {2, 3};
+    #pragma omp parallel for private(line)
+    for (int i = 0; i < N; i++) a[i] = at(&line, i);
+    printf("%ld\n", a[9]);
+}
+//// generator_in_work_by_number: omp-unsafe-call | drand48
+int main(void) {
+    double sum = 0;
+    #pragma omp parallel reduction(+:sum)
+    for (int i = omp_get_thread_num(); i < N; i += omp_get_num_threads()) sum += drand48();
+}
+//// words_run_together: omp-ignored-pragma repaired | write `omp parallel for`
+static long a[N];
+int main(void) {
+    #pragma omp_parallel_for
+    for (int i = 0; i < N; i++) a[i] = i;
+    printf("%ld\n", a[9]);
+}
+//// task_without_its_index: omp-missing-clause repaired | firstprivate(i)
+static long a[99];
+int main(void) {
+    #pragma omp parallel
+    #pragma omp single
+    for (int i = 0; i < 99; i++) {
+        #pragma omp task default(none) shared(a)
+        a[i] = i;
+    }
+    printf("%ld\n", a[9]);
+}
+//// chunk_without_a_clause: omp-missing-clause repaired | shared(chunk)
+static long a[N];
+int main(void) {
+    int chunk = 8;
+    #pragma omp parallel for default(none) shared(a) schedule(dynamic, chunk)
+    for (int i = 0; i < N; i++) a[i] = i;
+    printf("%ld\n", a[9]);
+}
+//// rows_behind_a_table: omp-slow seen | their rows lie side by side
+int main(void) {
+    int **rows = malloc(64 * sizeof *rows), *all = calloc(64 * 2, sizeof *all);
+    for (int t = 0; t < 64; t++) rows[t] = all + 2 * t;
+    #pragma omp parallel for
+    for (int i = 0; i < 90 * N; i++) rows[omp_get_thread_num()][i % 2]++;
+}
+//// names_that_cross: omp-data-race twice repaired | critical(left)` for both
+int main(void) {
+    long x = 0, y = 0;
+    #pragma omp parallel sections
+    {
+        #pragma omp section
+        {
+            #pragma omp critical(left)
+            x += 1;
+            #pragma omp critical(right)
+            y += 2;
+        }
+        #pragma omp section
+        {
+            #pragma omp critical(right)
+            x += 3;
+            #pragma omp critical(left)
+            y += 4;
+        }
+    }
+    printf("%ld %ld\n", x, y);
 }

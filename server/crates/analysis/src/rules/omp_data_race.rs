@@ -21,7 +21,8 @@
 //! ## Fix
 //!
 //! `parlens fix` adds a missing clause, makes scratch space `threadprivate`, protects an update, removes a `nowait`, or
-//! adds a `barrier` or a `taskwait`. A dependence between iterations has no such fix: remove the pragma, or change the
+//! adds a `barrier` or a `taskwait`. Failing those, a `parallel for` gets the [rewrite](../transformations.md) that its loop
+//! would get as sequential code. A true dependence between iterations has no fix: remove the pragma, or change the
 //! algorithm.
 
 use parlens_syntax::TokenRange;
@@ -34,7 +35,7 @@ use crate::place::Related;
 use crate::rewrite::pragma::clauses;
 use crate::teams::fault::{self, Rivals};
 use crate::teams::waste::{is_unshared, slips};
-use crate::transform::{add_clause, mend_race};
+use crate::transform::{add_clause, mend_race, move_pragma};
 use crate::verdict::race::{self, Race, Racing};
 use crate::wording::obstacle::{conflict, conflict_ends};
 use crate::wording::team;
@@ -59,7 +60,8 @@ fn of_team<'a>(survey: &Survey<'_, 'a, '_>, race: &fault::Race<'a>) -> Diagnosti
     let location = team::location(program, &pair.touches[usize::from(pair.cure.is_some() || !pair.touches[0].write)]);
     let mut message = team::race(program, race, pair, &location.file);
     // A region that shares out no work is mended as a whole.
-    let fix = mend_race::propose(survey.naming, race).filter(|_| is_unshared(program, race.region).is_none());
+    let fix = mend_race::propose(survey.naming, race, &survey.teams.races)
+        .filter(|_| is_unshared(program, race.region).is_none());
     if let Some((first, rest)) = fix.as_ref().and_then(|fix| fix.title().split_at_checked(1)) {
         message += &format!("; {}{rest}", first.to_lowercase());
     }
@@ -116,7 +118,11 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
         // What a loop's dependences have shown is not said again, but may lend it a fix.
         rest.retain(|race| {
             let is_it = |known: &&mut (String, Diagnostic)| {
-                is_here(race) && (known.0 == race.variable || !race.is_named && known.1.fixes.is_empty())
+                let is_reached = |touch: &fault::Touch| fault::variable_name(survey.naming.program, touch) == known.0;
+                is_here(race)
+                    && (known.0 == race.variable
+                        || race.pairs[0].touches.iter().any(is_reached)
+                        || !race.is_named && known.1.fixes.is_empty())
             };
             let Some((_, known)) = own.iter_mut().find(is_it) else { return true };
             if known.fixes.is_empty() {
@@ -125,8 +131,24 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             }
             false
         });
+        if own.iter().any(|known| known.1.fixes.is_empty())
+            && let Some(whole) = move_pragma::rewrite(survey.naming, of)
+        {
+            // One rewrite mends all the races of its loop.
+            for (at, (_, known)) in own.iter_mut().enumerate() {
+                (known.recommended, known.fixes) = (at == 0, vec![whole.clone()]);
+            }
+        }
         found.extend(own.into_iter().map(|own| own.1));
     }
-    found.extend(rest.into_iter().map(|race| of_team(survey, race)));
+    for race in rest {
+        let mut own = of_team(survey, race);
+        let whole = survey
+            .subjects
+            .iter()
+            .find(|subject| own.fixes.is_empty() && std::ptr::eq(subject.of.stmt, race.region.stmt));
+        own.fixes.extend(whole.and_then(|subject| move_pragma::rewrite(survey.naming, subject.of)));
+        found.push(Diagnostic { recommended: !own.fixes.is_empty(), ..own });
+    }
     found
 }

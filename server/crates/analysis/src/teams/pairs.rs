@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::fault::{Cure, Pair, Race, Rivals, UnsafeCall, Within};
-use super::record::{Access, Context, Iteration, Lanes, Lock, Part, Point};
+use super::record::{Access, Context, Iteration, Lanes, Lock, Part, Pending, Point};
 use super::value::{Atoms, Condition, Object, SYNC, THREAD};
 use super::walker::{Team, Valuation, Walker};
 use crate::algebra::{Answer, Atom, Poly, feasible};
@@ -55,7 +55,7 @@ impl System {
     }
 
     /// Adds the definitions of the atoms, of which those from `first` on have copies, and solves.
-    fn is_solvable(mut self, atoms: &Atoms, first: Atom) -> bool {
+    fn has_solution(mut self, atoms: &Atoms, first: Atom) -> bool {
         let mut waiting = Vec::from_iter(self.sure.iter().chain(self.choices.iter().flatten()).flat_map(Poly::atoms));
         let mut seen = FxHashSet::default();
         while let Some(atom) = waiting.pop() {
@@ -77,7 +77,7 @@ fn copy(poly: &Poly, first: Atom) -> Poly {
 pub(super) fn is_reachable(atoms: &Atoms, conditions: &[Condition]) -> bool {
     let mut system = System::default();
     system.add(conditions, &Poly::clone);
-    system.is_solvable(atoms, Atom(OTHER))
+    system.has_solution(atoms, Atom(OTHER))
 }
 
 fn iteration<'c>(context: &'c Context) -> Option<&'c Iteration> {
@@ -234,7 +234,7 @@ impl<'a> Rivalry<'_, 'a> {
         system.sure.extend([difference.plus(a.bytes - 1), (-&difference).plus(b.bytes - 1)]);
         system.add(&a.context.conditions, &|poly| copy(poly, first));
         system.add(&b.context.conditions, &Poly::clone);
-        system.is_solvable(&self.walker.atoms, first)
+        system.has_solution(&self.walker.atoms, first)
     }
 
     fn cure(&self, a: &Access<'a>, b: &Access<'a>, rivals: Rivals) -> Option<Cure<'a>> {
@@ -385,9 +385,9 @@ impl<'a> Rivalry<'_, 'a> {
     /// The calls with hidden state that another thread or task can make at the same time.
     pub fn calls(&self) -> Vec<UnsafeCall<'a>> {
         let pending = &self.team.pending;
-        let is_rivalled = |(call, own, phase): &&(UnsafeCall, Rc<Context>, u32)| {
-            let mut others =
-                pending.iter().filter(|other| other.0.state == call.state && other.2 == *phase).map(|other| &other.1);
+        let is_rivalled = |Pending { call, context: own, thread, phase }: &&Pending| {
+            let alike = pending.iter().filter(|other| other.call.state == call.state && other.phase == *phase);
+            let mut others = alike.clone().map(|other| &other.context);
             let is_repeated = |lanes: &Rc<Lanes>| !lanes.is_simd;
             let is_rivalled = match own.share.as_ref().map(|share| &share.part) {
                 _ if own.lanes.iter().any(is_repeated) => true,
@@ -398,12 +398,12 @@ impl<'a> Rivalry<'_, 'a> {
                     let mut system = System { sure: Vec::new(), choices: vec![differences.collect()] };
                     system.add(&own.conditions, &Poly::clone);
                     system.add(&own.conditions, &|poly| copy(poly, Atom(1)));
-                    system.is_solvable(&self.walker.atoms, Atom(1))
+                    system.has_solution(&self.walker.atoms, Atom(1))
                 }
-                _ => true,
+                _ => alike.into_iter().any(|other| other.thread != *thread && other.context.share.is_none()),
             };
             is_rivalled && is_reachable(&self.walker.atoms, &own.conditions)
         };
-        pending.iter().filter(is_rivalled).map(|own| own.0.clone()).collect()
+        pending.iter().filter(is_rivalled).map(|own| own.call.clone()).collect()
     }
 }

@@ -236,7 +236,7 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
             })
         })
     };
-    (!body.opening.iter().any(is_carried) && !(stores.contains(&true) && names_opening(header.start))).then_some(())?;
+    (!(body.opening.iter().any(is_carried) || (stores.contains(&true) && names_opening(header.start)))).then_some(())?;
     let rotated = body
         .swap
         .iter()
