@@ -360,6 +360,17 @@ void f(void) {\n    TM_BEGIN(); count += 1; TM_END();\n    TM_BEGIN(); total += 
 }
 
 #[test]
+fn the_begin_of_tl2_is_read_by_its_argument() {
+    let case = Case::new(
+        "#include <stm.h>\nlong total;\nvoid f(STM_THREAD_T *STM_SELF) {\n    STM_BEGIN(0); STM_WRITE(total, 1); STM_END();
+    STM_BEGIN(1); STM_WRITE(total, 2); STM_END();\n}\n",
+    );
+    assert_eq!(case.found(), [(5, "tx-write-in-read-only".into())].into());
+    stdout(case.parlens(&["fix", "case.c:5"]));
+    assert_eq!((case.text().matches("STM_BEGIN(0);").count(), case.found()), (2, [].into()));
+}
+
+#[test]
 fn repeated_updates_are_undone_unless_they_count_attempts() {
     keeps_its_meaning("updates");
     keeps_its_meaning("updates_kept");

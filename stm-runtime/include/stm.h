@@ -155,17 +155,12 @@ PARLENS_STM_INLINE void parlens_stm_put(parlens_stm_thread *self, volatile void 
     if (retry) parlens_stm_retry(self);
 }
 
-PARLENS_STM_INLINE void parlens_stm_put_local(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size,
-                                              const char *site) {
-    (void)site;
-    parlens_stm_write_local(self, at, bits, size);
-}
-
 /* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
 #define PARLENS_STM_FITS(size, alignment) (((size) & ((size) - 1)) == 0 && (size) <= 8 && (alignment) >= (size))
 
 /* PARLENS_STM_READ yields a value of the lvalue's type. PARLENS_STM_WRITE casts the value to that type, since STAMP
- * keeps pointers in longs, and hands its bits to `put`. Each evaluates its arguments once. */
+ * keeps pointers in longs, and hands its bits to `put`. PARLENS_STM_LOCAL_WRITE also yields the value. Each evaluates its
+ * arguments once. */
 #ifdef __cplusplus
 extern "C++" {
 template <size_t alignment, typename T>
@@ -182,6 +177,12 @@ template <size_t alignment, typename T> PARLENS_STM_INLINE uint64_t parlens_stm_
     return parlens_stm_bits(&value, sizeof value);
 }
 
+template <size_t alignment, typename T>
+PARLENS_STM_INLINE T parlens_stm_put_local_as(parlens_stm_thread *self, volatile T *at, T value) {
+    parlens_stm_write_local(self, at, parlens_stm_bits_of<alignment>(value), sizeof value);
+    return value;
+}
+
 template <typename T> T parlens_stm_unqualified(const volatile T *);
 }
 
@@ -189,6 +190,8 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
 #define PARLENS_STM_WRITE(put, var, value, id)                                                                         \
     put(STM_SELF, &(var), parlens_stm_bits_of<__alignof__(var)>((__typeof__(parlens_stm_unqualified(&(var))))(value)), \
         sizeof(var), PARLENS_STM_HERE)
+#define PARLENS_STM_LOCAL_WRITE(var, value, id) \
+    parlens_stm_put_local_as<__alignof__(var)>(STM_SELF, &(var), (__typeof__(parlens_stm_unqualified(&(var))))(value))
 #else
 /* `id` keeps the names of nested accesses apart. */
 #define PARLENS_STM_NAME(role, id) parlens_stm_##role##id
@@ -215,6 +218,15 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
         __typeof__(*at) written = (__typeof__(*at))(value);                                              \
         put(STM_SELF, at, parlens_stm_bits(&written, sizeof written), sizeof written, PARLENS_STM_HERE); \
     }))
+#define PARLENS_STM_LOCAL_WRITE(var, value, id) \
+    PARLENS_STM_LOCAL_WRITE_VIA(var, value, PARLENS_STM_NAME(at, id), PARLENS_STM_NAME(written, id))
+#define PARLENS_STM_LOCAL_WRITE_VIA(var, value, at, written)                                               \
+    (__extension__({                                                                                       \
+        PARLENS_STM_BIND(var, at);                                                                         \
+        __typeof__(*at) written = (__typeof__(*at))(value);                                                \
+        parlens_stm_write_local(STM_SELF, at, parlens_stm_bits(&written, sizeof written), sizeof written); \
+        written;                                                                                           \
+    }))
 #endif
 
 #define STM_THREAD_T parlens_stm_thread
@@ -234,6 +246,9 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
     } while (0)
 /* Every transaction that writes nothing takes the read-only commit, declared or not. */
 #define STM_BEGIN_RD() STM_BEGIN_WR()
+#define STM_BEGIN(is_read_only) STM_BEGIN_WR()
+/* A running attempt has always seen a consistent state. */
+#define STM_VALID() (1)
 #define STM_END() (parlens_stm_end(STM_SELF, PARLENS_STM_HERE) ? parlens_stm_retry(STM_SELF) : (void)0)
 #define STM_RESTART() (parlens_stm_restart(STM_SELF, PARLENS_STM_HERE), parlens_stm_retry(STM_SELF))
 #define STM_QUIESCE() parlens_stm_quiesce(STM_SELF, PARLENS_STM_HERE)
@@ -246,7 +261,7 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
 #define STM_WRITE_P(var, value) STM_WRITE(var, value)
 #define STM_WRITE_F(var, value) STM_WRITE(var, value)
 
-#define STM_LOCAL_WRITE(var, value) PARLENS_STM_WRITE(parlens_stm_put_local, var, value, __COUNTER__)
+#define STM_LOCAL_WRITE(var, value) PARLENS_STM_LOCAL_WRITE(var, value, __COUNTER__)
 #define STM_LOCAL_WRITE_P(var, value) STM_LOCAL_WRITE(var, value)
 #define STM_LOCAL_WRITE_F(var, value) STM_LOCAL_WRITE(var, value)
 

@@ -44,4 +44,27 @@
 #define P_MALLOC(size) malloc(size)
 #define P_FREE(block) free(block)
 
+/* STAMP can also run in a simulator. Outside one, its names for that come to this. */
+#ifndef MAIN
+#define MAIN(argc, argv) int main(int argc, char **argv)
+#define MAIN_RETURN(status) return status
+#endif
+#ifndef GOTO_SIM
+#define GOTO_SIM()
+#define GOTO_REAL()
+#define IS_IN_SIM() (0)
+#define SIM_GET_NUM_CPU(count)
+#endif
+#ifndef TM_PRINTF
+#define TM_PRINTF printf
+#define TM_PRINT0 printf
+#define TM_PRINT1 printf
+#define TM_PRINT2 printf
+#define TM_PRINT3 printf
+#endif
+#ifndef P_MEMORY_STARTUP
+#define P_MEMORY_STARTUP(threads)
+#define P_MEMORY_SHUTDOWN()
+#endif
+
 #endif

@@ -1,6 +1,8 @@
 //! Decides what a thread does between an abort and the next attempt.
 //! It holds no lock at that point, so no wait here can be part of a cycle.
 
+use std::time::Duration;
+
 use crate::gate::Gate;
 use crate::platform;
 use crate::stripes::Owner;
@@ -11,6 +13,9 @@ const CONFLICTS_BEFORE_EXCLUSIVE: u32 = 12;
 
 /// A program that restarts this often in a row is waiting for another thread.
 const RESTARTS_BEFORE_YIELD: u32 = 4;
+/// From this many on it sleeps, since a yield on an idle machine returns at once.
+const RESTARTS_BEFORE_SLEEP: u32 = 1000;
+const NAP: Duration = Duration::from_micros(200);
 
 /// The first back-off is up to this many pauses; it doubles with each conflict, up to the maximum.
 const FIRST_BACK_OFF: u64 = 16;
@@ -55,7 +60,9 @@ impl Contention {
     pub fn after_restart(&mut self) {
         self.conflicts = 0;
         self.restarts = self.restarts.saturating_add(1);
-        if self.restarts >= RESTARTS_BEFORE_YIELD {
+        if self.restarts >= RESTARTS_BEFORE_SLEEP {
+            std::thread::sleep(NAP);
+        } else if self.restarts >= RESTARTS_BEFORE_YIELD {
             std::thread::yield_now();
         }
     }

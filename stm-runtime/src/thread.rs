@@ -245,6 +245,7 @@ impl Thread {
         if let Some(recorder) = &self.recorder {
             recorder.touched(Touch { address, size: size as u8, write: true, site });
         }
+        self.make_room();
         // SAFETY: a transaction is open, and the address outlives it.
         if let Err(conflict) = unsafe { self.transaction.write(address, bits, size) } {
             return Err(self.retry(Abort::Conflict(conflict)));
@@ -264,8 +265,17 @@ impl Thread {
             if self.depth == 0 || self.is_in_newer_frame(address) {
                 platform::store(address, bits, size);
             } else {
+                self.make_room();
                 self.transaction.write_local(address, bits, size);
             }
+        }
+    }
+
+    /// The statistics count the log's entries, so it stays whole for them.
+    #[inline(always)]
+    fn make_room(&mut self) {
+        if self.recorder.is_none() {
+            self.transaction.make_room();
         }
     }
 

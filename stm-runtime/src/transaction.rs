@@ -8,6 +8,9 @@ use crate::platform::{self, AtomicU64, LOCK_SPINS, fence};
 use crate::read_set::{Cursor, ReadSet};
 use crate::stripes::{LockWord, Owner, Stripe, Stripes, Table};
 
+/// The entries from which an undo log is searched for repeats before it grows.
+const LONG_LOG: usize = 1 << 16;
+
 /// Why an attempt cannot go on: another thread holds, or has changed, a stripe that it needs.
 #[derive(Clone, Copy, Debug)]
 pub struct Conflict {
@@ -151,6 +154,27 @@ impl Transaction {
             self.undo.push(Undo { address, bits: platform::load(address, size), size: size as u8, shared: false });
             platform::store(address, bits, size);
         }
+    }
+
+    /// Drops from a long, full log most entries that repeat an earlier one, which is undone after them anyway.
+    #[inline(always)]
+    pub fn make_room(&mut self) {
+        if self.undo.len() == self.undo.capacity() && self.undo.len() >= LONG_LOG {
+            self.drop_repeats();
+        }
+    }
+
+    #[cold]
+    fn drop_repeats(&mut self) {
+        let bits = self.undo.len().ilog2();
+        let mut seen = vec![0; 1 << bits];
+        self.undo.retain(|undo| {
+            let place = undo.address << 4 | usize::from(undo.size);
+            std::mem::replace(&mut seen[place.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - bits)], place)
+                != place
+        });
+        // At least as many writes again pay for the next pass.
+        self.undo.reserve(self.undo.len());
     }
 
     /// Gives a holder a moment to finish, then moves the snapshot past its stamp if all our reads still stand.

@@ -100,6 +100,11 @@ fn restarting_waits_without_blocking_others() {
 }
 
 #[test]
+fn repeated_writes_are_undone_from_a_small_log() {
+    assert_eq!(succeed(&mut Program::built("repeats", &[]).command()), "small\n");
+}
+
+#[test]
 fn a_long_transaction_commits_among_short_ones() {
     let program = Program::built("progress", &[]);
     succeed(program.command().arg("0"));

@@ -30,6 +30,7 @@ static void types_follow_the_lvalue(TM_ARGDECL_ALONE) {
     CHECK(TM_SHARED_READ(TM_SHARED_READ(head.next)->fixed) == 5 && TM_SHARED_READ(last.flag) == -1);
     TM_SHARED_WRITE_P(head.next, NULL);
     TM_SHARED_WRITE(cells[index++], ++side_effects);
+    CHECK(TM_LOCAL_WRITE(cells[1], 2.5) == 2 && TM_LOCAL_WRITE_P(head.next, NULL) == NULL);
     TM_EARLY_RELEASE(cells[0]);
     TM_END();
     CHECK(index == 1 && side_effects == 1 && cells[0] == 1 && head.next == NULL);

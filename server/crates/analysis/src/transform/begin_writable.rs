@@ -35,6 +35,12 @@ use crate::transactions::text;
 pub(super) const IT: Transformation =
     Transformation { id: "begin-writable", source: include_str!("begin_writable.rs"), remedy: None };
 pub(crate) fn propose(of: Transaction) -> Option<Proposal> {
+    // TL2's begin says by its argument that it is read-only.
+    if let Some((_, [flag])) = Intrinsic::of(of.begin()?)
+        && of.body.unit.source(of.body.unit.token(of.begin()?.tokens.start).span) == b"STM_BEGIN"
+    {
+        return Proposal::new(IT.id, "Begin with STM_BEGIN(0)", vec![edit::replace(of.body.unit, flag.tokens, "0")?]);
+    }
     let name = text::spelling(of, Intrinsic::Begin)?;
     Proposal::new(IT.id, format!("Begin with {name}"), vec![edit::rename(of.body.unit, of.begin()?, "", &name)?])
 }
