@@ -26,7 +26,14 @@ pub(super) struct Counted {
 impl<'a> Walker<'_, 'a> {
     /// Evaluates a header, and adds its bounds to the path. With an unknown bound there are `least` iterations.
     pub(super) fn count(&mut self, header: &Header<'a>, least: i128) -> Counted {
-        let (start, bound) = (self.value(header.start), self.value(header.bound));
+        let (start, mut bound) = (self.value(header.start), self.value(header.bound));
+        // A negative bound is a large one where the comparison is unsigned.
+        let compared = self.unit().variable(header.index).ty.common(&header.bound.ty);
+        if let (Some(negative @ ..0), Some(bytes @ ..=8), true) =
+            (header.bound.constant().or(bound.constant()), compared.size(&[]), compared.is_unsigned())
+        {
+            bound = Value::int(negative + (1 << (8 * bytes)), bound.taint);
+        }
         let amount = header.step.amount.map_or(Value::int(1, 0), |amount| self.value(amount));
         let (taint, sign) = (start.taint | bound.taint | amount.taint, if header.step.up { 1 } else { -1 });
         let step =
