@@ -225,7 +225,7 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
         PARLENS_STM_BIND(var, at);                                                                         \
         __typeof__(*at) written = (__typeof__(*at))(value);                                                \
         parlens_stm_write_local(STM_SELF, at, parlens_stm_bits(&written, sizeof written), sizeof written); \
-        written;                                                                                           \
+        *at = written; /* a bare value would draw a warning where it is unused */                          \
     }))
 #endif
 

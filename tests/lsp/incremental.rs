@@ -125,7 +125,7 @@ fn a_loop_that_calls_much_code_is_judged_later_and_then_reported() {
 
 #[test]
 fn an_unsaved_edit_to_a_callee_or_a_header_withdraws_the_fix_in_another_file() {
-    let main = "#include \"step.h\"\nint a[90001];\nvoid fill(void) {\n    for (int i = 0; i < 90000; i++) a[i + STEP] = a[i] + weigh(i);\n}\n";
+    let main = "#include \"step.h\"\nint a[90001];\nvoid fill(void) {\n    for (int i = 0; i < 90000; i++) a[i + STEP] = a[i] / 2 + weigh(i);\n}\n";
     let (header, callee) = ("#define STEP 0\nint weigh(int);\n", "static int n;\nint weigh(int i) { return i; }\n");
     for (name, old, new) in [("step.h", "0", "1"), ("weigh.c", "return i", "return n++")] {
         let project = Project::new(&[("main.c", main), ("step.h", header), ("weigh.c", callee)]);

@@ -68,3 +68,14 @@ fn a_program_that_crashes_on_its_threads_is_profiled_without_them() {
     assert!(said.contains("crashed on its threads"), "{said}");
     assert_eq!(counts(&project)[0].1, 9);
 }
+
+#[test]
+fn neither_a_namesake_in_another_file_nor_a_loop_that_never_runs_is_a_race() {
+    let source = "static int calls, y[64];\nstatic int work(int x) { return x + calls++; }\nint (*chosen(void))(int);\n\
+        int main(void) {\n#pragma omp parallel for\nfor (int i = 0; i < 64; i++) y[i] = chosen()(i);\n\
+        #pragma omp parallel for\nfor (unsigned long i = 63; i >= -1; i--) calls++;\nreturn work(0);\n}\n";
+    let other = "static int work(int x) { return x * 3; }\nint (*chosen(void))(int) { return work; }\n";
+    let project = Project::new(&[("a.c", source), ("b.c", other)]);
+    let codes = fields(&project.check("a.c b.c")["diagnostics"], "code");
+    assert!(!codes.iter().any(|code| code == "omp-data-race"), "{codes:?}");
+}

@@ -77,6 +77,13 @@ fn words_of(output: &Output) -> String {
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).trim_end().to_string()
 }
 
+/// What becomes of a program's own OpenMP directives.
+enum Teams {
+    ByFlags,
+    SwitchedOn,
+    LeftOut,
+}
+
 /// A file's path with the links in its folder resolved, as `check` names it.
 fn through_links(file: &Path) -> PathBuf {
     let folder = file.parent().and_then(|folder| fs::canonicalize(folder).ok());
@@ -93,6 +100,11 @@ impl<'a> Build<'a> {
     /// Builds the program with the probe, or just as it is.
     pub fn of(order: Order<'a>, instrumented: bool) -> Result<Build<'a>> {
         Build::make(order, None, if instrumented { Recipe::Instrumented } else { Recipe::Plain })
+    }
+
+    /// Builds the program with the probe, and with its OpenMP directives left out.
+    pub fn without_teams(order: Order<'a>) -> Result<Build<'a>> {
+        Build::make_with(order, None, Recipe::Instrumented, Teams::LeftOut)
     }
 
     /// Builds a program that also runs in a copy of the project, so that what it writes stays there.
@@ -118,21 +130,27 @@ impl<'a> Build<'a> {
             }
             _ => false,
         };
-        let on_threads = lacks_openmp.then(|| Build::make_with(order, isolation, recipe, vec!["-fopenmp".into()]));
-        on_threads.filter(Result::is_ok).unwrap_or_else(|| Build::make_with(order, isolation, recipe, Vec::new()))
+        let on_threads = lacks_openmp.then(|| Build::make_with(order, isolation, recipe, Teams::SwitchedOn));
+        on_threads.filter(Result::is_ok).unwrap_or_else(|| Build::make_with(order, isolation, recipe, Teams::ByFlags))
     }
 
     fn make_with(
         order: Order<'a>,
         isolation: Option<Isolation<'a>>,
         recipe: Recipe,
-        mut added: Vec<String>,
+        teams: Teams,
     ) -> Result<Build<'a>> {
         let instrumented = matches!(recipe, Recipe::Instrumented);
         let temporary =
             tempfile::Builder::new().prefix("build-").tempdir().context("cannot make a temporary folder")?;
         let scratch = fs::canonicalize(temporary.path())?;
         ["units", "run", "include", "tmp"].iter().try_for_each(|name| fs::create_dir(scratch.join(name)))?;
+        let mut added = Vec::new();
+        match teams {
+            Teams::ByFlags => {}
+            Teams::SwitchedOn => added.push("-fopenmp".to_string()),
+            Teams::LeftOut => fs::write(scratch.join(crate::compile::NO_TEAMS), "")?,
+        }
         let backup = Backup::new().context("cannot make a folder for backups")?;
         std::os::unix::fs::symlink(backup.folder(), scratch.join(mirror::BACKUP))?;
         crate::cache::Cache::attach(&scratch, order.root)?;

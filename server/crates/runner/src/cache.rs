@@ -4,15 +4,14 @@
 //! folder may be deleted at any time between two commands.
 
 use std::fs::{self, File};
-use std::hash::{Hash, Hasher};
 use std::io::{Read, Seek, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use siphasher::sip::SipHasher13;
 
+use crate::digest::hash;
 use crate::instrument::FunctionMap;
 
 const LIMITS: [u32; 2] = [parlens_probe::MOST_SITES, parlens_probe::MOST_LOOPS];
@@ -23,13 +22,6 @@ pub(crate) struct Entry {
     pub digest: u64,
     pub functions: Vec<FunctionMap>,
     pub skipped: Vec<String>,
-}
-
-/// Should another Rust feed a value to the hasher in another way, its file is only compiled again.
-pub(crate) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = SipHasher13::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Makes `.parlens/`, which ignores itself in git.

@@ -14,9 +14,13 @@ use parlens_syntax::{SourceFile, Unit, tidy};
 use serde::{Deserialize, Serialize};
 
 use crate::argument::Argument;
-use crate::cache::{Cache, Entry, hash};
+use crate::cache::{Cache, Entry};
 use crate::compiler::reading_flags;
+use crate::digest::hash;
 use crate::instrument::{FUNCTION_MARK, FunctionMap, instrument, shared_locals};
+
+/// The file of a scratch folder that has OpenMP directives left out of instrumented code.
+pub(crate) const NO_TEAMS: &str = "no-teams";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -83,6 +87,7 @@ impl Compilation<'_> {
         flags
             .find(|flag| matches!(flag.split('=').next(), Some("-fopenmp" | "-fno-openmp")))
             .is_some_and(|flag| flag != "-fno-openmp")
+            && !self.scratch.join(NO_TEAMS).exists()
     }
 
     pub fn plain(&self) -> Result<Output> {
@@ -157,7 +162,7 @@ impl Compilation<'_> {
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.starts_with(b"# ") && !line.is_empty())
             .collect();
-        (hash((source, self.compiler, &flags)), hash((code, tools, cache.run_link())))
+        (hash((source, self.compiler, &flags)), hash((code, tools, cache.run_link(), self.has_teams())))
     }
 
     /// Instruments and compiles a unit, leaving out any functions that the compiler then refuses.

@@ -11,6 +11,7 @@ mod cache;
 pub mod census;
 mod compile;
 pub mod compiler;
+mod digest;
 mod exchange;
 mod flags;
 mod home;

@@ -79,6 +79,7 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
         .filter(|_| own.rewrite.is_some())
         .map(|plain| Parallelisation { dynamic: parallel.dynamic, ..plain.clone() });
     own.finding.pragma = plain.as_ref().map(Parallelisation::pragma);
+    own.finding.reason.extend(plain.as_ref().map(caveats));
     if own.rewrite.is_none() {
         (own.finding.pragma, own.finding.depth) = (Some(parallel.pragma()), parallel.collapsed + 1);
         own.finding.reason += &caveats(&parallel);

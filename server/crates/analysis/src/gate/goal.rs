@@ -19,6 +19,7 @@ use crate::rewrite::proposal::{Goal, Proposal};
 use crate::rules::diagnostic::Diagnostic;
 use crate::transform::TRANSFORMATIONS;
 use crate::transform::plan::{Effort, judge};
+use crate::verdict::claim::Claim;
 use crate::verdict::evidence::Profiled;
 use crate::verdict::obstacle::Obstacle;
 use crate::verdict::proof::{Disproof, prove};
@@ -63,6 +64,12 @@ fn disproof(why: Disproof, home: &SourceFile) -> Rejection {
         Disproof::Unfounded(what) => format!("nothing sees to `{what}`"),
         Disproof::NoAtomic => "an update that iterations share is not atomic".into(),
     })
+}
+
+/// Whether a goal holds only for inputs whose subscripts are like the profiled ones.
+pub(super) fn trusts_profile(goal: &Goal) -> bool {
+    let is_observed = |claim: &Claim| matches!(claim, Claim::Untouched(access) if !access.is_empty());
+    matches!(goal, Goal::Parallel(_, assumed, _) if assumed.iter().any(is_observed))
 }
 
 pub(super) fn are_met(

@@ -103,13 +103,22 @@ impl<'g, 'a> Gate<'g, 'a> {
         let faults = soundness::faults(&after, self.root);
         let before = || &self.faults.get_or_init(|| soundness::faults(self.program, self.root))[..];
         let goals = || goal::are_met(&after, self.root, &faults, &edited, batch);
-        // A proof that fails says more than the race that it would have ruled out.
-        let telling = |why| {
-            let disproof = (batch.len() == 1).then(|| goals().pop()?.err()).flatten();
-            disproof.filter(|own| matches!(own, Rejection::Unsafe(_))).unwrap_or(why)
+        // A proof that fails says more than the race that it would have ruled out. And the audit guesses at inputs,
+        // which is no argument against subscripts that a profile has checked.
+        let weighed = |why: Rejection| {
+            let [only] = batch else { return Err(why) };
+            match goals().pop() {
+                Some(Err(own @ Rejection::Unsafe(_))) => Err(own),
+                Some(Ok(()))
+                    if matches!(why, Rejection::NewFault("omp-data-race")) && goal::trusts_profile(&only.goal) =>
+                {
+                    Ok(())
+                }
+                _ => Err(why),
+            }
         };
         let whole = soundness::text(self.program, &after, &edited, batch)
-            .and_then(|()| soundness::no_new_fault(&before, &faults, &edited, batch).map_err(telling));
+            .and_then(|()| soundness::no_new_fault(&before, &faults, &edited, batch).or_else(weighed));
         let outcomes = match whole {
             Ok(()) => Vec::from_iter(batch.iter().zip(goals()).map(|(one, is_met)| {
                 is_met?;

@@ -35,7 +35,7 @@ use crate::place::Related;
 use crate::rewrite::pragma::clauses;
 use crate::teams::fault::{self, Rivals};
 use crate::teams::waste::{is_unshared, slips};
-use crate::transform::{add_clause, mend_race, move_pragma};
+use crate::transform::{TRANSFORMATIONS, add_clause, mend_race, move_pragma};
 use crate::verdict::race::{self, Race, Racing};
 use crate::wording::obstacle::{conflict, conflict_ends};
 use crate::wording::team;
@@ -132,7 +132,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             false
         });
         if own.iter().any(|known| known.1.fixes.is_empty())
-            && let Some(whole) = move_pragma::rewrite(survey.naming, of)
+            && let Some(whole) = move_pragma::rewrite(survey.naming, of, TRANSFORMATIONS)
         {
             // One rewrite mends all the races of its loop.
             for (at, (_, known)) in own.iter_mut().enumerate() {
@@ -147,7 +147,7 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             .subjects
             .iter()
             .find(|subject| own.fixes.is_empty() && std::ptr::eq(subject.of.stmt, race.region.stmt));
-        own.fixes.extend(whole.and_then(|subject| move_pragma::rewrite(survey.naming, subject.of)));
+        own.fixes.extend(whole.and_then(|subject| move_pragma::rewrite(survey.naming, subject.of, TRANSFORMATIONS)));
         found.push(Diagnostic { recommended: !own.fixes.is_empty(), ..own });
     }
     found

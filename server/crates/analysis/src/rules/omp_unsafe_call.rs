@@ -31,7 +31,7 @@ use crate::facts::program::Program;
 use crate::facts::shape::items;
 use crate::place::{Location, Related};
 use crate::teams::fault::UnsafeCall;
-use crate::transform::{move_pragma, order_output, reentrant_call};
+use crate::transform::{TRANSFORMATIONS, move_pragma, order_output, reentrant_call};
 
 pub(super) const RULE: Rule =
     Rule { code: "omp-unsafe-call", severity: Severity::Warning, source: include_str!("omp_unsafe_call.rs"), check };
@@ -84,7 +84,7 @@ fn report<'a>(naming: &Naming<'_, 'a>, found: &UnsafeCall<'a>, all: &[&UnsafeCal
             let fix = found.shared_loop.and_then(|at| {
                 let of = || naming.loops(at.function).into_iter().find(|of| std::ptr::eq(of.stmt, at.stmt));
                 order_output::propose(program, at, &Vec::from_iter(all.iter().copied().filter(in_loop)))
-                    .or_else(|| move_pragma::rewrite(naming, of()?))
+                    .or_else(|| move_pragma::rewrite(naming, of()?, TRANSFORMATIONS))
             });
             (
                 format!(

@@ -178,23 +178,21 @@ impl<'a> Walker<'_, 'a> {
     }
 
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, arguments: &'a [Expr]) -> Value {
-        let name = match expr.direct_call() {
-            Some((name, _)) => Some(name),
-            None => {
-                if let Kind::Function(name) = self.value(callee).kind {
-                    Some(name)
-                } else {
-                    None
-                }
-            }
+        let named = match expr.direct_call() {
+            Some((name, _)) => Some((self.function().unit, name)),
+            None => match self.value(callee).kind {
+                Kind::Function(unit, name) => Some((unit, name)),
+                _ => None,
+            },
         };
         // Some built-ins do not evaluate their arguments.
-        if name.is_some_and(|name| listed("__builtin_constant_p __builtin_object_size __builtin_va_start", &name)) {
+        if named.is_some_and(|(_, name)| listed("__builtin_constant_p __builtin_object_size __builtin_va_start", &name))
+        {
             return Value::default();
         }
         let values = Vec::from_iter(arguments.iter().map(|argument| self.value(argument)));
         let (from, is_followed) = (self.function(), self.team.is_some() && self.frames.len() < DEPTH && self.fuel > 0);
-        match name.map(|name| (name, self.program.callee(from.unit, name))) {
+        match named.map(|(unit, name)| (name, self.program.callee(unit, name))) {
             Some((_, Callee::Defined(id)))
                 if is_followed
                     && self.frames.iter().skip(1).filter(|frame| frame.function == id).count() < RECURSION =>

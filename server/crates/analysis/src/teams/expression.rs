@@ -60,7 +60,7 @@ impl<'a> Walker<'_, 'a> {
         match (&value.kind, value.constant()) {
             (_, Some(constant)) if ty.is_integer() => Value::int(ty.wrap(constant), value.taint),
             (Kind::Int(poly), _) if fits(poly) => value,
-            (Kind::Pointer(..) | Kind::Inside(_) | Kind::Function(_), _) if ty.is_pointer() => value,
+            (Kind::Pointer(..) | Kind::Inside(_) | Kind::Function(..), _) if ty.is_pointer() => value,
             _ => Value::unknown(value.taint),
         }
     }
@@ -142,7 +142,7 @@ impl<'a> Walker<'_, 'a> {
                 let start = if *arrow { self.value(base) } else { self.place(base) };
                 start.moved(&Value::int(i128::from(field.offset), 0))
             }
-            &ExprKind::Function(name) => Value { kind: Kind::Function(name), taint: 0 },
+            &ExprKind::Function(name) => Value { kind: Kind::Function(self.function().unit, name), taint: 0 },
             ExprKind::String => Value::default(),
             _ => Value::unknown(self.operands(expr)),
         }

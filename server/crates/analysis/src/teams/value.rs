@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use parlens_syntax::Name;
 
 use crate::algebra::{Atom, Poly};
+use crate::facts::ids::UnitId;
 use crate::facts::interval::Interval;
 
 /// What a value was made from, as a set of bits.
@@ -30,7 +31,8 @@ pub(super) enum Kind {
     Pointer(Object, Poly),
     /// An address in this object, at an unknown offset.
     Inside(Object),
-    Function(Name),
+    /// With the unit that named it, since another may have a static one of that name.
+    Function(UnitId, Name),
     /// A private copy that nothing has set. With `true`, that is only sure in the first iteration of the loops around.
     Unset(bool),
 }

@@ -45,9 +45,9 @@
 use parlens_syntax::TokenRange;
 use parlens_syntax::ir::StmtKind;
 
+use super::parallel_for;
 use super::plan::{Effort, judge};
 use super::transformation::Transformation;
-use super::{TRANSFORMATIONS, parallel_for};
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::openmp::{Directive, visible};
 use crate::facts::program::Program;
@@ -112,7 +112,7 @@ pub(crate) fn hoist<'a>(
 }
 
 /// Puts in place of a loop's own `parallel for` the rewrite that it would get without one.
-pub(crate) fn rewrite<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<Proposal> {
+pub(crate) fn rewrite<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Proposal> {
     let (program, unit) = (naming.program, naming.program.unit(of.function.unit));
     let is_replaceable = |own: Directive| {
         own.clauses.iter().all(|clause| {
@@ -122,7 +122,7 @@ pub(crate) fn rewrite<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<Pr
     let is_alone = Directive::before(unit, of.found.tokens.start).all(is_replaceable)
         && unit.pragmas_within(TokenRange::new(of.stmt.tokens.start + 1, of.stmt.tokens.end)).is_empty();
     let gone = removal(program, Within { function: of.function, stmt: of.stmt }).filter(|_| is_alone)?;
-    let judgement = judge(naming, of, Profiled::Never, TRANSFORMATIONS, Effort::Quick);
+    let judgement = judge(naming, of, Profiled::Never, known, Effort::Quick);
     judgement.ruling.assurance.is_none().then_some(())?;
     let mut own = match (judgement.rewrite, judgement.ruling.parallel) {
         (Some(draft), _) if !draft.reshapes && !draft.is_serial && draft.parallel.given.stages.is_none() => {

@@ -84,7 +84,7 @@ pub fn collect(
     read()?;
     let (project, root) = (&subject.project, &subject.project.root);
     // The instrumented build has no directives either.
-    let build = Build::of(subject.order(&job), true)?;
+    let build = Build::without_teams(subject.order(&job))?;
     let description = build.description()?;
     let annotated = project.read_profiled(&Sources::default(), &description);
     ensure!(

@@ -499,7 +499,7 @@ impl<'a> Writer<'a> {
                 let lock = if word == "ordered" {
                     ORDERED.into()
                 } else {
-                    format!("{}ul", crate::cache::hash(name) >> 2 | 1 << 62)
+                    format!("{}ul", crate::digest::hash(name) >> 2 | 1 << 62)
                 };
                 self.put("{ __parlens_wait();");
                 self.pragma(&whole);
