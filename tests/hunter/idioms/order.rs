@@ -27,7 +27,7 @@ pub fn best(dice: &mut Dice) -> Part {
         ("long wide$[250];\nfor (int k = 0; k < 250; k++) wide$[k] = cost$(@ + k % 2);", "wide$[@]"),
         ("long pair$[2] = {cost$(@), 1}, *to$ = pair$;", "*to$"),
     ]);
-    let keep = dice.pick(&["where$ = @;", "where$ = @; state$ = @;", "where$ = where$ % 99 * 3 + @;"]);
+    let keep = dice.pick(&["where$ = @;", "where$ = @; state$ = @;", "where$ = (where$ + 1) % 99 * 3 + @;"]);
     let body = format!("{get}\nif ({value} {} best$) {{ best$ = {value}; {keep} }}", dice.pick(&[">", ">=", "<"]));
     let mut part = costly(dice, "best value and its index", &body);
     part.before = "double best$ = 4; int where$ = -1, outer$ = 2;".into();
