@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 fn same_on_threads(project: &Project, expected: &str) -> Result<(), String> {
     let run = project.run(&format!(
-        "for cc in gcc {}; do $cc -w -Wno-implicit-int -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_NUM_THREADS=$n ./parallel; done; done",
+        "for cc in gcc {}; do $cc -w -Wno-implicit-int -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_WAIT_POLICY=passive OMP_NUM_THREADS=$n ./parallel; done; done",
         clang()
     ));
     if run.stdout == expected.repeat(4) {

@@ -5,6 +5,7 @@
 //!
 //! `PARLENS_HUNT` sets how many loops must get a fix, `PARLENS_SEED` the first program, and
 //! `PARLENS_HUNTED` another binary to try. With `PARLENS_REWRITES`, it favours loops that need a rewrite, and counts only those.
+//! With `PARLENS_FORM`, it favours those whose edits only `tune` would choose.
 
 mod case;
 mod dice;

@@ -17,15 +17,14 @@ const LAGS: [&str; 7] =
 const DIALECTS: [&str; 7] =
     ["", "", "-funsigned-char", "-fshort-enums", "-fno-strict-aliasing", "-fwrapv", "-std=gnu99"];
 
-const FORMS: [&str; 8] = [
-    "strips",
-    "strips",
-    "inner strips",
-    "strips of 512, no threads",
-    "strips of 8",
-    "strips of 8, no threads",
-    "owners",
-    "copies",
+/// Each loop gets the first of a list that it has.
+const FORMS: [&[&str]; 6] = [
+    &["strips", "one region"],
+    &["inner strips", "interchange", "count first"],
+    &["strips of 512, no threads", "fused", "pipeline"],
+    &["strips of 8", "interchange by 32", "count first", "owners"],
+    &["strips of 8, no threads", "one region", "interchange by 8, no threads"],
+    &["copies", "owners", "pipeline", "fused", "interchange by 16"],
 ];
 
 /// How one program is built and fixed.
@@ -37,8 +36,8 @@ pub struct Setting {
     profile: Option<&'static str>,
     /// Inner loops are fixed where there are any.
     inner_first: bool,
-    /// The edits that only `tune` would choose are made first, where a loop has one of this form.
-    form: Option<&'static str>,
+    /// The edits that only `tune` would choose are made first, where a loop has one of these forms.
+    forms: &'static [&'static str],
 }
 
 impl Setting {
@@ -48,7 +47,9 @@ impl Setting {
             optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
             profile: dice.pick(&[None, Some(""), Some("--full")]),
             inner_first: dice.rarely(4),
-            form: Some(dice.pick(&FORMS)).filter(|_| dice.rarely(2)),
+            forms: Some(dice.pick(&FORMS))
+                .filter(|_| dice.rarely(2) || std::env::var_os("PARLENS_FORM").is_some())
+                .unwrap_or_default(),
         }
     }
 }
@@ -66,17 +67,23 @@ pub enum Failure {
     Fix(String),
 }
 
-/// A thread gets the least stack that the manual asks for.
+/// A thread gets the least stack that the manual asks for. Threads that spin while they wait would crawl on a busy machine.
 fn running(threads: u32) -> String {
-    format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M timeout 60 ./built")
+    format!("OMP_NUM_THREADS={threads} OMP_STACKSIZE=2M OMP_WAIT_POLICY=passive timeout 60 ./built")
 }
 
 fn has_form(found: &Value, form: &str) -> bool {
-    let is_it = |own: &str| own == form || (["strips", "tasks"].contains(&form) && own.starts_with(form));
+    let is_it = |own: &str| {
+        own == form || (["strips", "tasks", "interchange", "pipeline"].contains(&form) && own.starts_with(form))
+    };
     found["other_edits"].as_array().into_iter().flatten().filter_map(Value::as_str).any(is_it)
 }
 
 fn has_fix(report: &Value, found: &Value) -> bool {
+    found["other_edits"][0].is_string() || has_own_fix(report, found)
+}
+
+fn has_own_fix(report: &Value, found: &Value) -> bool {
     let is_rewrite = |one: &Value| {
         (&one["file"], &one["line"]) == (&found["file"], &found["line"])
             && (one["code"] == "blocked-loop" || one["code"] == "parallel-loop")
@@ -167,7 +174,7 @@ impl<'s> Trial<'s> {
         let report = self.check()?;
         let mut levels: BTreeMap<&str, BTreeMap<u64, Vec<&Value>>> = BTreeMap::new();
         for found in report["loops"].as_array().into_iter().flatten().filter(|found| found["file"] != "frame.c") {
-            if has_fix(&report, found) {
+            if has_own_fix(&report, found) {
                 let function = levels.entry(found["function"].as_str().unwrap_or_default()).or_default();
                 function.entry(found["column"].as_u64().unwrap_or_default()).or_default().push(found);
             }
@@ -199,6 +206,7 @@ impl<'s> Trial<'s> {
         let targets = String::from_iter(chosen.iter().map(|found| format!(" cases.c:{}", found["line"])));
         if !chosen.is_empty() {
             self.parlens(&format!("fix --with '{form}' {targets}"))?;
+            println!("{} loops got `{form}`", chosen.len());
         }
         Ok(chosen.len())
     }
@@ -232,7 +240,7 @@ impl<'s> Trial<'s> {
         self.build(&clang, "-fopenmp -fsanitize=thread -O0")?;
         // Archer teaches ThreadSanitizer how OpenMP synchronises. It lies beside clang's OpenMP library.
         self.run(&format!(
-            "OMP_TOOL_LIBRARIES=$({clang} -print-resource-dir)/../../libarcher.so OMP_NUM_THREADS=3 \
+            "OMP_TOOL_LIBRARIES=$({clang} -print-resource-dir)/../../libarcher.so OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive \
              TSAN_OPTIONS='ignore_noninstrumented_modules=1 halt_on_error=1 symbolize=0 atexit_sleep_ms=0' timeout 100 ./built"
         ))
         .map(drop)
@@ -247,7 +255,7 @@ impl<'s> Trial<'s> {
             None => {}
         }
         // A walking pointer becomes an index first, and gets its pragma next.
-        let others = self.setting.form.map_or(Ok(0), |form| self.fix_with(form))?;
+        let others = self.setting.forms.iter().map(|form| self.fix_with(form)).sum::<Result<usize, _>>()?;
         let (count, rewrote) = self.fix().map(|own| (own.0 + others, own.1 || others > 0))?;
         if rewrote {
             self.fix()?;

@@ -140,24 +140,14 @@ fn stop_at_200_moments(signal: Signal) {
     }
 }
 
+/// Most of the time goes to waiting, so the signals are tried side by side.
 #[test]
-fn ctrl_c_at_any_moment_harms_nothing() {
-    stop_at_200_moments(Signal::INT);
-}
-
-#[test]
-fn term_at_any_moment_harms_nothing() {
-    stop_at_200_moments(Signal::TERM);
-}
-
-#[test]
-fn hup_at_any_moment_harms_nothing() {
-    stop_at_200_moments(Signal::HUP);
-}
-
-#[test]
-fn kill_at_any_moment_harms_nothing() {
-    stop_at_200_moments(Signal::KILL);
+fn no_signal_at_any_moment_harms_anything() {
+    std::thread::scope(|scope| {
+        for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL] {
+            scope.spawn(move || stop_at_200_moments(signal));
+        }
+    });
 }
 
 #[test]

@@ -18,8 +18,13 @@ struct __parlens_thread {
     void *worker;
 };
 __attribute__((weak, visibility("default"), tls_model("initial-exec"))) __thread struct __parlens_thread __parlens_own;
-/* Not zero while some running loop is watched. */
+/* Not zero while some running loop is watched: 1 if each access is checked, and 2 if only the ranges of addresses count. */
 extern unsigned __parlens_watching;
+/* For each of the first sites, the addresses at which it need not call the probe. */
+struct __parlens_pass {
+    unsigned long low, span;
+};
+extern struct __parlens_pass __parlens_passes[];
 
 
 void __parlens_start(const char *folder, struct __parlens_thread *own);

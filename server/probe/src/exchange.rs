@@ -7,6 +7,8 @@ use std::fs;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
+use crate::ranges::Sides;
+
 /// What to find out about one loop.
 #[derive(Clone, Default)]
 pub struct LoopPlan {
@@ -18,6 +20,8 @@ pub struct LoopPlan {
     pub meetings: bool,
     /// If not empty, an execution is safe when each pair of its addresses is apart.
     pub pairs: Vec<(usize, usize)>,
+    /// If it has pairs, an execution is also safe when their ranges are apart.
+    pub sides: Sides,
 }
 
 #[derive(Default)]
@@ -49,8 +53,20 @@ impl Plan {
                 }
                 ("loop", &[id, settled_by, meetings, ref pairs @ ..]) => {
                     let pairs = pairs.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
-                    *plan.loops.get_mut(id)? =
-                        LoopPlan { decides: true, settled_by: settled_by as u64, meetings: meetings != 0, pairs };
+                    *plan.loops.get_mut(id)? = LoopPlan {
+                        decides: true,
+                        settled_by: settled_by as u64,
+                        meetings: meetings != 0,
+                        pairs,
+                        sides: Sides::default(),
+                    };
+                }
+                ("side", &[id, ref sites @ ..]) if sites.iter().all(|&site| site < plan.sites) => {
+                    plan.loops.get_mut(id)?.sides.groups.push(sites.iter().map(|&site| site as u32).collect())
+                }
+                ("apart", &[id, first, second]) => {
+                    let sides = &mut plan.loops.get_mut(id)?.sides;
+                    (first.max(second) < sides.groups.len()).then(|| sides.pairs.push((first, second)))?;
                 }
                 _ => return None,
             }

@@ -143,7 +143,10 @@ fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site
         });
     }
     if WATCHING.load(Relaxed) != 0 {
-        match with_recorder(|recorder| recorder.dependences.quickly::<READ, WRITE>(address, size, site)) {
+        match with_recorder(|recorder| {
+            recorder.note_access(address, size, site)
+                || recorder.dependences.quickly::<READ, WRITE>(address, size, site)
+        }) {
             Some(true) => {}
             Some(false) => slowly::<READ, WRITE>(address, size, site),
             None => elsewhere(address, size, site, WRITE, is_used),
@@ -155,7 +158,11 @@ fn access<const READ: bool, const WRITE: bool>(address: usize, size: usize, site
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_call(site: u32) {
     if WATCHING.load(Relaxed) != 0 {
-        with_recorder(|recorder| recorder.dependences.reach(site));
+        with_recorder(|recorder| {
+            if !recorder.note_access(0, 0, site) {
+                recorder.dependences.reach(site);
+            }
+        });
     }
 }
 
@@ -181,7 +188,7 @@ extern "C" fn __parlens_consume(address: usize, size: usize, site: u32) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_fresh(address: usize, size: usize) {
-    if WATCHING.load(Relaxed) != 0 {
+    if WATCHING.load(Relaxed) == 1 {
         with_recorder(|recorder| {
             let result = recorder.dependences.clear(address, size);
             recorder.check(result);

@@ -15,6 +15,7 @@ mod hooks;
 mod log;
 mod nest;
 mod own;
+mod ranges;
 mod recorder;
 mod shadow;
 mod sweep;
@@ -23,6 +24,8 @@ mod tests;
 mod threads;
 mod touch;
 mod trace;
+
+pub use ranges::PASSED_SITES;
 
 /// The declarations that instrumented code starts with.
 pub const HEADER: &str = include_str!("../include/probe.h");

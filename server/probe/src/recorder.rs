@@ -12,12 +12,16 @@ use crate::dependences::Dependences;
 use crate::exchange::{LoopPlan, Part, Plan};
 use crate::nest::LOOP_BITS;
 use crate::own::{Own, add};
+use crate::ranges::Ranges;
 use crate::shadow::{Full, Shadow};
 
+mod ranged;
 mod traced;
 
 /// The operations for which a loop is watched only to sample it.
 const SAMPLE: u64 = 4_000;
+/// The bytes within which two pointers are near.
+const NEAR: usize = 64;
 
 /// The wanted loops that ran on a thread that is not recorded.
 pub static RAN_ELSEWHERE: [AtomicBool; 1 << LOOP_BITS] = [const { AtomicBool::new(false) }; 1 << LOOP_BITS];
@@ -32,6 +36,7 @@ enum Gap {
     Memory = 4,
     Settled = 8,
     Signal = 16,
+    Ranges = 32,
 }
 
 /// How an execution is watched; the answer of `__parlens_wants`.
@@ -59,6 +64,12 @@ struct LoopState {
     /// Its operations under each loop that ran it directly, as [`Own::current`] names those.
     callers: Vec<(u64, u64)>,
     batcher: crate::trace::Batcher,
+    /// Its operations so far in executions that kept ranges, and whether those have met, and have stood alone.
+    checked: u64,
+    have_met: bool,
+    was_ranged: bool,
+    /// Two of the pointers of its next execution are so near that their ranges are likely to meet.
+    is_near: bool,
 }
 
 struct Frame {
@@ -69,6 +80,7 @@ struct Frame {
     operations_at_entry: u64,
     operations_at_iteration: u64,
     squares: f64,
+    ranging: Option<ranged::Ranging>,
 }
 
 pub struct Recorder {
@@ -76,6 +88,7 @@ pub struct Recorder {
     own: &'static Own,
     pub dependences: Dependences,
     pub allocations: Allocations,
+    pub ranges: Ranges,
     frames: Vec<Frame>,
     loops: Vec<LoopState>,
     watch_all: bool,
@@ -99,6 +112,7 @@ impl Recorder {
             own,
             dependences,
             allocations: Allocations::default(),
+            ranges: Ranges::new(plan.sites),
             frames: Vec::new(),
             loops: plan.loops.into_iter().map(|plan| LoopState { plan, ..LoopState::default() }).collect(),
             watch_all: plan.watch_all,
@@ -127,7 +141,12 @@ impl Recorder {
 
     /// Its thread joins a team, so the loops that are being watched miss some accesses.
     pub fn rest(&mut self) {
-        for frame in self.frames.iter().rev().take(if self.dependences.nest.is_watching() { usize::MAX } else { 0 }) {
+        self.ranges.stop_passing();
+        for frame in self.frames.iter().rev().take(if self.dependences.nest.is_watching() || self.ranges.users > 0 {
+            usize::MAX
+        } else {
+            0
+        }) {
             self.loops[frame.id as usize].gaps |= if frame.watch == Watch::Whole { Gap::Thread as u64 } else { 0 };
         }
         self.own.is_recorded.store(0, Relaxed);
@@ -163,6 +182,10 @@ impl Recorder {
                 open = false;
             }
             state.apart += u64::from(!open);
+            let near = |&(a, b): &(usize, usize)| {
+                addresses.get(a).zip(addresses.get(b)).is_some_and(|(a, b)| a.abs_diff(*b) <= NEAR)
+            };
+            state.is_near = open && state.plan.pairs.iter().any(near);
         }
         if self.full {
             state.gaps |= if open { Gap::Memory as u64 } else { 0 };
@@ -187,6 +210,7 @@ impl Recorder {
             self.dependences.nest.enter(id, state.plan.decides, state.plan.meetings)
         };
         if level.is_some() {
+            self.ranges.stop_passing();
             WATCHING.store(1, Relaxed);
         } else if watch == Watch::Whole {
             state.gaps |= Gap::Depth as u64;
@@ -205,7 +229,11 @@ impl Recorder {
             operations_at_entry,
             operations_at_iteration,
             squares: 0.0,
+            ranging: None,
         });
+        if level.is_some() {
+            self.begin_ranges();
+        }
         self.frames.len() as u32
     }
 
@@ -220,7 +248,7 @@ impl Recorder {
         let cost = now.wrapping_sub(std::mem::replace(&mut frame.operations_at_iteration, now)) as i64 as f64;
         frame.squares += cost * cost;
         frame.iterations += 1;
-        if let Some(level) = frame.level.filter(|_| frame.watch != Watch::No) {
+        if let Some(level) = frame.level.filter(|_| frame.watch != Watch::No && !frame.is_ranged()) {
             self.dependences.nest.next(level);
         }
         if now >= self.deadline || !self.dependences.log.news.is_empty() {
@@ -250,12 +278,14 @@ impl Recorder {
                 self.deadline = self.deadline.min(frame.operations_at_entry + SAMPLE);
             }
         }
+        self.review_ranges(now);
         self.update_watching();
     }
 
     /// To watch everything is to watch the code between the loops too, for the dependence graph.
     fn update_watching(&self) {
-        WATCHING.store((self.dependences.nest.is_watching() || (self.watch_all && !self.full)).into(), Relaxed);
+        let is_exact = self.dependences.nest.is_watching() || (self.watch_all && !self.full);
+        WATCHING.store(if is_exact { 1 } else { 2 * self.ranges.users.min(1) }, Relaxed);
     }
 
     /// Credits a loop's latest operations to the loop that ran it, and makes the running loop its caller.
@@ -299,6 +329,7 @@ impl Recorder {
             }
             if let Some(level) = frame.level {
                 state.watched += u64::from(frame.watch == Watch::Whole);
+                self.end_ranges(&frame, total);
                 self.dependences.nest.leave(level);
                 self.update_watching();
             }
@@ -326,6 +357,9 @@ impl Recorder {
             let checks = [state.spread as u64, state.largest_array, state.watched, state.apart, gaps];
             if counts[0] > 0 || gaps != 0 {
                 self.part.line("loop", &[&[id as u64], &counts[..], &checks].concat());
+            }
+            if state.was_ranged {
+                self.part.line("ranged", &[id as u64]);
             }
             for &(caller, operations) in state.callers.iter().filter(|known| known.0 != 0 && known.1 != 0) {
                 self.part.line("caller", &[id as u64, caller - 1, operations]);

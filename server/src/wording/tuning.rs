@@ -6,7 +6,7 @@ use std::path::Path;
 
 use parlens_analysis::speed_up;
 use parlens_driver::Place;
-use parlens_driver::tune::{Moves, PragmaFacts, Pragmas, Report, Tried, Unfit};
+use parlens_driver::tune::{Moves, PragmaFacts, Pragmas, Prediction, Report, Tried, Unfit};
 use parlens_profile::{Advice, Sentence, SpeedUp};
 use parlens_runner::measure::{Decision, Trial};
 
@@ -225,6 +225,19 @@ impl<'a> Summary<'a> {
             count => format!("{count} edits kept, together:"),
         };
         self.sum_up(format!("{kept} {} on {} threads. {}", measured(together), together.threads, self.original()));
+        let point = |own: &Prediction| {
+            let check = own.measured.map(|factor| format!(" (measured {factor:.2}x)")).unwrap_or_default();
+            format!("{:.2}x on {}{check}", own.factor, own.threads)
+        };
+        let points = Vec::from_iter(
+            pragmas.curve.iter().filter(|own| own.measured.is_some() || [8, 32, 128].contains(&own.threads)).map(point),
+        );
+        if !points.is_empty() {
+            self.add(format!(
+                "A prediction for other numbers of threads, if memory keeps up: {}.\n",
+                points.join(", ")
+            ));
+        }
         let (compared, tolerance) = (report.compared.join(", "), report.tolerance);
         self.add(match (report.is_verified, trials.kept().any(|one| one.rounds)) {
             (true, _) => format!("Every run passed {compared}.\n"),

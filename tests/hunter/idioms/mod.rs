@@ -7,6 +7,7 @@ mod accumulators;
 mod calls;
 mod furniture;
 mod memory;
+mod neighbours;
 mod order;
 mod tables;
 mod variables;
@@ -30,7 +31,7 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 41] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 44] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
@@ -72,16 +73,19 @@ const WITH_TAME_INDEX: [(Idiom, usize); 41] = [
     (tables::fork, 2),
     (tables::columns, 4),
     (tables::scatter, 1),
+    (neighbours::steps, 3),
+    (neighbours::sweep, 2),
+    (neighbours::counting, 1),
 ];
 
 pub fn any(dice: &mut Dice, header: &Header) -> Part {
     let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
     // `PARLENS_REWRITES` keeps to the idioms that need a new structure, which end the list.
-    let skipped = if header.is_tame && std::env::var_os("PARLENS_REWRITES").is_some() {
-        ANYWHERE.len() + WITH_TAME_INDEX.len() - 18
-    } else {
-        0
-    };
+    // `PARLENS_FORM` keeps to the last three, whose edits only `tune` would choose.
+    let kept = [("PARLENS_FORM", 3), ("PARLENS_REWRITES", 21)]
+        .into_iter()
+        .find(|own| header.is_tame && std::env::var_os(own.0).is_some());
+    let skipped = kept.map_or(0, |own| ANYWHERE.len() + WITH_TAME_INDEX.len() - own.1);
     let weighted: Vec<Idiom> =
         all.skip(skipped).flat_map(|&(idiom, weight)| std::iter::repeat_n(idiom, weight)).collect();
     let part = dice.pick(&weighted)(dice);

@@ -72,6 +72,8 @@ fn of_loop(own: proposed::LoopFinding, pass: Pass) -> LoopFinding {
         pragma,
         fix: own.fix.and_then(pass),
         rivals: Vec::new(),
+        fills: false,
+        ventures: Vec::new(),
         recommended,
         already_parallel,
         score,

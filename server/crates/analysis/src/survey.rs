@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use parlens_profile::{LoopRecord, LoopTiming};
+use parlens_profile::{Fate, LoopRecord, LoopTiming};
 
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::parallel_code::ParallelCode;
@@ -15,7 +15,7 @@ use crate::findings::prospect::Prospect;
 use crate::findings::request::{Models, Request};
 use crate::findings::subject::{Subject, match_records, subject, unify};
 use crate::findings::transaction::TransactionFinding;
-use crate::findings::{choice, features, rivals};
+use crate::findings::{choice, features, rivals, ventures};
 use crate::rewrite::proposal::Proposal;
 use crate::rules;
 use crate::rules::diagnostic::Diagnostic;
@@ -25,7 +25,11 @@ use crate::transform::TRANSFORMATIONS;
 use crate::transform::lock_to_transaction::Refactoring;
 use crate::transform::plan::{self, Effort, Judgement, judge};
 use crate::verdict::evidence::Profiled;
+use crate::verdict::overlaps::Overlaps;
 use crate::verdict::watch::Watch;
+
+/// The share of the run from which `tune` seeks a loop's ventures.
+const LEAST_VENTURE: f64 = 0.002;
 
 pub struct Findings<F = Proposal> {
     pub loops: Vec<LoopFinding<F>>,
@@ -80,9 +84,18 @@ impl<F> Default for Findings<F> {
 
 /// The findings for a program. Their edits have yet to pass the [`Gate`](crate::Gate).
 pub fn survey(program: &Program, request: &Request, models: Models) -> Findings {
+    survey_once(program, request, models, false)
+}
+
+/// As [`survey`], with the [ventures](LoopFinding::ventures) of the hot loops.
+pub fn survey_to_tune(program: &Program, request: &Request, models: Models) -> Findings {
+    survey_once(program, request, models, true)
+}
+
+fn survey_once(program: &Program, request: &Request, models: Models, tunes: bool) -> Findings {
     let effort = if request.all { Effort::Thorough } else { Effort::Quick };
     let root = request.root;
-    gather(program, request, models, &mut |_, loops| {
+    gather(program, request, models, tunes, &mut |_, loops| {
         program.on_threads(loops, |program, loops| {
             let naming = Naming::new(program, root);
             loops.map(|&(of, profiled)| judge(&naming, of, profiled, TRANSFORMATIONS, effort)).collect()
@@ -99,14 +112,14 @@ pub fn survey_again(
     patience: Patience,
 ) -> Findings {
     memory.begin(program);
-    gather(program, request, models, &mut |naming, loops| {
+    gather(program, request, models, false, &mut |naming, loops| {
         loops.iter().map(|&(of, profiled)| memory.judge(naming, of, profiled, patience)).collect()
     })
 }
 
 type Judge<'j, 'a> = &'j mut dyn FnMut(&Naming<'_, 'a>, &[(LoopRef<'a>, Profiled)]) -> Vec<Judgement>;
 
-fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: Judge<'_, 'a>) -> Findings {
+fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, tunes: bool, judge: Judge<'_, 'a>) -> Findings {
     let (naming, parallel_code) = (Naming::new(program, request.root), ParallelCode::of(program));
     let mut records: BTreeMap<(&Path, &str), Vec<&LoopRecord>> = BTreeMap::new();
     for record in request.profile.into_iter().flat_map(|profile| &profile.loops) {
@@ -143,10 +156,17 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
     let effort = if request.all { Effort::Thorough } else { Effort::Quick };
     for own in subjects.chunk_by_mut(|a, b| a.of.function == b.of.function) {
         (0..own.len()).for_each(|at| _ = choice::plan(program, &mut own[at..]));
-        (0..own.len()).for_each(|at| rivals::add(program, &mut own[at..], effort));
+        (0..own.len()).for_each(|at| rivals::add(&naming, &mut own[at..], effort));
     }
 
     unify(&mut subjects);
+    let was_kept = |own: &Subject| {
+        let is_it = |timing: &LoopTiming| own.profiled.record().is_some_and(|record| record.key == timing.key);
+        request.timings.iter().any(|timing| timing.fate == Fate::Kept && is_it(timing))
+    };
+    ventures::add(&naming, &mut subjects, &|own| {
+        request.all || (tunes && own.share() >= LEAST_VENTURE) || was_kept(own)
+    });
     subjects.iter_mut().for_each(|subject| _ = choice::heed(subject, request.timings));
     if request.profile.is_some_and(|profile| !profile.units.is_empty()) {
         let never_compiled = subjects
@@ -202,7 +222,12 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, judge: J
 
 /// How a run has to check a loop. `None` if no run can change what becomes of it.
 pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
-    plan::watch(&Naming::new(program, Path::new("")), of, TRANSFORMATIONS)
+    watch_with_overlaps(&Naming::new(program, Path::new("")), of).map(|own| own.0)
+}
+
+/// As [`watch`], with what may be checked in place of each access.
+pub fn watch_with_overlaps<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<(Watch, Option<Overlaps>)> {
+    plan::watch(naming, of, TRANSFORMATIONS)
 }
 
 #[cfg(test)]

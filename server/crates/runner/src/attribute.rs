@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parlens_analysis::identity::{self, LoopRef, Naming};
-use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Region, Watch};
+use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Overlaps, Region, Watch};
 use parlens_profile::{
     AccessPoint, Balance, CarriedDependence, Contention, DependenceKind, Evidence, LoopKey, LoopRecord, RacingAccess,
     RegionRecord, SeenRace,
@@ -27,6 +27,7 @@ pub(crate) struct NumberedLoop<'a> {
     pub number: Option<u32>,
     pub of: LoopRef<'a>,
     pub watch: Option<Watch>,
+    overlaps: Option<Overlaps>,
     key: LoopKey,
     ordinal: u32,
 }
@@ -59,11 +60,24 @@ impl<'p, 'a> Attribution<'p, 'a> {
                     let number = map
                         .filter(|map| map.loops.get(ordinal as usize) == Some(&true))
                         .map(|map| map.first_loop + ordinal);
-                    loops.push(NumberedLoop { number, of, watch: parlens_analysis::watch(program, of), key, ordinal });
+                    let (watch, overlaps) = parlens_analysis::watch_with_overlaps(&naming, of).unzip();
+                    loops.push(NumberedLoop { number, of, watch, overlaps: overlaps.flatten(), key, ordinal });
                 }
             }
         }
         Attribution { naming, functions, loops }
+    }
+
+    /// For each loop that ranges of addresses can answer, the sites on the two sides of each question.
+    pub fn sides(&self) -> Vec<(u32, Vec<[Vec<u32>; 2]>)> {
+        let mut numbers = HashMap::<Anchor, Vec<u32>>::new();
+        for site in self.functions.iter().flat_map(|(&first, own)| (first..).take(own.1.sites.len())) {
+            self.anchor(site).into_iter().for_each(|anchor| numbers.entry(anchor).or_default().push(site));
+        }
+        let group =
+            |side: &Vec<Anchor>| side.iter().filter_map(|anchor| numbers.get(anchor)).flatten().copied().collect();
+        let pairs = |own: &Overlaps| own.sides.iter().map(|pair| pair.each_ref().map(group)).collect();
+        self.loops.iter().filter_map(|one| Some((one.number?, pairs(one.overlaps.as_ref()?)))).collect()
     }
 
     fn anchor(&self, site: u32) -> Option<Anchor> {
@@ -125,7 +139,13 @@ impl<'p, 'a> Attribution<'p, 'a> {
             apart: measured.apart,
             apart_pairs: watch.pair_names.clone(),
             gaps: gaps.into_iter().map(String::from).collect(),
-            reached: measured.reached.iter().copied().filter_map(site).collect(),
+            reached: measured
+                .reached
+                .iter()
+                .copied()
+                .filter_map(site)
+                .chain(numbered.overlaps.iter().filter(|_| measured.is_ranged).map(|own| own.mark.clone()))
+                .collect(),
             meetings: meetings.collect::<Option<_>>().filter(|_| watch.meetings),
         });
         let line = self.location(Anchor { function: of.function, token: of.found.tokens.start }).start().line;

@@ -2,7 +2,7 @@
 //!
 //! Both are lines of a word and numbers. `probe/src/exchange.rs` is the other side.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
@@ -17,6 +17,8 @@ pub(crate) struct Plan<'a> {
     pub memory_cap: u64,
     pub lacks_order: bool,
     pub watches: Vec<(u32, &'a Watch)>,
+    /// For each loop that ranges can answer, the pairs of groups of sites.
+    pub sides: Vec<(u32, Vec<[Vec<u32>; 2]>)>,
 }
 
 impl Plan<'_> {
@@ -34,16 +36,28 @@ impl Plan<'_> {
             let pairs: String = watch.pairs.iter().map(|(first, second)| format!(" {first} {second}")).collect();
             text += &format!("loop {id} {settled_by} {}{pairs}\n", u8::from(watch.meetings));
         }
+        for (id, pairs) in &self.sides {
+            let groups = Vec::from_iter(BTreeSet::from_iter(pairs.iter().flatten()));
+            for group in &groups {
+                text += &format!("side {id}{}\n", String::from_iter(group.iter().map(|site| format!(" {site}"))));
+            }
+            for [first, second] in
+                pairs.iter().map(|pair| pair.each_ref().map(|own| groups.partition_point(|&other| other < own)))
+            {
+                text += &format!("apart {id} {first} {second}\n");
+            }
+        }
         Ok(fs::write(folder.join("plan"), text)?)
     }
 }
 
-const GAPS: [&str; 5] = [
+const GAPS: [&str; 6] = [
     "it ran on a thread other than the program's first, or in a team, where the profiler records no dependences",
     "it ran inside more than 40 watched loops",
     "the profiler reached its memory cap",
     "the profiler stopped watching it after a conflict",
     "a signal handler interrupted it, and some accesses went unchecked",
+    "its pointers came to share a range of addresses late in the run, where only `--full` checks each access",
 ];
 
 /// What all processes measured for one loop, in the probe's numbers.
@@ -52,6 +66,8 @@ pub(crate) struct Measured {
     pub counts: LoopRecord,
     pub watched: u64,
     pub apart: u64,
+    /// Some executions were checked only by their ranges.
+    pub is_ranged: bool,
     pub gaps: Vec<&'static str>,
     /// The kind, the earlier and the later site, and the distance or 0.
     pub dependences: Vec<(DependenceKind, u32, u32, u64)>,
@@ -129,6 +145,7 @@ impl Parts {
         match (word, &numbers[..]) {
             ("lost", [_]) => measured.gaps.push("a process that ran it ended without writing its profile"),
             ("caller", &[_, caller, operations]) => *measured.callers.entry(caller as u32).or_default() += operations,
+            ("ranged", [_]) => measured.is_ranged = true,
             ("reached", &[_, site]) => measured.reached.push(site as u32),
             ("dependence", &[_, 3, first, second, _]) => measured.meetings.push((first as u32, second as u32)),
             ("dependence", &[_, kind @ ..3, earlier, later, distance]) => {

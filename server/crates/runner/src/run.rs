@@ -87,6 +87,7 @@ impl Build<'_> {
             watch_all: depth.full,
             memory_cap: depth.memory_cap,
             lacks_order: self.manifests.iter().any(|manifest| !manifest.skipped.is_empty()),
+            sides: attribution.sides(),
             watches: attribution
                 .loops
                 .iter()

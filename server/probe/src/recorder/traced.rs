@@ -57,12 +57,24 @@ impl Recorder {
     #[inline(always)]
     fn check_rows(&mut self, body: &Body, columns: &[Column], rows: usize) -> Result<(), Full> {
         let Some(frame) = self.frames.last() else { return Ok(()) };
-        let tests = body.tests as usize;
-        if frame.iterations == 0 && tests > 0 {
+        let (tests, is_first, level) = (
+            body.tests as usize,
+            frame.iterations == 0,
+            frame.level.filter(|_| frame.watch != Watch::No && !frame.is_ranged()),
+        );
+        if self.ranges.users > 0 {
+            if is_first {
+                self.note_rows(&columns[columns.len() - tests..], FIRST_ROW - tests..FIRST_ROW);
+            }
+            self.note_rows(columns, FIRST_ROW..FIRST_ROW + rows * columns.len());
+            if !self.dependences.nest.is_watching() {
+                return Ok(());
+            }
+        }
+        if is_first && tests > 0 {
             let addresses = self.table[FIRST_ROW - tests..FIRST_ROW].iter().copied();
             self.dependences.replay(addresses.zip(&columns[columns.len() - tests..]))?;
         }
-        let level = frame.level.filter(|_| frame.watch != Watch::No);
         let table = &self.table[FIRST_ROW..][..rows * columns.len().max(1)];
         let batch = Batch { columns, table, rows };
         self.loops[body.id as usize].batcher.check(&mut self.dependences, level, batch)

@@ -4,6 +4,7 @@
 
 pub mod alarm;
 pub mod cost;
+pub(crate) mod errands;
 pub(crate) mod estimate;
 pub(crate) mod function_set;
 pub(crate) mod header;

@@ -71,6 +71,16 @@ pub(crate) fn continues(node: Node) -> bool {
     }
 }
 
+/// Whether a loop stores into the elements of an array that it does not otherwise name.
+pub(crate) fn fills(found: &Loop) -> bool {
+    Node::Stmt(&found.body).any_expr(&|expr| {
+        let ExprKind::Assign { op: None, target, .. } = &expr.kind else { return false };
+        let is_elsewhere = |id, part: &Expr| part.variable() == Some(id) && !target.tokens.contains(part.anchor);
+        target.variable().is_none()
+            && target.root().is_some_and(|id| !Node::Stmt(&found.body).any_expr(&|part| is_elsewhere(id, part)))
+    })
+}
+
 /// The operands of a comma expression, or the expression itself.
 pub(crate) fn comma_parts(expr: &Expr) -> Vec<&Expr> {
     match &expr.kind {

@@ -54,6 +54,11 @@ fn elements(found: &Loop) -> Vec<&Expr> {
     all
 }
 
+/// Whether a loop reads or writes some element a row further in each iteration.
+pub(crate) fn goes_down(found: &Loop, index: VariableId) -> bool {
+    elements(found).iter().any(|one| pitch(one, index) == Pitch::Far)
+}
+
 /// Whether each iteration of a loop waits for a real number from the one before.
 fn is_chain(found: &Loop, index: VariableId) -> bool {
     let elements = elements(found);

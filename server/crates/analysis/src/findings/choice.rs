@@ -86,6 +86,7 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
     }
     own.finding.assurance.take_if(|_| !parallel.tests_overlap.is_empty());
     own.pays = own.gain.is_some();
+    own.planned = Some(parallel.clone());
     if has_directives(unit, own.of.found.tokens) {
         own.finding.reason += "; it has preprocessor directives, and was checked for these flags only";
     }
@@ -115,7 +116,16 @@ pub(crate) fn plan<'a>(program: &Program<'a>, subjects: &mut [Subject<'a, '_>]) 
 pub(crate) fn heed(subject: &mut Subject, timings: &[LoopTiming]) -> Option<()> {
     let finding = &mut subject.finding;
     let timing = timings.iter().find(|timing| finding.measured.as_ref().is_some_and(|own| own.key == timing.key))?;
-    if !finding.already_parallel {
+    if let Some(venture) = finding.ventures.iter().find(|own| own.fix.form() == Some(&timing.pragma)) {
+        if timing.fate == Fate::Kept {
+            let mut step = venture.fix.title().split(", with").next().unwrap_or_default().to_string();
+            step.get_mut(..1)?.make_ascii_lowercase();
+            (finding.scope, finding.fix, finding.steps) =
+                (finding.scope.widened(venture), Some(venture.fix.clone()), vec![step]);
+            finding.globals = venture.globals.as_slice().into();
+            subject.gain = subject.gain.or(Some(0.0));
+        }
+    } else if !finding.already_parallel {
         // With other clauses it is another edit than the one that was measured. Version 1 of the store has no `if` clause.
         let is_timed = |pragma: &str| {
             pragma.strip_prefix(&timing.pragma).is_some_and(|rest| rest.is_empty() || rest.starts_with(" if("))

@@ -6,7 +6,9 @@ use parlens_profile::{LoopRecord, LoopTiming};
 use parlens_syntax::{Name, TokenRange};
 
 use super::prospect::Prospect;
+use super::scale::Scale;
 use super::scorer::Features;
+use super::venture::Venture;
 use crate::facts::function_set::FunctionSet;
 use crate::facts::ids::FunctionId;
 use crate::place::{Location, Related};
@@ -32,6 +34,8 @@ pub struct LoopFinding<F = Proposal> {
     pub fix: Option<F>,
     /// The edits that only a measurement can prefer to that. Each has a [form](Proposal::form).
     pub rivals: Vec<Proposal>,
+    /// Those of its rivals that reach beyond a safe loop. They are sought only for `tune`, and when all is asked for.
+    pub ventures: Vec<Venture>,
     pub recommended: bool,
     /// It has a pragma already, or runs within one.
     pub already_parallel: bool,
@@ -56,6 +60,8 @@ pub struct LoopFinding<F = Proposal> {
     pub depth: u32,
     /// What its fix does besides adding a pragma.
     pub steps: Vec<String>,
+    /// It runs once, and fills memory that it does not read. Where memory is near the thread that touches it first, that decides where.
+    pub fills: bool,
     /// The variables with static storage that it names, and those that its fix makes `threadprivate`.
     pub(crate) globals: Arc<[Name]>,
     pub(crate) per_thread: Vec<Name>,
@@ -74,6 +80,15 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    /// With all the loops of a venture that starts at its loop.
+    pub fn widened(&self, venture: &Venture) -> Scope {
+        Scope {
+            tokens: TokenRange { end: venture.end, ..self.tokens },
+            callees: venture.callees.clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn encloses(&self, inner: &Scope) -> bool {
         // Only the outermost call of a fork starts threads.
         let is_same = self.is_fork && self.tokens == inner.tokens && self.function == inner.function;
@@ -116,6 +131,22 @@ impl<F> LoopFinding<F> {
         spoils(self, other) || spoils(other, self)
     }
 
+    /// Whether one of its ventures cannot be combined with an edit of `other`.
+    pub fn rules_out(&self, venture: &Venture, other: &Self) -> bool {
+        self.scope.widened(venture).encloses(&other.scope)
+            || other.per_thread.iter().any(|name| venture.globals.contains(name))
+    }
+
+    /// How one of the edits of its prospect should scale.
+    pub fn scale(&self, fix: &Proposal) -> Scale {
+        match self.prospect.as_ref().zip(self.measured.as_ref()) {
+            Some((prospect, record)) if !fix.is_serial() => {
+                Scale::new(prospect.trips / fix.grain as f64, 2.0 * record.executions as f64)
+            }
+            _ => Scale::SERIAL,
+        }
+    }
+
     /// Every reason why it is not safe as it is written, the one that decides its verdict first.
     pub fn obstacles(&self) -> Vec<ObstacleReport> {
         self.hurdles.iter().map(|hurdle| ObstacleReport::of(hurdle, &self.location.file)).collect()
@@ -133,6 +164,7 @@ impl<F> LoopFinding<F> {
         (self.verdict, self.hurdles, self.recommended) = (Verdict::Unknown, Arc::new([hurdle]), false);
         (self.pragma, self.fix, self.prospect) = (None, None, None);
         self.rivals.clear();
+        self.ventures.clear();
     }
 
     /// Its verdict, or how it runs if OpenMP has decided that already.

@@ -12,6 +12,7 @@ use crate::facts::ids::FunctionId;
 use crate::facts::openmp::Directive;
 use crate::facts::parallel_code::ParallelCode;
 use crate::facts::program::Program;
+use crate::facts::shape::fills;
 use crate::facts::source_text::{admits_line_before, may_follow_pragma};
 use crate::place::Location;
 use crate::rewrite::draft::Draft;
@@ -36,6 +37,10 @@ pub(crate) struct Subject<'a, 'r> {
     /// The edits that only a measurement can prefer.
     pub rivals: Vec<Draft>,
     pub finding: LoopFinding,
+    /// Its pragma, complete with its schedule.
+    pub planned: Option<Parallelisation>,
+    /// A directive could stand before it.
+    pub has_place: bool,
     pub gain: Option<f64>,
     /// By the counts of operations, threads would repay their start.
     pub pays: bool,
@@ -171,6 +176,8 @@ pub(crate) fn subject<'a, 'r>(
         globals: ruling.globals.clone(),
         per_thread: rewrite.iter().flat_map(|draft| draft.parallel.given.variables.clone()).collect(),
         rivals: Vec::new(),
+        ventures: Vec::new(),
+        fills: profiled.record().is_some_and(|record| record.executions == 1) && fills(of.found),
         recommended: false,
         already_parallel,
         score: profiled.record().map(|_| 0.0),
@@ -193,7 +200,18 @@ pub(crate) fn subject<'a, 'r>(
                 .map(|span| span.bytes()),
         },
     };
-    Subject { of, profiled, ruling, rewrite, rivals, finding, gain: None, pays: false }
+    Subject {
+        of,
+        profiled,
+        ruling,
+        rewrite,
+        rivals,
+        finding,
+        planned: None,
+        has_place: withheld.is_none(),
+        gain: None,
+        pays: false,
+    }
 }
 
 /// A loop in a header is read once for each unit. It keeps its pragma only if they all agree.

@@ -54,6 +54,8 @@ pub(crate) struct Draft {
     pub form: Option<String>,
     /// It only reorders the loop, and starts no threads.
     pub is_serial: bool,
+    /// The iterations that stay together on one thread, if they are several.
+    pub grain: u64,
 }
 
 /// What each thread does around its share of the loop.
@@ -223,7 +225,14 @@ impl Draft {
             _ => surround(program, of, draft.before, draft.after, &mut draft.edits)?,
         }
         let proposal = Proposal::across_files(draft.ids, title, draft.edits)?;
-        Some(Proposal { goal, shadows: draft.shadows, changes: self.changes, form: draft.form, ..proposal })
+        Some(Proposal {
+            goal,
+            shadows: draft.shadows,
+            changes: self.changes,
+            form: draft.form,
+            grain: self.grain.max(1),
+            ..proposal
+        })
     }
 }
 

@@ -66,6 +66,7 @@ impl Parallelisation {
         let keeps_last = |share: &Share| matches!(share.clause, Clause::Copied { last: true, .. } | Clause::Linear(_));
         let order = if self.shares.iter().any(keeps_last) { "monotonic: " } else { "" };
         let schedule = match self.dynamic {
+            _ if self.is_pipeline => " ordered(2) schedule(static, 1)".into(),
             None => String::new(),
             Some(1) => format!(" schedule({order}dynamic)"),
             Some(chunk) => format!(" schedule({order}dynamic, {chunk})"),

@@ -41,6 +41,8 @@ pub struct Proposal {
     pub(crate) changes: Option<&'static str>,
     pub(crate) form: Option<String>,
     pub(crate) is_serial: bool,
+    /// The iterations of its loop that stay together on one thread.
+    pub(crate) grain: u64,
     /// For a repair of OpenMP: real numbers may be added in another order.
     pub(crate) rounds: bool,
 }
@@ -68,6 +70,7 @@ impl Proposal {
             changes: None,
             form: None,
             is_serial: false,
+            grain: 1,
             rounds: false,
         })
     }

@@ -6,8 +6,11 @@ pub(crate) mod add_clause;
 pub(crate) mod add_missing_end;
 pub(crate) mod add_wait;
 pub(crate) mod begin_writable;
+pub(crate) mod count_first;
 pub(crate) mod enlarge_transaction;
+pub(crate) mod fuse_loops;
 pub(crate) mod index_for_pointer;
+pub(crate) mod interchange;
 pub(crate) mod lock_to_transaction;
 pub(crate) mod mend_directive;
 pub(crate) mod mend_race;
@@ -15,11 +18,13 @@ pub(crate) mod merge_transactions;
 pub(crate) mod move_output;
 pub(crate) mod move_pragma;
 pub(crate) mod move_private_work;
+pub(crate) mod one_region;
 pub(crate) mod order_output;
 pub(crate) mod owner_computes;
 pub(crate) mod pad_slots;
 pub(crate) mod parallel_for;
 pub(crate) mod per_thread_generator;
+pub(crate) mod pipeline;
 pub(crate) mod plan;
 pub(crate) mod private_buffer;
 pub(crate) mod private_sums;
@@ -72,6 +77,11 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     seed_each_iteration::IT,
     spawn_tasks::IT,
     strips::IT,
+    interchange::IT,
+    pipeline::IT,
+    count_first::IT,
+    fuse_loops::IT,
+    one_region::IT,
     add_clause::IT,
     protect_update::IT,
     add_wait::IT,

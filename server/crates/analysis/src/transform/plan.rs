@@ -18,6 +18,7 @@ use crate::verdict::case::{Case, examine};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::fork;
 use crate::verdict::obstacle::{Hindrance, Obstacle, WayOut};
+use crate::verdict::overlaps::Overlaps;
 use crate::verdict::ruling::{Hurdle, Ruling, Verdict};
 use crate::verdict::watch::{Watch, watch_of};
 
@@ -296,9 +297,13 @@ pub(crate) fn judge<'a>(
 }
 
 /// What a run must find out for the loop as it is, or as its plan would make it.
-pub(crate) fn watch<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Watch> {
+pub(crate) fn watch<'a>(
+    naming: &Naming<'_, 'a>,
+    of: LoopRef<'a>,
+    known: &[Transformation],
+) -> Option<(Watch, Option<Overlaps>)> {
     if of.found.is_fork() {
-        return fork::watch(naming.program, of);
+        return fork::watch(naming.program, of).map(|watch| (watch, None));
     }
     let then = |case: &Case| {
         let watch = settled(case, known, &[], 0, &|last, _| watch_of(last)).flatten().or_else(|| watch_of(case));

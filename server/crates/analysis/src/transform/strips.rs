@@ -66,7 +66,7 @@
 
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind};
 use parlens_syntax::types::{Type, TypeKind};
-use parlens_syntax::{Node, Unit};
+use parlens_syntax::{Node, TokenRange, Unit};
 
 use super::transformation::Transformation;
 use crate::facts::header::Header;
@@ -101,7 +101,7 @@ pub(crate) struct Lanes<'s, 'a> {
     pub trips: f64,
 }
 
-fn counts_up<'a>(unit: &Unit, of: LoopRef<'a>) -> Option<Header<'a>> {
+pub(super) fn counts_up<'a>(unit: &Unit, of: LoopRef<'a>) -> Option<Header<'a>> {
     let header = Header::of(unit, of.found).ok()?;
     let index = unit.variable(header.index);
     let is_plain = |end: &Expr| {
@@ -132,43 +132,47 @@ fn has_only_scalars(parallel: &Parallelisation, is_serial: bool) -> bool {
         && parallel.conditions.is_empty()
 }
 
-/// The edit for one safe loop, or for two of which the second is the first one's whole body. `None` if it would not help.
-pub(crate) fn write(program: &Program, nest: &[Lanes], aim: Aim, is_serial: bool) -> Option<Draft> {
-    let (outer, last) = (nest.first()?, nest.last()?);
-    let (unit, function) = (program.unit(outer.of.function.unit), program.function(outer.of.function));
-    let headers = nest.iter().map(|own| counts_up(unit, own.of)).collect::<Option<Vec<_>>>()?;
-    let indices = Vec::from_iter(headers.iter().map(|header| header.index));
-    let sections: Vec<Section> = walks::sections(unit, function, &last.of.found.body, &indices, aim)?;
-    let is_rectangle =
-        headers[1..].iter().all(|own| [own.start, own.bound].iter().all(|end| !mentions(Node::Expr(end), indices[0])));
-    let is_odd =
-        |token: &parlens_syntax::Token| listed("typedef static extern enum struct union continue goto", &token.text);
-    (is_rectangle
-        && nest.iter().all(|own| has_only_scalars(own.parallel, is_serial || nest.len() > 1))
-        && !unit.slice(outer.of.found.tokens).iter().any(is_odd)
-        && frame::is_movable(unit, outer.of.found.tokens)
-        && unit.macro_in("omp simd private(", outer.of.found.tokens.start).is_none())
-    .then_some(())?;
+/// Whether a loop's text can be cut up and put together in another order.
+pub(super) fn is_plain_text(unit: &Unit, tokens: TokenRange) -> bool {
+    !unit.slice(tokens).iter().any(|token| listed("typedef static extern enum struct union continue goto", &token.text))
+        && frame::is_movable(unit, tokens)
+        && unit.macro_in("omp simd private(", tokens.start).is_none()
+}
 
-    let parallel = Parallelisation { collapsed: 0, dynamic: None, ..outer.parallel.clone() };
-    let mut draft = Draft { parallel, ids: vec![IT.id], is_serial, ..Draft::default() };
-    draft.parallel.assumed.extend(nest[1..].iter().flat_map(|own| own.parallel.assumed.clone()));
-    let reason = if aim == Aim::Columns { "memory is read along its rows" } else { "their work overlaps" };
-    let mut top = vec!["{".to_string(), format!("/* A strip of iterations runs side by side, so that {reason}. */")];
-    let tests = std::mem::take(&mut draft.parallel.tests_overlap);
-    let apart = (!tests.is_empty()).then(|| draft.name(unit, "apart"));
-    top.extend(apart.iter().map(|apart| format!("const int {apart} = {};", tests.join(" && "))));
-    draft.parallel.tests_overlap.extend(apart.clone());
+/// The width of a strip that walks along a row, in a loop on threads with so many iterations.
+pub(crate) fn wide(trips: f64) -> u64 {
+    1 << ((trips / LEAST_STRIPS) as u64).clamp(LEAST_WIDTH, WIDE).ilog2()
+}
 
-    let (mut strips, mut openings) = (Vec::new(), Vec::new());
-    for (at, (own, header)) in nest.iter().zip(&headers).enumerate() {
-        let width = match aim {
-            Aim::Columns if at + 1 == nest.len() && (is_serial || at > 0) => WIDE / nest.len() as u64,
-            Aim::Columns if at + 1 == nest.len() => {
-                1 << ((own.trips / LEAST_STRIPS) as u64).clamp(LEAST_WIDTH, WIDE).ilog2()
-            }
-            _ => NARROW,
-        };
+/// A loop, cut into one over its strips and one within a strip.
+pub(super) struct Cut {
+    declarations: Vec<String>,
+    lines: [String; 2],
+    first: String,
+    /// The header of the inner one, with its brace.
+    pub header: String,
+}
+
+impl Cut {
+    /// Moves a draft's tests for overlap into a variable, and gives its name.
+    pub fn test(unit: &Unit, draft: &mut Draft, parts: &mut Vec<Part>) -> Option<String> {
+        let tests = Some(std::mem::take(&mut draft.parallel.tests_overlap)).filter(|tests| !tests.is_empty())?;
+        let apart = draft.name(unit, "apart");
+        parts.push(Part::New(format!("const int {apart} = {};", tests.join(" && "))));
+        draft.parallel.tests_overlap.push(apart.clone());
+        Some(apart)
+    }
+
+    /// For a loop within `nest`. `fallback` is a test, and the width if that fails.
+    pub fn of(
+        program: &Program,
+        nest: LoopRef,
+        header: Header,
+        width: u64,
+        fallback: Option<(&str, &str)>,
+        draft: &mut Draft,
+    ) -> Option<Cut> {
+        let (unit, function) = (program.unit(nest.function.unit), program.function(nest.function));
         let index = unit.variable(header.index);
         // A `long` does not overflow where a narrower index would in its last step.
         let declarator = if index.ty.size(&[]) == Some(8) {
@@ -178,35 +182,70 @@ pub(crate) fn write(program: &Program, nest: &[Lanes], aim: Aim, is_serial: bool
         };
         let [first, end, size] =
             ["first", "end", "width"].map(|part| draft.name(unit, &format!("{}_{part}", index.name)));
-        let step = if apart.is_some() { size.clone() } else { width.to_string() };
-        let mut declarations = Vec::from_iter(
-            apart
-                .iter()
-                .map(|apart| format!("const {};", declarator.declaring(&format!("{size} = {apart} ? {width} : 1")))),
-        );
-        declarations.push(declarator.declaring(&first) + ";");
+        let step = if fallback.is_some() { size.clone() } else { width.to_string() };
+        let chosen = fallback.map(|(test, other)| {
+            format!("const {};", declarator.declaring(&format!("{size} = {test} ? {width} : {other}")))
+        });
         let (start, bound) = (operand_text(unit, header.start)?, operand_text(unit, header.bound)?);
         let (sign, than, after) =
             if header.comparison == BinaryOp::Less { ("<", ">", "") } else { ("<=", ">=", " + 1") };
         let last = declarator
             .declaring(&format!("{end} = {bound} - {first} {than} {step} ? {first} + {step} : {bound}{after}"));
-        openings.push((
-            declarations,
-            [
+        let opening = draft.opening(program, nest, header.index)?;
+        Some(Cut {
+            declarations: chosen.into_iter().chain([declarator.declaring(&first) + ";"]).collect(),
+            lines: [
                 format!("for ({first} = {start}; {first} {sign} {bound}; {first} += {step}) {{"),
                 format!("const {last};"),
             ],
-        ));
-        let opening = draft.opening(program, outer.of, header.index)?;
-        strips.push(Strip {
             header: format!("for ({opening} = {first}; {0} < {end}; {0}++) {{", index.name),
-            slot: format!("[{} - {first}]", index.name),
+            first,
+        })
+    }
+
+    /// The loop over the strips, up to its body.
+    pub fn opening(&self, has_pragma: bool) -> impl Iterator<Item = Part> {
+        Part::lines(&self.declarations).chain(has_pragma.then_some(Part::Before)).chain(Part::lines(&self.lines))
+    }
+}
+
+/// The edit for one safe loop, or for two of which the second is the first one's whole body. `None` if it would not help.
+/// A tile is `stretch` times as high as usual, and as much narrower.
+pub(crate) fn write(program: &Program, nest: &[Lanes], aim: Aim, is_serial: bool, stretch: u64) -> Option<Draft> {
+    let (outer, last) = (nest.first()?, nest.last()?);
+    let (unit, function) = (program.unit(outer.of.function.unit), program.function(outer.of.function));
+    let headers = nest.iter().map(|own| counts_up(unit, own.of)).collect::<Option<Vec<_>>>()?;
+    let indices = Vec::from_iter(headers.iter().map(|header| header.index));
+    let sections: Vec<Section> = walks::sections(unit, function, &last.of.found.body, &indices, aim)?;
+    let is_rectangle =
+        headers[1..].iter().all(|own| [own.start, own.bound].iter().all(|end| !mentions(Node::Expr(end), indices[0])));
+    (is_rectangle
+        && nest.iter().all(|own| has_only_scalars(own.parallel, is_serial || nest.len() > 1))
+        && is_plain_text(unit, outer.of.found.tokens))
+    .then_some(())?;
+
+    let parallel = Parallelisation { collapsed: 0, dynamic: None, ..outer.parallel.clone() };
+    let mut draft = Draft { parallel, ids: vec![IT.id], is_serial, ..Draft::default() };
+    draft.parallel.assumed.extend(nest[1..].iter().flat_map(|own| own.parallel.assumed.clone()));
+    let reason = if aim == Aim::Columns { "memory is read along its rows" } else { "their work overlaps" };
+    let mut parts = Vec::from_iter(Part::lines([
+        "{".to_string(),
+        format!("/* A strip of iterations runs side by side, so that {reason}. */"),
+    ]));
+    let (apart, mut strips) = (Cut::test(unit, &mut draft, &mut parts), Vec::new());
+    for (at, (own, &header)) in nest.iter().zip(&headers).enumerate() {
+        let width = match aim {
+            Aim::Columns if at + 1 == nest.len() && (is_serial || at > 0) => WIDE / nest.len() as u64 / stretch,
+            Aim::Columns if at + 1 == nest.len() => wide(own.trips),
+            _ => NARROW * stretch,
+        };
+        let cut = Cut::of(program, outer.of, header, width, apart.as_deref().map(|apart| (apart, "1")), &mut draft)?;
+        parts.extend(cut.opening(at == 0));
+        strips.push(Strip {
+            slot: format!("[{} - {}]", unit.variable(header.index).name, cut.first),
+            header: cut.header,
             width,
         });
-    }
-    let mut parts = Vec::from_iter(Part::lines(top));
-    for (at, (declarations, lines)) in openings.into_iter().enumerate() {
-        parts.extend(Part::lines(declarations).chain((at == 0).then_some(Part::Before)).chain(Part::lines(lines)));
     }
     let vectors = aim == Aim::Columns && outer.parallel.shares.iter().all(|share| share.clause == Clause::Private);
     parts.extend(lanes::write(program, outer.of, &sections, &strips, vectors, &mut draft)?);
@@ -215,5 +254,10 @@ pub(crate) fn write(program: &Program, nest: &[Lanes], aim: Aim, is_serial: bool
     let form = format!("{} of {size}", if nest.len() > 1 { "tiles" } else { "strips" });
     draft.steps.push(format!("run it in {form}"));
     draft.granted.extend([Claim::Untouched(String::new()), Claim::Countable(Default::default())]);
-    Some(Draft { frame: parts, form: Some(if is_serial { form + ", no threads" } else { form }), ..draft })
+    Some(Draft {
+        frame: parts,
+        grain: strips[0].width,
+        form: Some(if is_serial { form + ", no threads" } else { form }),
+        ..draft
+    })
 }

@@ -86,7 +86,7 @@ impl Ranges<'_, '_, '_> {
 }
 
 /// The tests that answer all of a loop's questions.
-fn tests(case: &Case) -> Option<Vec<String>> {
+pub(super) fn tests(case: &Case) -> Option<Vec<String>> {
     let (questions, speller) = (&case.sharing.questions, case.speller());
     let (mut ranges, mut tests) = (Ranges { case, signs: BTreeSet::new() }, Vec::new());
     (1..=MOST_PAIRS).contains(&questions.len()).then_some(())?;

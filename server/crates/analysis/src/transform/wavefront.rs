@@ -79,7 +79,7 @@ use crate::verdict::evidence::Profiled;
 use crate::verdict::gain::Pace;
 use crate::verdict::obstacle::Obstacle;
 
-pub(super) const IT: Transformation = Transformation {
+pub(crate) const IT: Transformation = Transformation {
     id: "wavefront",
     source: include_str!("wavefront.rs"),
     remedy: Some(Remedy { recast: Some(recast), ..Remedy::new(write) }),
@@ -88,7 +88,15 @@ pub(super) const IT: Transformation = Transformation {
 /// The side of a tile, for a cell that takes a few operations and for one that runs a loop.
 const TILE: u64 = 64;
 const COSTLY_TILE: u64 = 32;
-const MOST_SKEW: i128 = 2;
+pub(crate) const SKEWS: [i128; 3] = [0, 1, 2];
+
+/// How a nest is cut up, and whether a tile waits only for the one above it.
+#[derive(Clone, Copy)]
+pub(super) struct Tiles {
+    pub rows: u64,
+    pub columns: u64,
+    pub is_pipeline: bool,
+}
 
 fn steps_by_one(unit: &Unit, header: Header) -> bool {
     let index = unit.variable(header.index);
@@ -111,7 +119,7 @@ fn row<'a>(case: &Case<'_, 'a>) -> Option<Row<'a>> {
     let (body, unit) = (items(unwrapped(&case.of.found.body)), case.unit());
     let at = body.iter().position(|stmt| matches!(stmt.kind, StmtKind::Loop(_)))?;
     let StmtKind::Loop(found) = &body[at].kind else { return None };
-    let header = Header::of(unit, found).ok().filter(|&own| steps_by_one(unit, own) && own.ascends())?;
+    let header = Header::of(unit, found).ok().filter(|&own| steps_by_one(unit, own))?;
     let rest = TokenRange::new(found.tokens.end, body.last()?.tokens.end);
     let swap = match rest.is_empty() {
         true => None,
@@ -142,7 +150,7 @@ fn recast(case: &Case) -> Vec<Given> {
     };
     let applies =
         suits(case) && frame::is_movable(case.unit(), case.of.found.tokens) && row(case).is_some_and(is_needed);
-    (0..=MOST_SKEW).filter(|_| applies).map(|skew| Given { skew: Some(skew), ..case.given.clone() }).collect()
+    SKEWS.into_iter().filter(|_| applies).map(|skew| Given { skew: Some(skew), ..case.given.clone() }).collect()
 }
 
 /// Whether a statement before the inner loop stores into the table, and so must run only once. The others set up variables,
@@ -222,6 +230,16 @@ fn remarks(unit: &Unit, outer: &Loop, row: &Row) -> Option<Vec<Vec<Part>>> {
 }
 
 fn write(case: &Case, draft: &mut Draft) -> Option<()> {
+    let has_loop = Node::Stmt(&row(case)?.found.body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Loop(_)));
+    let side = if has_loop { COSTLY_TILE } else { TILE };
+    write_tiles(case, draft, Tiles { rows: side, columns: side, is_pipeline: false })
+}
+
+pub(super) fn write_tiles(
+    case: &Case,
+    draft: &mut Draft,
+    Tiles { rows, columns: tile, is_pipeline }: Tiles,
+) -> Option<()> {
     let (unit, atoms, outer, body, skew) = (case.unit(), &case.trace.atoms, case.header?, row(case)?, case.given.skew?);
     let (found, header) = (body.found, body.header);
     let stores = body.opening.iter().map(|stmt| is_store(case, &body, stmt)).collect::<Option<Vec<_>>>()?;
@@ -274,26 +292,35 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     let [low, high] = [false, true]
         .map(|greatest| atoms.extreme(&column, greatest).filter(|end| atoms.variation(end) == Variation::Fixed));
     let (low, speller) = (low?, case.speller());
-    let tile = if Node::Stmt(&found.body).any_stmt(&|stmt| matches!(stmt.kind, StmtKind::Loop(_))) {
-        COSTLY_TILE
-    } else {
-        TILE
-    };
-    let (width, lean) = (&high? - &low, skew * i128::from(tile - 1));
+
+    let (width, lean) = (&high? - &low, if is_pipeline { 0 } else { skew * i128::from(tile - 1) });
     // A row without cells still has its opening.
     let width = match stores.contains(&true) {
         true => format!(
             "({0} > 0 ? {0} : 0){1}",
             speller.number(&width)?,
-            if skew > 0 { format!(" + {lean}") } else { String::new() }
+            if lean > 0 { format!(" + {lean}") } else { String::new() }
         ),
         false => speller.number(&width.plus(lean))?,
     };
-    let (last_row, low) = (speller.number(atoms.info(ITERATION).last.as_ref()?)?, speller.number(&low)?);
+    let (last_row, low) = (
+        speller.number(atoms.info(ITERATION).last.as_ref()?)?,
+        speller.number(&if header.ascends() { low } else { -&low })?,
+    );
     (!speller.needs_iteration.get()).then_some(())?;
 
-    let [origin, across, waves, wave, band, top, left] =
-        ["first_column", "tiles_across", "waves", "wave", "band", "top", "left"].map(|wish| draft.name(unit, wish));
+    let [origin, across, waves, wave, band, top, left] = [
+        "first_column",
+        "tiles_across",
+        if is_pipeline { "bands" } else { "waves" },
+        if is_pipeline { "tile" } else { "wave" },
+        "band",
+        "top",
+        if header.ascends() { "left" } else { "right" },
+    ]
+    .map(|wish| draft.name(unit, wish));
+    let (forth, back, short, behind, next) =
+        if header.ascends() { ('+', '-', '<', '>', "++") } else { ('-', '+', '>', '<', "--") };
     let ty = unit.variable(outer.index).ty.common(&unit.variable(header.index).ty).spelling()?;
     let [i, j] = [outer, header].map(|own| unit.variable(own.index).name);
     let [row, cell] =
@@ -307,8 +334,8 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     let rows_done = if outer.ascends() { format!("{i} - {first_row}") } else { format!("{first_row} - {i}") };
     let shift = match skew {
         0 => String::new(),
-        1 => format!(" - ({rows_done})"),
-        _ => format!(" - {skew} * ({rows_done})"),
+        1 => format!(" {back} ({rows_done})"),
+        _ => format!(" {back} {skew} * ({rows_done})"),
     };
     let (mut firsts, mut pointers, mut last) = (Vec::new(), Vec::new(), Vec::new());
     if let Some(Rotation { tokens, spare, members }) = &body.swap {
@@ -341,28 +368,61 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         draft.granted.extend([Claim::Untouched(String::new()), Claim::Apart(String::new(), String::new())]);
     }
     let lines = |lines: &[String]| Vec::from_iter(lines.iter().cloned().map(Part::New));
+    let (why, counts) = match is_pipeline {
+        true => {
+            let lean = if skew > 0 { format!(" + {skew} * ({last_row})") } else { String::new() };
+            (
+                "Each band of rows follows the one above it, a tile behind.",
+                format!("({width}{lean}) / {tile} + 1, {waves} = ({last_row}) / {rows} + 1"),
+            )
+        }
+        false => (
+            "Tiles on one diagonal do not depend on each other.",
+            format!("({width}) / {tile} + 1, {waves} = {times}(({last_row}) / {tile}) + {across}"),
+        ),
+    };
     let mut parts = lines(&[
         "{".into(),
-        "/* Tiles on one diagonal do not depend on each other. */".into(),
-        format!("const {ty} {across} = ({width}) / {tile} + 1, {waves} = {times}(({last_row}) / {tile}) + {across};"),
+        format!("/* {why} */"),
+        format!("const {ty} {across} = {counts};"),
         format!("const {ty} {origin} = {low};"),
         format!("{ty} {wave}, {band};"),
     ]);
-    parts.extend(Part::lines(firsts.into_iter().chain([format!("for ({wave} = 0; {wave} < {waves}; {wave}++) {{")])));
-    parts.push(Part::Before);
+    let (over_waves, band_top) = (
+        |most: &str| format!("for ({wave} = 0; {wave} < {most}; {wave}++) {{"),
+        format!("const {ty} {top} = {first_row} {sign} {rows} * {band};"),
+    );
+    parts.extend(
+        Part::lines(firsts.into_iter().chain((!is_pipeline).then(|| over_waves(&waves)))).chain([Part::Before]),
+    );
+    let position = if is_pipeline {
+        unit.macro_in("ordered depend( sink source", case.of.found.tokens.start).is_none().then_some(())?;
+        let wait = format!("#pragma omp ordered depend(sink: {band} - 1, {wave})");
+        parts.extend(lines(&[
+            format!("for ({band} = 0; {band} < {waves}; {band}++) {{"),
+            over_waves(&across),
+            band_top,
+            wait,
+        ]));
+        wave.clone()
+    } else {
+        parts.extend(lines(&[
+            format!(
+                "for ({band} = {wave} < {across} ? 0 : ({wave} - {across}){by} + 1; {band} <= {wave}{by}; {band}++) {{"
+            ),
+            band_top,
+        ]));
+        format!("({wave} - {band})")
+    };
     parts.extend(lines(&[
-        format!(
-            "for ({band} = {wave} < {across} ? 0 : ({wave} - {across}){by} + 1; {band} <= {wave}{by}; {band}++) {{"
-        ),
-        format!("const {ty} {top} = {first_row} {sign} {tile} * {band};"),
-        format!("for ({row} = {top}; {} && {i} {within} {top} {sign} {tile}; {i}{step}) {{", row_test?),
-        format!("const {ty} {left} = {origin} + {tile} * ({wave} - {band}){shift};"),
+        format!("for ({row} = {top}; {} && {i} {within} {top} {sign} {rows}; {i}{step}) {{", row_test?),
+        format!("const {ty} {left} = {origin} {forth} {tile} * {position}{shift};"),
     ]));
     parts.extend(Part::lines(pointers));
     let mut remarks = remarks(unit, case.of.found, &body)?.into_iter();
     for ((stmt, is_store), before) in body.opening.iter().zip(stores).zip(&mut remarks) {
         let once = if is_store {
-            format!("if ({left} <= {first_cell} && {first_cell} < {left} + {tile}) ")
+            format!("if ({left} {short}= {first_cell} && {first_cell} {short} {left} {forth} {tile}) ")
         } else {
             String::new()
         };
@@ -370,7 +430,7 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     }
     parts.extend(remarks.flatten());
     let inner = format!(
-        "for ({cell} = {left} > {first_cell} ? {left} : {first_cell}; {} && {j} < {left} + {tile}; {j}++) ",
+        "for ({cell} = {left} {behind} {first_cell} ? {left} : {first_cell}; {} && {j} {short} {left} {forth} {tile}; {j}{next}) ",
         cell_test?
     );
     let body = unit.exact_span(found.body.tokens)?;
@@ -378,14 +438,15 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
         StmtKind::Block(_) => parts.push(Part::old(body, &inner, "")),
         _ => parts.extend([Part::New(inner + "{"), Part::old(body, "", ""), Part::New("}".into())]),
     }
-    parts.extend(
-        lines(&["}".into(), "}".into()])
-            .into_iter()
-            .chain([Part::After, Part::New("}".into())])
-            .chain(last)
-            .chain(lines(&["}".into()])),
-    );
-    (draft.frame, draft.pace, draft.parallel.dynamic) = (parts, Some(Pace::Waves(tile)), Some(1));
-    draft.steps.push(format!("run it as a wavefront of {tile} by {tile} tiles"));
+    let closing = match is_pipeline {
+        true => Vec::from_iter(Part::lines(["}", "#pragma omp ordered depend(source)", "}", "}"]).chain([Part::After])),
+        false => Vec::from_iter(Part::lines(["}", "}"]).chain([Part::After, Part::New("}".into())])),
+    };
+    parts.extend(closing.into_iter().chain(last).chain(Part::lines(["}"])));
+    (draft.frame, draft.pace, draft.parallel.is_pipeline) = (parts, Some(Pace::Waves(tile)), is_pipeline);
+    draft.parallel.dynamic = (!is_pipeline).then_some(1);
+    draft
+        .steps
+        .push(format!("run it as a {} of {rows} by {tile} tiles", if is_pipeline { "pipeline" } else { "wavefront" }));
     Some(())
 }

@@ -54,6 +54,8 @@ pub(crate) struct Parallelisation {
     pub dynamic: Option<u64>,
     /// Only the default schedule will do.
     pub keeps_static: bool,
+    /// Its iterations are bands of tiles that wait for each other.
+    pub is_pipeline: bool,
     /// What the profiled runs have vouched for.
     pub assumed: Vec<Claim>,
     /// What it was traced under.

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::claim::{Assurance, Gap};
 use super::operands::{apart_pairs, pair_names};
+use super::overlaps::Overlaps;
 use super::sharing::{Doubt, Excuse, Question, Sharing};
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::overlap::Distance;
@@ -177,6 +178,8 @@ impl Witness<'_, '_> {
             || !(self.trace.pointees.is_empty() || Naming::covers_targets(&record.key))
         {
             return Err(Gap::UnknownConstants);
+        } else if !Overlaps::are_answered(self.naming, self.of, questions, evidence) {
+            return Err(Gap::Unfollowed("only the ranges of its addresses were checked, for another form of it; `--fresh --full` checks each access".into()));
         } else if evidence.watched + apart < evidence.executions {
             return Err(Gap::PartlyChecked);
         }

@@ -27,7 +27,7 @@ use crate::facts::operator::Operator;
 use crate::facts::program::Program;
 
 /// The objects of a loop that is blocked anyway are compared with each other only if they are this few.
-const FEW_OBJECTS: usize = 32;
+pub(crate) const FEW_OBJECTS: usize = 32;
 
 /// A struct member, or a value behind a pointer, that a local variable could stand in for.
 pub(crate) struct Accumulator<'t, 'a> {

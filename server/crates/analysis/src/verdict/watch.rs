@@ -9,6 +9,7 @@ use parlens_profile::DependenceKind;
 
 use super::case::Case;
 use super::operands::{Operand, apart_pairs, operands, pair_names};
+use super::overlaps::Overlaps;
 use super::sharing::Excuse;
 use crate::dependence::event::Event;
 
@@ -25,7 +26,7 @@ pub struct Watch {
 }
 
 /// `None` if no run can change what becomes of the loop.
-pub(crate) fn watch_of(case: &Case) -> Option<Watch> {
+pub(crate) fn watch_of(case: &Case) -> Option<(Watch, Option<Overlaps>)> {
     let (program, unit, of, trace, sharing) = (case.program(), case.unit(), case.of, case.trace, &case.sharing);
     let is_open = case.has_form
         && trace.incidents.iter().all(|one| matches!(one.event, Event::Fails(_)))
@@ -44,10 +45,12 @@ pub(crate) fn watch_of(case: &Case) -> Option<Watch> {
         apart_pairs(program, of, trace, &sharing.questions).filter(|_| !sharing.remedy_in_doubt).unwrap_or_default();
     let all = operands(unit, of.stmt);
     let position = |operand: Operand| all.iter().position(|known| *known == operand).unwrap_or(usize::MAX);
-    Some(Watch {
+    let watch = Watch {
         meetings: sharing.questions.iter().any(|question| question.strict),
         settled_by,
         pair_names: pair_names(unit, &pairs),
         pairs: pairs.iter().map(|&[a, b]| (position(a), position(b))).collect(),
-    })
+    };
+    let is_plain = !sharing.remedy_in_doubt && !trace.has_directives && trace.stages.is_none();
+    Some((watch, is_plain.then(|| Overlaps::of(case.naming, of, &sharing.questions)).flatten()))
 }

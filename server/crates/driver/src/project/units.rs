@@ -195,6 +195,17 @@ impl Project {
         })
     }
 
+    /// As [`Project::analyse`], with all the edits that `tune` may try.
+    pub(crate) fn analyse_to_tune<T>(
+        &self,
+        query: &Query,
+        then: impl FnOnce(Findings, &Gate) -> T,
+    ) -> Result<(T, Vec<Sentence>)> {
+        self.analyse_with(&Sources::default(), query, |program, request, gate| {
+            then(self.graded(parlens_analysis::survey_to_tune(program, request, self.models.models())), gate)
+        })
+    }
+
     /// The findings with the severities that the project has set.
     fn graded(&self, mut findings: Findings) -> Findings {
         findings.diagnostics.retain_mut(|diagnostic| {

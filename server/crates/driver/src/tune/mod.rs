@@ -23,7 +23,7 @@ use parlens_runner::measure::{Bench, Protocol};
 
 pub use build_file::BuildEdit;
 pub use options::Options;
-pub use report::{Loop, MoveFacts, Moves, PragmaFacts, Pragmas, Report, Stuck, Trials, Tried, Unfit};
+pub use report::{Loop, MoveFacts, Moves, PragmaFacts, Pragmas, Prediction, Report, Stuck, Trials, Tried, Unfit};
 
 use crate::event::Event;
 use crate::fix::is_allowed;
@@ -144,7 +144,7 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         }
         kept.extend(round.kept().map(|entry| entry.fix.clone()));
         served.extend(round.kept().map(|entry| entry.subject));
-        pragmas = Some(Pragmas { trials: round.trials(pragmas::facts), left });
+        pragmas = Some(Pragmas { trials: round.trials(pragmas::facts), left, curve: round.curve(&bench) });
     }
     // Later runs of the original can show that more of its output varies.
     if bench.compared().is_empty() {

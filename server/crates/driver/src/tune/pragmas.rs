@@ -5,7 +5,7 @@
 
 use parlens_analysis::Admitted;
 use parlens_analysis::Verdict;
-use parlens_analysis::proposed::{Findings, LoopFinding, Variant};
+use parlens_analysis::proposed::{Findings, LoopFinding, Variant, Venture};
 use parlens_runner::measure::Site;
 
 use super::report::{Loop, PragmaFacts, Unfit};
@@ -24,14 +24,72 @@ const NEARLY: f64 = 0.9;
 /// The share of the run from which a blocked loop is explained.
 const HOT: f64 = 0.1;
 
-type Pragma<'f> = Entry<'f, &'f LoopFinding>;
+/// The least share of the run that a loop must be expected to save. Such loops matter only together, and cost no run of their own.
+pub(super) const SMALL_SAVING: f64 = 0.002;
+/// The share of the run from which a venture is tried.
+pub(super) const LEAST_VENTURE: f64 = 0.02;
 
-pub(super) fn nested(a: &LoopFinding, b: &LoopFinding) -> bool {
-    std::ptr::eq(a, b) || a.encloses(b) || b.encloses(a) || a.clashes_with(b)
+/// A loop, with its venture if the edit is one.
+#[derive(Clone, Copy)]
+pub(super) struct Aim<'f>(&'f LoopFinding, Option<&'f Venture>);
+
+type Pragma<'f> = Entry<'f, Aim<'f>>;
+
+impl Aim<'_> {
+    fn covers(self, other: &LoopFinding) -> bool {
+        self.0.encloses(other) || self.1.is_some_and(|venture| self.0.rules_out(venture, other))
+    }
+
+    fn share(self) -> f64 {
+        self.1.map_or(self.0.share(), |venture| venture.share)
+    }
 }
 
-pub(super) fn facts(found: &LoopFinding) -> PragmaFacts {
-    PragmaFacts { share: found.share(), assumption: found.assumption() }
+pub(super) fn nested(a: Aim, b: Aim) -> bool {
+    std::ptr::eq(a.0, b.0) || a.covers(b.0) || b.covers(a.0) || a.0.clashes_with(b.0)
+}
+
+pub(super) fn facts(aim: Aim) -> PragmaFacts {
+    PragmaFacts { share: aim.share(), assumption: aim.1.map_or(aim.0.assumption(), |own| own.assumption.clone()) }
+}
+
+/// The ventures that are worth measuring, the largest first. Those with one extent are the forms of one edit.
+fn ventures<'f>(findings: &'f Findings, admitted: &'f Admitted, threads: u32) -> Vec<Pragma<'f>> {
+    let (mut all, count) = (Vec::new(), findings.loops.len());
+    for (number, found) in findings.loops.iter().enumerate() {
+        let is_fit = |own: &&Venture| {
+            own.share >= LEAST_VENTURE
+                && (threads > 1 || own.fix.is_serial())
+                && found.location.file.path.is_file()
+                && !found.encloses(found)
+        };
+        let entry = |venture: &'f Venture| {
+            let (place, form, extent) = (Place::of(&found.location), venture.fix.form()?, &venture.extent);
+            let is_own = found.statement().is_some_and(|own| own.bytes == extent.bytes);
+            let first = found.ventures.iter().position(|own| own.extent.bytes == extent.bytes)?;
+            let saving = if venture.fix.is_serial() {
+                SERIAL_SAVING
+            } else {
+                1.0 - 1.0 / venture.scale.pieces.min(threads.into())
+            };
+            Some(Entry {
+                subject: Aim(found, Some(venture)),
+                key: found.measured.as_ref().map(|record| &record.key),
+                fix: admitted.get(&venture.fix)?,
+                form: form.into(),
+                name: format!("{place} {form}"),
+                place,
+                stored_as: form,
+                saving: venture.share * saving,
+                rounds: venture.rounds,
+                family: if is_own { number } else { number + count * (first + 1) },
+                site: Some(Site::new(extent.clone(), true, venture.fix.is_serial()).scaling(venture.scale, false)),
+            })
+        };
+        all.extend(found.ventures.iter().filter(is_fit).filter_map(entry));
+    }
+    all.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+    all
 }
 
 /// Whether the program has OpenMP code of its own, which the flag that a pragma needs would switch on too.
@@ -54,8 +112,8 @@ pub(super) fn shortlist<'f>(
         // An edit without threads may pay where they would not.
         let of_serial =
             prospect.variants.iter().any(|variant| variant.fix.is_serial()).then(|| found.share() * SERIAL_SAVING);
-        let of_threads = prospect.saving(threads).filter(|&saving| saving >= LEAST_SAVING);
-        match of_threads.or(of_serial).filter(|&saving| saving >= LEAST_SAVING) {
+        let of_threads = prospect.saving(threads).filter(|&saving| saving >= SMALL_SAVING);
+        match of_threads.or(of_serial.filter(|&saving| saving >= LEAST_SAVING)) {
             _ if !found.location.file.path.is_file() => left.push((Loop::of(found), Unfit::Generated)),
             _ if found.encloses(found) => left.push((Loop::of(found), Unfit::Recursive)),
             None if threads == 1 => left.push((Loop::of(found), Unfit::OneThread)),
@@ -64,7 +122,7 @@ pub(super) fn shortlist<'f>(
                 let place = Place::of(&found.location);
                 let entry = |variant: &'f Variant| {
                     Some(Entry {
-                        subject: found,
+                        subject: Aim(found, None),
                         place: place.clone(),
                         key: found.measured.as_ref().map(|record| &record.key),
                         fix: admitted.get(&variant.fix)?,
@@ -72,9 +130,10 @@ pub(super) fn shortlist<'f>(
                         name: format!("{place} {}", variant.schedule),
                         stored_as: &variant.pragma,
                         saving,
-                        site: found
-                            .statement()
-                            .map(|own| Site::new(own, variant.fix.form().is_some(), variant.fix.is_serial())),
+                        site: found.statement().map(|own| {
+                            Site::new(own, variant.fix.form().is_some(), variant.fix.is_serial())
+                                .scaling(found.scale(&variant.fix), found.fills)
+                        }),
                         rounds: prospect.rounds || variant.fix.changes().is_some(),
                         family,
                     })
@@ -99,7 +158,7 @@ pub(super) fn shortlist<'f>(
     planned.sort_by(|a, b| b.saving.total_cmp(&a.saving));
     for at in 1..planned.len() {
         let outer = &planned[at];
-        let gives_way = |inner: &Pragma| outer.subject.encloses(inner.subject) && outer.saving >= NEARLY * inner.saving;
+        let gives_way = |inner: &Pragma| outer.subject.covers(inner.subject.0) && outer.saving >= NEARLY * inner.saving;
         if let Some(first) = planned[..at].iter().position(gives_way) {
             planned[first..=at].rotate_right(1);
         }
@@ -113,20 +172,27 @@ pub(super) fn shortlist<'f>(
     }
     let (reordering, schedules): (Vec<_>, Vec<_>) =
         schedules.into_iter().partition(|entry| entry.site.as_ref().is_some_and(|site| site.reorders));
-    entries.extend(reordering.into_iter().chain(levels).chain(schedules));
+    let (moving, teams): (Vec<_>, Vec<_>) = ventures(findings, admitted, threads)
+        .into_iter()
+        .partition(|own| own.subject.1.is_some_and(|own| own.reorders));
+    entries.extend(reordering.into_iter().chain(moving).chain(teams).chain(levels).chain(schedules));
     (entries, left)
 }
 
 /// The hot loops that are not parallel and that none of `kept` speeds up, hottest first.
-pub(super) fn blocked(findings: &Findings, kept: &[&LoopFinding]) -> Vec<Loop> {
+pub(super) fn blocked(findings: &Findings, kept: &[Aim]) -> Vec<Loop> {
     let matters = |found: &&LoopFinding| {
-        let served: f64 = kept.iter().filter(|inner| found.encloses(inner)).map(|inner| inner.share()).sum();
+        let served: f64 = kept
+            .iter()
+            .filter(|inner| found.encloses(inner.0) || std::ptr::eq(*found, inner.0))
+            .map(|inner| inner.share())
+            .sum();
         found.verdict >= Verdict::Unknown
             && found.prospect.is_none()
             && !found.already_parallel
             && found.share() >= HOT
             && served < found.share() / 2.0
-            && !kept.iter().any(|outer| outer.encloses(found))
+            && !kept.iter().any(|outer| outer.covers(found))
     };
     let mut hot: Vec<&LoopFinding> = findings.loops.iter().filter(matters).collect();
     hot.sort_by(|a, b| b.share().total_cmp(&a.share()));

@@ -88,6 +88,9 @@ pub struct Pragmas {
     pub trials: Trials<PragmaFacts>,
     /// The safe loops that ran and were not tried, hottest first.
     pub left: Vec<(Loop, Unfit)>,
+    /// What the kept edits should gain on other numbers of threads. Empty if their loops had no clocks.
+    #[serde(default)]
+    pub curve: Vec<Prediction>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +100,15 @@ pub struct PragmaFacts {
     pub share: f64,
     /// What is only known from the profiled runs.
     pub assumption: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Prediction {
+    pub threads: u32,
+    pub factor: f64,
+    /// The speed-up that was then measured, where the machine and the budget allowed it.
+    pub measured: Option<f64>,
 }
 
 /// Why a safe loop is not tried.

@@ -2,6 +2,7 @@
 //!
 //! A kind of edit supplies its entries, best first, and says which two cannot be combined.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use parlens_analysis::Checked;
 use parlens_profile::{Fate, LoopKey, LoopTiming, SpeedUp};
 use parlens_runner::measure::{Bench, Candidate, Decision, Selection, Site, Trial, search_loops};
 
-use super::report::{Trials, Tried};
+use super::report::{Prediction, Trials, Tried};
 use crate::paths::Place;
 
 /// A smaller share of the run would not show against the noise.
@@ -86,6 +87,25 @@ impl<'f, S: Copy> Round<'f, S> {
     /// The kept edits together, on all threads first and then on fewer.
     pub fn together(&self) -> &[SpeedUp] {
         &self.selection.together
+    }
+
+    /// Each kept loop is taken from its clock to other numbers of threads by its profile, and the rest of the run stays as it is.
+    pub fn curve(&self, bench: &Bench) -> Vec<Prediction> {
+        let Some(whole) = self.together().first().filter(|own| own.threads > 1) else { return Vec::new() };
+        let kept = self.outcomes().enumerate().filter(|own| matches!(own.1.1.decision, Decision::Kept));
+        let clocked = kept.map(|(at, (entry, _))| Some((entry.site.as_ref()?.scale, bench.clocked(at)?)));
+        let Some(loops) = clocked.collect::<Option<Vec<_>>>() else { return Vec::new() };
+        let now = bench.usual.as_secs_f64() / whole.factor;
+        let inside: f64 = loops.iter().map(|own| own.1).sum();
+        let rest = (now - inside).max(0.0);
+        let point = |threads: u32| {
+            let then: f64 = loops.iter().map(|(scale, seconds)| scale.seconds(*seconds, whole.threads, threads)).sum();
+            let measured = self.together().iter().find(|own| own.threads == threads).map(|own| own.factor);
+            Prediction { threads, factor: whole.factor * (rest + inside) / (rest + then), measured }
+        };
+        let counts =
+            BTreeSet::from_iter((0..8).map(|power| 1 << power).chain(self.together().iter().map(|own| own.threads)));
+        counts.into_iter().filter(|&threads| threads != whole.threads).map(point).collect()
     }
 
     /// One timing for each loop or transaction that was tried: that of the edit that was kept, or else of one that

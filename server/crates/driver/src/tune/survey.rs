@@ -9,7 +9,7 @@ use parlens_profile::{CompiledUnit, LoopTiming, Profile, Sentence};
 use parlens_runner::{Build, Isolation, Recipe, census};
 
 use super::options::Options;
-use super::round::LEAST_SAVING;
+use super::pragmas::{LEAST_VENTURE, SMALL_SAVING};
 use crate::event::Event;
 use crate::job::Job;
 use crate::paths::{Place, is_c};
@@ -20,10 +20,14 @@ use crate::subject::Subject;
 
 /// The edits that may be worth measuring, and that pass the gate.
 fn admitted(findings: &Findings, gate: &Gate) -> Admitted {
-    let hot = findings.loops.iter().filter(|found| found.share() >= LEAST_SAVING).flat_map(|found| &found.prospect);
+    let hot = findings.loops.iter().filter(|found| found.share() >= SMALL_SAVING).flat_map(|found| &found.prospect);
+    let ventures = findings.loops.iter().flat_map(|found| &found.ventures).filter(|own| own.share >= LEAST_VENTURE);
     let moves = findings.transactions.iter().flat_map(|found| &found.sizing).flat_map(|sizing| &sizing.moves);
     let all = Vec::from_iter(
-        hot.flat_map(|prospect| &prospect.variants).map(|one| &one.fix).chain(moves.map(|one| &one.fix)),
+        hot.flat_map(|prospect| &prospect.variants)
+            .map(|one| &one.fix)
+            .chain(moves.map(|one| &one.fix))
+            .chain(ventures.map(|one| &one.fix)),
     );
     gate.admitted(&all)
 }
@@ -37,7 +41,7 @@ fn analyse(root: &Path, built: &Profile, job: Job) -> Result<(Findings, Admitted
         (admitted(&findings, gate), findings)
     };
     let ((admitted, mut findings), notes) =
-        project.analyse(&Sources::default(), &Query::of(&selection, job.cancellation), with_edits)?;
+        project.analyse_to_tune(&Query::of(&selection, job.cancellation), with_edits)?;
     // Other programs may have been profiled with some of the same files.
     let is_foreign = |path: &PathBuf| is_c(path) && !selection.files.contains(path);
     let units = project.profile.iter().flat_map(|profile| &profile.units);
@@ -93,6 +97,7 @@ pub(super) fn narrow(findings: &mut Findings, place: &Place) -> Result<Vec<LoopT
     let mut timings = Vec::new();
     for other in findings.loops.iter_mut().filter(|found| !place.starts(&found.location)) {
         other.prospect = None;
+        other.ventures.clear();
         timings.extend(other.timing.clone());
     }
     let others = findings.transactions.iter().filter(|found| !place.starts(&found.begin));

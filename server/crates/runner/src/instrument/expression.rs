@@ -64,6 +64,18 @@ impl Writer<'_> {
         }
     }
 
+    /// A call of a hook for a site, made only if `is_new` holds of the site's pass.
+    fn unless_passed(&self, call: String, site: u32, is_new: impl Fn(&str) -> String) -> String {
+        match site < parlens_probe::PASSED_SITES && !self.has_teams {
+            true => {
+                let watching = if self.hooks == Hooks::Guarded { "__parlens_watching && " } else { "" };
+                format!("({watching}{} ? {call} : (void)0)", is_new(&format!("__parlens_passes[{site}]")))
+            }
+            false if self.hooks == Hooks::Guarded => format!("(__parlens_watching ? {call} : (void)0)"),
+            false => call,
+        }
+    }
+
     /// Reaches the second of two sites if `is_wrong` holds, and else the first.
     pub(super) fn alarm(&mut self, tokens: [u32; 2], is_wrong: &str) {
         if let [Some(quiet), Some(raised)] =
@@ -94,7 +106,9 @@ impl Writer<'_> {
     fn report(&mut self, hook: &str, pointer: &str, lvalue: &Expr, site: u32) -> String {
         match self.hooks {
             Hooks::Traced => self.column(hook, pointer, lvalue, site),
-            _ => self.hook(hook, &format!("{pointer}, sizeof *{pointer}, {site}")),
+            _ => self.unless_passed(format!("__parlens_{hook}({pointer}, sizeof *{pointer}, {site})"), site, |pass| {
+                format!("(unsigned long){pointer} - {pass}.low >= {pass}.span")
+            }),
         }
     }
 
@@ -290,7 +304,10 @@ impl Writer<'_> {
         } else if self.is_library(expr) || self.hooks == Hooks::Off {
             self.parts(expr);
         } else {
-            self.put(format!("({},", self.hook("call", &site.to_string())));
+            self.put(format!(
+                "({},",
+                self.unless_passed(format!("__parlens_call({site})"), site, |pass| format!("!{pass}.span"))
+            ));
             self.parts(expr);
             self.put(")");
         }

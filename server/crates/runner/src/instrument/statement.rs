@@ -49,7 +49,7 @@ impl Writer<'_> {
         if variable.ty.size(&self.unit.records).is_none_or(|size| size >= LISTED_BYTES) {
             self.put(format!("__parlens_on_stack({extent});"));
         } else if self.hooks != Hooks::Off {
-            self.put(format!("{};", self.hook("fresh", &extent)));
+            self.put(format!("if (__parlens_watching == 1) __parlens_fresh({extent});"));
         }
     }
 

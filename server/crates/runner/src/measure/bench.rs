@@ -79,6 +79,8 @@ pub struct Bench<'a> {
     computes: bool,
     /// How often the machine was looked at, and how often it had no core for each thread.
     looks: (u32, u32),
+    /// The seconds in the loop of each candidate that was screened last.
+    pub(super) clocked: Vec<Option<f64>>,
     /// The original's time.
     pub usual: Duration,
 }
@@ -122,6 +124,7 @@ impl<'a> Bench<'a> {
             computed: AtomicBool::default(),
             computes: false,
             looks: (0, 0),
+            clocked: Vec::new(),
             usual: Duration::MAX,
         };
         order.listener.hear(Step::TimingOriginal);
@@ -173,6 +176,11 @@ impl<'a> Bench<'a> {
         let outcome = self.run_edited(contender, self.protocol.threads)?;
         let readings = clocks::readings(&fs::read_to_string(file)?);
         Ok(outcome.map(|_| readings))
+    }
+
+    /// The seconds that a run spent in the edited loop of a candidate of the last search, if that had a clock.
+    pub fn clocked(&self, candidate: usize) -> Option<f64> {
+        *self.clocked.get(candidate)?
     }
 
     /// What edited programs are held to; empty if there is nothing.

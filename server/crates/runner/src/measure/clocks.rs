@@ -16,6 +16,9 @@ fn insertion(within: &Location, at: usize, text: String) -> Edit {
 pub(super) fn with_clocks(patch: &Patch, loops: &BTreeMap<usize, &Location>) -> Fix {
     let (edits, count) = (patch.edits(), loops.keys().last().map_or(1, |last| last + 1));
     let (mut openings, mut closings, mut headers, mut files) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
+    // A clock around several loops starts before that of the first.
+    let mut loops = Vec::from_iter(loops);
+    loops.sort_by_key(|own| std::cmp::Reverse(own.1.bytes.end));
     for (number, own) in loops {
         let (text, bytes) = (&own.file.text, &own.bytes);
         let start = bytes.start - text[..bytes.start].iter().rev().take_while(|byte| b" \t".contains(byte)).count();

@@ -1,13 +1,13 @@
 //! Judges many edits of loops in a few runs, by a clock around each loop.
 //!
 //! Edits that can be combined share a build. Each loop then takes its fastest form, and an outer loop takes the place of
-//! those within it if it saves about as much as they do together.
+//! those within it if it saves more than they do together. Of edits that time alike, the one that should scale better is taken.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::Result;
-use parlens_analysis::{Location, Patch};
+use parlens_analysis::{Location, Patch, Scale};
 use parlens_profile::SpeedUp;
 
 use super::bench::{Bench, Contender, Fault};
@@ -21,10 +21,13 @@ const LEAST_COVER: f64 = 0.2;
 const RUNS: usize = 3;
 /// An edit gains if its loop takes at most this much of its old time, and loses from the inverse on.
 const GAIN: f64 = 0.95;
-/// How much faster a later form must be than an earlier one, and one without threads than one with.
-const MARGINS: (f64, f64) = (1.07, 1.2);
-/// The share of its own time by which an outer loop may save less than those within it.
-const LENIENCE: f64 = 0.03;
+/// Two edits time alike within this factor. The one that should be faster on so many threads is then taken.
+const ALIKE: f64 = 1.06;
+const MANY_THREADS: u32 = 32;
+/// How much faster an edit without threads must be than one with them.
+const SERIAL_MARGIN: f64 = 1.2;
+/// An edit must save this share of the run to be worth its lines.
+const LEAST_SAVING: f64 = 0.001;
 /// A loop whose threads are this efficient leaves nothing to gain for plain pragmas within it.
 const EFFICIENT: f64 = 0.88;
 
@@ -37,11 +40,19 @@ pub struct Site {
     pub reorders: bool,
     /// It starts no threads, and so would gain no more on a larger machine.
     pub is_serial: bool,
+    pub scale: Scale,
+    /// Its loop is the first to touch some memory.
+    pub touches_first: bool,
 }
 
 impl Site {
     pub fn new(statement: Location, reorders: bool, is_serial: bool) -> Site {
-        Site { statement, reorders, is_serial }
+        Site { statement, reorders, is_serial, scale: Scale::SERIAL, touches_first: false }
+    }
+
+    #[must_use]
+    pub fn scaling(self, scale: Scale, touches_first: bool) -> Site {
+        Site { scale, touches_first, ..self }
     }
 }
 
@@ -80,7 +91,27 @@ impl<'a> Screen<'_, 'a> {
     }
 
     fn saved(&self, at: usize) -> Option<f64> {
-        least(&self.after[at]).filter(|&new| new < GAIN * self.old(at)).map(|new| self.old(at) - new)
+        least(&self.after[at]).map(|new| self.old(at) - new).filter(|&saved| {
+            saved > (1.0 - GAIN) * self.old(at) && saved > LEAST_SAVING * self.bench.usual.as_secs_f64()
+        })
+    }
+
+    /// The seconds that some edits save, here and as expected on many threads.
+    fn worth(&self, set: &[usize]) -> [f64; 2] {
+        let own = |at: usize| {
+            let (new, site) = (least(&self.after[at]).unwrap_or(0.0), &self.sites[at]);
+            let far = site.scale.seconds(new, self.bench.threads(), MANY_THREADS.max(self.bench.threads()));
+            [new * if site.is_serial && self.bench.threads() > 1 { SERIAL_MARGIN } else { 1.0 }, far]
+                .map(|new| self.old(at) - new)
+        };
+        [0, 1].map(|side| set.iter().map(|&at| own(at)[side]).sum())
+    }
+
+    /// Whether an edit is better than some rivals together. Where they time alike, it is if it should scale better by this factor.
+    fn beats(&self, at: usize, rivals: &[usize], lead: f64) -> bool {
+        let old = self.old(at).max(rivals.iter().map(|&rival| self.old(rival)).sum());
+        let [own, other] = [&[at], rivals].map(|set| self.worth(set).map(|saved| old - saved));
+        own[0] * ALIKE < other[0] || (own[0] < other[0] * ALIKE && own[1] / own[0] * lead < other[1] / other[0])
     }
 
     fn run(&mut self, set: &[usize], built: &Contender) -> Result<Result<(), Fault>> {
@@ -159,11 +190,9 @@ impl<'a> Screen<'_, 'a> {
 
     fn best_set(&self) -> Vec<usize> {
         let mut forms = BTreeMap::<usize, usize>::new();
-        let cost =
-            |at: usize| least(&self.after[at]).unwrap_or(0.0) * if self.sites[at].is_serial { MARGINS.1 } else { 1.0 };
         for at in (0..self.candidates.len()).filter(|&at| self.saved(at).is_some()) {
             let best = forms.entry(self.candidates[at].family).or_insert(at);
-            if cost(at) * MARGINS.0 < cost(*best) {
+            if self.beats(at, &[*best], ALIKE) {
                 *best = at;
             }
         }
@@ -182,9 +211,20 @@ impl<'a> Screen<'_, 'a> {
         for at in inner_first {
             let (rivals, others): (Vec<usize>, Vec<usize>) =
                 set.iter().partition(|other| self.candidates[at].rivals.contains(other));
-            let worth = |at: usize| self.old(at) - cost(at);
-            if rivals.is_empty() || worth(at) + LENIENCE * cost(at) >= rivals.into_iter().map(worth).sum() {
+            if rivals.is_empty() || self.beats(at, &rivals, 1.0 / ALIKE) {
                 set = [others, vec![at]].concat();
+            }
+        }
+        // Memory lies near the thread that first touches it, which only a larger machine would show.
+        let has_threads = set.iter().any(|&at| !self.sites[at].is_serial);
+        for at in (0..self.candidates.len())
+            .filter(|&at| has_threads && self.sites[at].touches_first && !self.sites[at].reorders)
+        {
+            let is_harmless = least(&self.after[at]).is_some_and(|new| new <= self.old(at))
+                && self.old(at) > LEAST_SAVING * self.bench.usual.as_secs_f64();
+            if is_harmless && !set.contains(&at) && !self.candidates[at].rivals.iter().any(|rival| set.contains(rival))
+            {
+                set.push(at);
             }
         }
         set
@@ -194,7 +234,7 @@ impl<'a> Screen<'_, 'a> {
     fn is_around(&self, outer: usize, inner: usize) -> bool {
         let holds = |a: usize, b: usize| {
             let [a, b] = [a, b].map(|at| &self.sites[at].statement);
-            a.file.path == b.file.path && a.bytes.contains(&b.bytes.start)
+            a.file.path == b.file.path && a.bytes.contains(&b.bytes.start) && b.bytes.end <= a.bytes.end
         };
         !holds(inner, outer) && (holds(outer, inner) || self.old(outer) > self.old(inner))
     }
@@ -280,5 +320,6 @@ pub(super) fn screen(
     measure(&mut screen)?;
     screen.repeat(deadline)?;
     let set = screen.best_set();
+    screen.bench.clocked = screen.after.iter().map(|times| least(times)).collect();
     Ok(Some((all.iter().map(|&at| screen.trial(at, &set)).collect(), set)))
 }

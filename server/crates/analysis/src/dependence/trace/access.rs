@@ -203,7 +203,7 @@ pub(crate) struct Trace<'a> {
     pub notes: Vec<(u32, Note)>,
     /// The last stage may leave the loop.
     pub leaves_behind: bool,
-    /// In a nest that is given a skew: the index of the inner loop, so shifted.
+    /// In a nest that is given a skew: the index of the inner loop, negated if it falls, and so shifted.
     pub column: Option<Poly>,
     /// The calls that are given to draw from the iteration's own generator.
     pub draws: Vec<(FunctionId, &'a Expr)>,

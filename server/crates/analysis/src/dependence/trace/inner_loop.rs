@@ -208,8 +208,11 @@ impl<'a> Tracer<'a, '_> {
         self.forget_changed(&changes);
         self.set_inductions(&inductions, &counter.into());
         if let Some(skew) = self.given.skew.filter(|_| around.is_empty() && self.frame.id == 0) {
-            let index = Header::of(self.unit(), found).ok().map(|header| self.slot(header.index));
-            if let Some(Value::Int(index)) = index.and_then(|slot| self.held(slot)) {
+            let header = Header::of(self.unit(), found).ok();
+            if let Some(Value::Int(index)) =
+                header.map(|header| self.slot(header.index)).and_then(|slot| self.held(slot))
+            {
+                let index = if header.is_some_and(|header| header.ascends()) { index } else { -&index };
                 self.out.column = Some(&index + &Poly::from(ITERATION).scaled(skew));
             }
         }
