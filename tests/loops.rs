@@ -52,6 +52,13 @@ fn try_case(text: &str) -> Result<(), String> {
         "race" => {
             expect(races.len() == 1 && races[0]["message"].as_str().unwrap().contains(detail), &report["diagnostics"])?
         }
+        "without" => {
+            return expect(
+                project.run(&format!("parlens fix case.c:{line} --with {detail}")).stderr.contains("error: the"),
+                found,
+            );
+        }
+        "with" => {}
         "tasks" => expect(verdict == detail, found)?,
         "rewrite" => expect(verdict == "blocked" && reason.contains(detail), found)?,
         "refused" => {
@@ -74,7 +81,8 @@ fn try_case(text: &str) -> Result<(), String> {
     }
     let expected = project.run("gcc -w -O1 case.c -o sequential -lm && ./sequential").ok().stdout;
     expect(kind == "race" || profiled.stdout == expected, &format!("the instrumented output {}", profiled.stdout))?;
-    let fixed = project.run(&format!("parlens fix case.c:{line}"));
+    let wish = if kind == "with" { format!("--with {detail}") } else { String::new() };
+    let fixed = project.run(&format!("parlens fix case.c:{line} {wish}"));
     expect(fixed.status == 0, &fixed.stderr)?;
     if !project.read("case.c").contains("omp ") {
         project.run("parlens profile case.c && parlens fix case.c").ok();
@@ -145,4 +153,9 @@ fn new_structures() {
 #[test]
 fn tables_sums_and_recursion() {
     try_all(include_str!("loops/tables.c"));
+}
+
+#[test]
+fn edits_of_several_loops() {
+    try_all(include_str!("loops/ventures.c"));
 }

@@ -322,4 +322,11 @@ fn loops_are_timed_in_one_run_and_only_the_one_that_gains_is_kept() {
     let kept = report["edits"].as_array().unwrap().iter().filter(|one| one["outcome"] == "kept");
     assert_eq!(Vec::from_iter(kept.map(|one| &one["line"])), [5], "{}", run.stdout);
     assert_says(&run.stderr, &["timing the loops"]);
+    let points = report["predicted"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(points.iter().map(|one| &one["threads"])), [1, 4, 8, 16, 32, 64, 128]);
+    // Its 24 iterations give nothing to more threads than that.
+    assert!(
+        points[4]["factor"].as_f64() > points[1]["factor"].as_f64()
+            && points[6]["factor"].as_f64() <= points[4]["factor"].as_f64()
+    );
 }

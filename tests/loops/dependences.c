@@ -348,3 +348,14 @@ int main(void) { for (int i = 0; i < N; i++) out[i] = half(i, 0); show(out[N - 1
 static int out[N], last;
 static int half(int n, int *rest) { if (rest) *rest += n + *rest % 2; return n / 2; }
 int main(void) { for (int i = 0; i < N; i++) out[i] = half(i, i % 3 ? 0 : &last); show(out[N - 1] + last); } // expect: blocked rest
+//// planes_of_a_size_that_the_source_does_not_show
+static void step(int n, double v[][n][n], int k) {
+    double (*own)[n] = v[k], (*below)[n] = v[k - 1];
+    for (int j = 0; j < 20; j++) // expect: observed
+        for (int i = 0; i < 20; i++) own[j][i] += below[j][i] + 1;
+}
+static double v[3][20][20];
+int main(int argc, char **argv) {
+    step(19 + argc, v, 1); step(19 + argc, v, 2);
+    show(v[2][3][4]);
+}

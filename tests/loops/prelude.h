@@ -5,6 +5,7 @@
      blocked TEXT, unknown TEXT         that verdict and no pragma, with TEXT in the reason
      rewrite TEXT                       blocked, with a rewrite after which a pragma is safe
      by IDS                             these transformations remove its obstacles
+     with ID, without ID                it has an edit of this transformation that only `tune` would choose, or has none
      tasks VERDICT, no-tasks            the recursive calls that start at this line become tasks, or do not
      refused TEXT                       it has no fix of any kind, with TEXT in the reason
      race TEXT, no-race                 an omp-data-race diagnostic or none, and no new pragma */

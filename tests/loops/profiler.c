@@ -97,3 +97,40 @@ int main(void) {
     if (!sigsetjmp(back, 1)) fill();
     show(a[7]);
 }
+//// halves_of_one_allocation_that_stay_apart
+struct net { double *in, *out; };
+static void pass(struct net *net, int n) {
+    for (int i = 0; i < n; i++) { // expect: observed
+        if (i % 2) continue;
+        net->out[i] = net->in[n - 1 - i] * 2 + 1;
+    }
+}
+int main(void) {
+    double *all = calloc(2 * N, sizeof *all);
+    struct net net = {all, all + N};
+    for (int round = 0; round < 60; round++) pass(&net, N);
+    show(all[N + 8]);
+}
+//// ranges_that_meet_only_once_the_loop_is_warm
+struct net { double *in, *out; };
+static void pass(struct net *net, int n) {
+    for (int i = 0; i < n; i++) net->out[i] = net->in[i] * 2 + 1; // expect: unknown `--full`
+}
+int main(void) {
+    double *all = calloc(2 * N, sizeof *all);
+    struct net net = {all, all + N};
+    for (int round = 0; round < 60; round++) pass(&net, N);
+    net.out = all + N - 1;
+    pass(&net, N);
+    show(all[N + 8]);
+}
+//// near_pointers_are_checked_even_when_the_loop_is_warm
+static void pass(const double *in, double *out, int n) {
+    for (int i = 0; i < n; i++) out[i] = in[i] / 2 + 1; // expect: blocked in the profiled run
+}
+int main(void) {
+    double *all = calloc(2 * N, sizeof *all);
+    for (int round = 0; round < 60; round++) pass(all, all + N, N);
+    pass(all, all + 1, N);
+    show(all[8]);
+}

@@ -102,8 +102,10 @@ impl Recorder {
     pub(super) fn note_rows(&mut self, columns: &[Column], rows: std::ops::Range<usize>) {
         let table = &self.table[rows];
         for (at, column) in columns.iter().enumerate().filter(|_| !table.is_empty()) {
-            let addresses = table[at..].iter().step_by(columns.len());
-            let (low, high) = addresses.fold((usize::MAX, 0), |(low, high), &own| (low.min(own), high.max(own)));
+            let (mut low, mut high, mut slot) = (usize::MAX, 0, at);
+            while let Some(&own) = table.get(slot) {
+                (low, high, slot) = (low.min(own), high.max(own), slot + columns.len());
+            }
             self.ranges.note(column.site, low, high.saturating_add(column.size as usize));
             self.dependences.reach(column.site);
         }

@@ -12,6 +12,8 @@ use crate::algebra::{Answer, Atom, Poly, feasible, gcd, is_infeasible};
 const DEPTH: u32 = 3;
 /// The iterations of a loop that are taken to fit any row.
 const EARLY: i128 = 4;
+/// Fewer iterations than any stride of an example has elements.
+const WITHIN_ANY_STRIDE: i128 = 100;
 
 /// Added to an atom to name its value in the later iteration.
 const LATER: u32 = 1 << 30;
@@ -104,7 +106,9 @@ impl<'t> Overlap<'t> {
         if self.is_impossible(&self.constraints, &self.gap, DEPTH) {
             return Dependence::None;
         }
-        match self.example() {
+        // The example's strides are made up, so a conflict that lies a whole stride ahead may be beyond the loop's end.
+        let near = (!self.strides(&self.gap).is_empty()).then(|| (-&distance()).plus(WITHIN_ANY_STRIDE));
+        match self.example().map(|example| [example, Vec::from_iter(near)].concat()) {
             Some(example) if feasible(&example) == Answer::Yes => Dependence::Evident,
             _ => Dependence::Open,
         }

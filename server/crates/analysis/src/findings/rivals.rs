@@ -46,8 +46,9 @@ pub(super) fn interchanges<'a>(
     }
     if nest.is_empty()
         || !own.has_place
-        || lanes(program, own)
-            .is_some_and(|own| own.parallel.shares.iter().all(|share| share.clause == Clause::Private))
+        || lanes(program, own).is_some_and(|own| {
+            own.parallel.atomics.is_empty() && own.parallel.shares.iter().all(|share| share.clause == Clause::Private)
+        })
     {
         return Vec::new();
     }

@@ -59,7 +59,7 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
                     .iter()
                     .all(|share| matches!(share.clause, Clause::Private | Clause::Reduction(_, _, None)))
         };
-        let pays = own.pays || own.profiled.record().is_none();
+        let pays = own.pays || (own.profiled.record().is_none() && !Work::has_few_iterations(self.trips(own)));
         own.planned
             .as_ref()
             .filter(is_simple)

@@ -25,8 +25,15 @@ pub(crate) fn given(unit: &Unit, tokens: TokenRange) -> Option<Span> {
         .or_else(|| Some(unit.span(tokens)).filter(|&span| in_argument && span != unit.token(tokens.start).expansion))
 }
 
+/// The text of some code, with the parentheses that a macro may put around it.
 pub(crate) fn source(unit: &Unit, tokens: TokenRange) -> Option<String> {
-    String::from_utf8(unit.source(given(unit, tokens)?).to_vec()).ok()
+    let wider = |own: &TokenRange| {
+        let is_enclosed = unit.token(own.start.checked_sub(1)?).is("(") && unit.tokens.get(own.end as usize)?.is(")");
+        is_enclosed.then(|| TokenRange::new(own.start - 1, own.end + 1))
+    };
+    let span = given(unit, tokens)
+        .or_else(|| std::iter::successors(wider(&tokens), wider).find_map(|own| unit.exact_span(own)))?;
+    String::from_utf8(unit.source(span).to_vec()).ok()
 }
 
 /// The type of an lvalue in C's own words, unless a typedef, a macro or a flag could make it another.

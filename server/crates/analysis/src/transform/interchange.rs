@@ -127,9 +127,13 @@ fn sharing(case: &Case, seen: Option<&Assurance>) -> Option<Parallelisation> {
         && case.sharing.shares.iter().all(|share| is_scratch(share) || is_array_sum(share)))
     .then_some(())?;
     let shares = case.sharing.shares.iter().filter(|share| is_scratch(share)).cloned().collect();
-    let mut parallel =
-        Parallelisation { shares, tests_overlap: test_overlap::tests(case).unwrap_or_default(), ..Default::default() };
-    for question in case.sharing.questions.iter().filter(|one| !matches!(one.doubt, Doubt::Subscripts)) {
+    let questions = Vec::from_iter(case.sharing.questions.iter().filter(|one| !matches!(one.doubt, Doubt::Subscripts)));
+    let mut parallel = Parallelisation {
+        shares,
+        tests_overlap: test_overlap::ranges_apart(case, &questions).unwrap_or_default(),
+        ..Default::default()
+    };
+    for question in questions {
         let (&Doubt::Overlap(a, b), Claim::Apart(first, second)) = (&question.doubt, &question.claim) else {
             return None;
         };

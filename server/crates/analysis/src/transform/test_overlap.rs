@@ -45,7 +45,7 @@ use crate::verdict::case::Case;
 use crate::verdict::claim::{Claim, Gap};
 use crate::verdict::clause::Parallelisation;
 use crate::verdict::obstacle::Obstacle;
-use crate::verdict::sharing::Doubt;
+use crate::verdict::sharing::{Doubt, Question};
 
 pub(super) const IT: Transformation = Transformation {
     id: "test-overlap",
@@ -86,8 +86,17 @@ impl Ranges<'_, '_, '_> {
 }
 
 /// The tests that answer all of a loop's questions.
-pub(super) fn tests(case: &Case) -> Option<Vec<String>> {
-    let (questions, speller) = (&case.sharing.questions, case.speller());
+fn tests(case: &Case) -> Option<Vec<String>> {
+    case.sharing
+        .questions
+        .iter()
+        .all(|one| !one.strict)
+        .then(|| ranges_apart(case, &Vec::from_iter(&case.sharing.questions)))?
+}
+
+/// The tests that the objects of some questions are apart.
+pub(super) fn ranges_apart(case: &Case, questions: &[&Question]) -> Option<Vec<String>> {
+    let speller = case.speller();
     let (mut ranges, mut tests) = (Ranges { case, signs: BTreeSet::new() }, Vec::new());
     (1..=MOST_PAIRS).contains(&questions.len()).then_some(())?;
     let has_loaded_step = case.trace.linear.values().any(|step| matches!(step, Step::Spelled(..)));
@@ -100,7 +109,7 @@ pub(super) fn tests(case: &Case) -> Option<Vec<String>> {
                     && case.trace.atoms.variation(&access.offset) == Variation::Fixed)
         };
         let (Doubt::Overlap(first, second), false) =
-            (&question.doubt, question.strict || question.sides.iter().flatten().any(is_read_once))
+            (&question.doubt, question.sides.iter().flatten().any(is_read_once))
         else {
             return None;
         };

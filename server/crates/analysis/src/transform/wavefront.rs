@@ -62,6 +62,7 @@ use parlens_syntax::{Node, Span, TokenRange, Unit};
 
 use super::transformation::{Remedy, Transformation};
 use crate::algebra::Poly;
+use crate::dependence::conflict::Basis;
 use crate::dependence::given::Given;
 use crate::dependence::trace::{ITERATION, Object, Variation};
 use crate::facts::header::Header;
@@ -78,6 +79,7 @@ use crate::verdict::clause::{Clause, Share};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::gain::Pace;
 use crate::verdict::obstacle::Obstacle;
+use crate::verdict::sharing::Doubt;
 
 pub(crate) const IT: Transformation = Transformation {
     id: "wavefront",
@@ -145,8 +147,14 @@ fn recast(case: &Case) -> Vec<Given> {
     // An inner loop that is parallel by itself is the simpler choice, unless it would start threads for each of two rows.
     let is_needed = |row: Row| {
         let of = case.naming.loops(case.of.function).into_iter().find(|of| std::ptr::eq(of.found, row.found));
+        // Where only a run has shown the rows to conflict, the source says as little of the cells.
+        let is_seen = case.obstacles.iter().filter_map(Obstacle::conflict).any(|one| one.basis == Basis::Profile);
+        let waits = |inner: &Case| {
+            suits(inner)
+                || (is_seen && inner.sharing.questions.iter().any(|one| matches!(one.doubt, Doubt::Subscripts)))
+        };
         row.swap.is_some()
-            || of.is_some_and(|of| examine(case.naming, of, Profiled::Never, case.given, suits).unwrap_or(false))
+            || of.is_some_and(|of| examine(case.naming, of, Profiled::Never, case.given, waits).unwrap_or(false))
     };
     let applies =
         suits(case) && frame::is_movable(case.unit(), case.of.found.tokens) && row(case).is_some_and(is_needed);

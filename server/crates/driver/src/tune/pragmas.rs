@@ -3,9 +3,8 @@
 //! The best loop of each nest comes first, then the edits that reorder work, then the other levels, then other schedules. So a budget
 //! that runs out costs only the refinements.
 
-use parlens_analysis::Admitted;
-use parlens_analysis::Verdict;
 use parlens_analysis::proposed::{Findings, LoopFinding, Variant, Venture};
+use parlens_analysis::{Admitted, Proposal, Verdict};
 use parlens_runner::measure::Site;
 
 use super::report::{Loop, PragmaFacts, Unfit};
@@ -21,6 +20,8 @@ const SERIAL_SAVING: f64 = 0.3;
 /// An outer loop comes before an inner one if it is expected to save this much of what that does. It starts its
 /// threads less often, and each keeps to one part of the data, which the estimate does not see.
 const NEARLY: f64 = 0.9;
+/// An edit that the estimate rejects is not tried either if its threads would meet more often than this.
+const MOST_MEETINGS: f64 = 2_000.0;
 /// The share of the run from which a blocked loop is explained.
 const HOT: f64 = 0.1;
 
@@ -109,9 +110,12 @@ pub(super) fn shortlist<'f>(
     let (mut planned, mut schedules, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for (family, found) in findings.loops.iter().enumerate() {
         let Some(prospect) = &found.prospect else { continue };
-        // An edit without threads may pay where they would not.
+        // An edit of another form may pay where the pragma would not.
+        let is_other = |fix: &Proposal| {
+            fix.is_serial() || (threads > 1 && fix.form().is_some() && found.scale(fix).meetings < MOST_MEETINGS)
+        };
         let of_serial =
-            prospect.variants.iter().any(|variant| variant.fix.is_serial()).then(|| found.share() * SERIAL_SAVING);
+            prospect.variants.iter().any(|variant| is_other(&variant.fix)).then(|| found.share() * SERIAL_SAVING);
         let of_threads = prospect.saving(threads).filter(|&saving| saving >= SMALL_SAVING);
         match of_threads.or(of_serial.filter(|&saving| saving >= LEAST_SAVING)) {
             _ if !found.location.file.path.is_file() => left.push((Loop::of(found), Unfit::Generated)),
@@ -141,7 +145,7 @@ pub(super) fn shortlist<'f>(
                 let mut entries = prospect
                     .variants
                     .iter()
-                    .filter(|variant| of_threads.is_some() || variant.fix.is_serial())
+                    .filter(|variant| of_threads.is_some() || is_other(&variant.fix))
                     .filter_map(entry);
                 planned.extend(entries.next());
                 schedules.extend(entries.filter(|entry| {

@@ -16,7 +16,7 @@ use parlens_profile::{Advice, Sentence, SpeedUp, TransactionCounts};
 use serde::{Deserialize, Serialize};
 
 use super::expectation::{Expectation, Outputs, excerpt};
-use super::interval::Pairs;
+use super::interval::{Pairs, gains};
 use super::process::{Ending, Supervision, ensure_going};
 use super::written::read_output;
 use super::{clocks, load};
@@ -31,6 +31,7 @@ const HOLD_UP: Duration = Duration::from_millis(1200);
 /// The pairs of runs after which a comparison ends undecided, and the most for a very short program.
 const MOST_PAIRS: (usize, usize) = (12, 40);
 
+const SLOW: Duration = Duration::from_millis(500);
 const WAIT: Duration = Duration::from_secs(2);
 const CLOCKS: &str = "clocks";
 
@@ -61,6 +62,8 @@ pub(super) struct Contender<'a> {
 pub(super) struct Bout {
     pub threads: u32,
     pub least_pairs: usize,
+    /// Clocks have shown a gain already, so the usual confidence is enough.
+    pub is_expected: bool,
     /// After this, no more than the least pairs are run.
     pub deadline: Instant,
 }
@@ -76,7 +79,7 @@ pub struct Bench<'a> {
     moves: bool,
     /// Whether the last run, and the original, mostly computed rather than waited.
     computed: AtomicBool,
-    computes: bool,
+    pub(super) computes: bool,
     /// How often the machine was looked at, and how often it had no core for each thread.
     looks: (u32, u32),
     /// The seconds in the loop of each candidate that was screened last.
@@ -407,6 +410,19 @@ impl<'a> Bench<'a> {
         time
     }
 
+    /// The speed-up of one run over the original's usual time. It is too costly to tell its noise.
+    pub(super) fn glance(&mut self, contender: &Contender, threads: u32) -> Result<Result<SpeedUp, Fault>> {
+        Ok(self.run_edited(contender, threads)?.map(|time| {
+            let factor = self.usual.as_secs_f64() / time.as_secs_f64().max(1e-9);
+            SpeedUp { threads, factor, low: factor, high: factor }
+        }))
+    }
+
+    /// Whether the points on fewer threads get one run each.
+    pub(super) fn is_slow(&self) -> bool {
+        self.usual > SLOW && self.control.is_none()
+    }
+
     /// How much faster `challenger` is than `incumbent`, or than the original, from runs that take turns.
     pub(super) fn compare(
         &mut self,
@@ -428,7 +444,10 @@ impl<'a> Bench<'a> {
             }
             pairs.add(times[0], times[1]);
             let most = if start.elapsed() < Duration::from_secs(2) { MOST_PAIRS.1 } else { MOST_PAIRS.0 };
-            let enough = pairs.are_decisive() || pairs.count() >= most || Instant::now() > bout.deadline;
+            let enough = pairs.are_decisive()
+                || (bout.is_expected && gains(&pairs.speed_up(bout.threads)))
+                || pairs.count() >= most
+                || Instant::now() > bout.deadline;
             if enough && pairs.count() >= bout.least_pairs {
                 return Ok(Ok(pairs.speed_up(bout.threads)));
             }

@@ -15,10 +15,13 @@ use super::candidate::{Candidate, Decision, Trial};
 use super::clocks::with_clocks;
 use crate::order::Step;
 
-/// The clocks must account for this share of the run.
+/// In a run that mostly waits, the clocks must account for this share.
 const LEAST_COVER: f64 = 0.2;
 /// How often a build that may hold a winner is run.
 const RUNS: usize = 3;
+/// Another run may take this much of the time of the first. A doubt about less than this share of the run gets none.
+const CLOSE: f64 = 0.85;
+const SLIGHT: f64 = 0.005;
 /// An edit gains if its loop takes at most this much of its old time, and loses from the inverse on.
 const GAIN: f64 = 0.95;
 /// Two edits time alike within this factor. The one that should be faster on so many threads is then taken.
@@ -239,18 +242,26 @@ impl<'a> Screen<'_, 'a> {
         !holds(inner, outer) && (holds(outer, inner) || self.old(outer) > self.old(inner))
     }
 
-    /// Runs again the builds with an edit that is chosen, or that noise may have kept from it.
+    /// Whether noise may have kept an edit from being chosen.
+    fn is_close(&self, at: usize, chosen: &[usize]) -> bool {
+        let rivals = chosen.iter().filter(|other| self.candidates[at].rivals.contains(other));
+        let to_beat: f64 = rivals.filter_map(|&other| self.saved(other)).sum();
+        let matters = |new: f64| {
+            self.old(at) - new * CLOSE > to_beat && new * (1.0 - CLOSE) > SLIGHT * self.bench.usual.as_secs_f64()
+        };
+        !chosen.contains(&at) && least(&self.after[at]).is_some_and(matters)
+    }
+
+    /// Runs again the builds with an edit whose place is in doubt.
     fn repeat(&mut self, deadline: Instant) -> Result<()> {
         for (set, built) in std::mem::take(&mut self.builds) {
             for _ in 1..RUNS {
-                let (chosen, run) = (self.best_set(), self.bench.usual.as_secs_f64());
-                let is_close = |&at: &usize| {
-                    let rivals = chosen.iter().filter(|other| self.candidates[at].rivals.contains(other));
-                    let to_beat: f64 = rivals.filter_map(|&other| self.saved(other)).sum();
-                    least(&self.after[at])
-                        .is_some_and(|new| self.old(at) - new * 0.8 > to_beat && self.old(at) > 0.03 * run)
+                let chosen = self.best_set();
+                let is_in_doubt = |&at: &usize| match chosen.contains(&at) {
+                    true => self.candidates[at].rivals.iter().any(|&rival| self.is_close(rival, &chosen)),
+                    false => self.is_close(at, &chosen),
                 };
-                if Instant::now() > deadline || !set.iter().any(is_close) || self.run(&set, &built)?.is_err() {
+                if Instant::now() > deadline || !set.iter().any(is_in_doubt) || self.run(&set, &built)?.is_err() {
                     break;
                 }
             }
@@ -313,7 +324,7 @@ pub(super) fn screen(
     let outermost = BTreeMap::from_iter(
         all.iter().filter(|at| is_outermost(at)).map(|&at| (candidates[at].family, screen.old(at))),
     );
-    if outermost.values().sum::<f64>() < LEAST_COVER * screen.bench.usual.as_secs_f64() {
+    if !screen.bench.computes && outermost.values().sum::<f64>() < LEAST_COVER * screen.bench.usual.as_secs_f64() {
         return Ok(None);
     }
     screen.try_all(deadline)?;

@@ -45,7 +45,7 @@ impl<'a> Search<'_, 'a> {
     fn bout(&self, least_pairs: usize) -> Bout {
         // One undecided comparison must not use up the time of those after it.
         let (now, left) = (Instant::now(), self.deadline.saturating_duration_since(Instant::now()));
-        Bout { threads: self.bench.threads(), least_pairs, deadline: now + left / 4 }
+        Bout { threads: self.bench.threads(), least_pairs, is_expected: self.is_screened, deadline: now + left / 4 }
     }
 
     /// Measures `set` against `incumbent`, which is empty for the original.
@@ -184,7 +184,12 @@ impl<'a> Search<'_, 'a> {
         // Edits that share a cache or a memory bus can do worse together than the best does alone.
         let best = set.iter().filter_map(|&at| self.trials[at].alone).map(|alone| alone.low).fold(0.0, f64::max);
         while bout.threads > 0 && (points.is_empty() || (self.bench.scales() && Instant::now() < end)) {
-            match self.bench.compare(None, &built, bout)? {
+            let point = if points.is_empty() || !self.bench.is_slow() {
+                self.bench.compare(None, &built, bout)
+            } else {
+                self.bench.glance(&built, bout.threads)
+            };
+            match point? {
                 Err(fault) => return Ok(Err(blame(fault))),
                 Ok(point)
                     if points.is_empty()
@@ -194,7 +199,7 @@ impl<'a> Search<'_, 'a> {
                 }
                 Ok(point) => points.push(point),
             }
-            bout = Bout { threads: bout.threads / 2, least_pairs: 2, deadline: Instant::now() };
+            bout = Bout { threads: bout.threads / 2, least_pairs: 2, deadline: Instant::now(), ..bout };
         }
         Ok(Ok(points))
     }
@@ -214,7 +219,8 @@ pub fn search_loops(
 ) -> Result<Selection> {
     let (end, reserve) = (Instant::now() + budget, (bench.usual * 2 * LEAST_PAIRS.1 as u32).min(budget / 2));
     let trials = vec![Trial { alone: None, decision: Decision::OutOfTime }; candidates.len()];
-    let has_choice = candidates.len() > 1 && sites.len() == candidates.len();
+    let has_choice =
+        !candidates.is_empty() && (candidates.len() > 1 || bench.is_slow()) && sites.len() == candidates.len();
     let screened = if has_choice { screen(bench, candidates, sites, end - reserve)? } else { None };
     let mut search = Search { bench, candidates, trials, deadline: end - reserve, is_screened: screened.is_some() };
     let mut together = Vec::new();

@@ -1,0 +1,109 @@
+//// steps_until_the_change_is_small
+static double u[N], v[N];
+int main(void) {
+    double change = 1;
+    int i, steps = 0;
+    u[N / 2] = 64;
+    while (change > 0.5) { // expect: with one-region
+        change = 0;
+        for (i = 1; i < N - 1; i++) v[i] = (u[i - 1] + u[i + 1] + 2 * u[i]) / 4;
+        for (i = 1; i < N - 1; i++) { change = fmax(change, fabs(u[i] - v[i])); u[i] = v[i]; }
+        steps++; printf("%d\n", steps);
+        if (steps > 40) break;
+    }
+    show(u[N / 2]);
+}
+//// steps_in_callees
+static double u[N], v[N];
+static void spread(const double *restrict from, double *restrict to, int n) {
+    int i;
+    const int last = n - 1;
+    for (i = 1; i < last; i++) to[i] = (from[i - 1] + from[i + 1] + 2 * from[i]) / 4 + i;
+}
+int main(void) {
+    int t;
+    for (t = 0; t < 9; t++) { // expect: with one-region
+        spread(u, v, N);
+        spread(v, u, N);
+    }
+    show(u[N / 2]);
+}
+//// a_callee_that_others_call_too
+static double u[N], v[N];
+static void spread(const double *restrict from, double *restrict to, int n) {
+    for (int i = 1; i < n - 1; i++) to[i] = (from[i - 1] + from[i + 1] + 2 * from[i]) / 4 + i;
+}
+int main(void) {
+    spread(v, u, N);
+    for (int t = 0; t < 9; t++) { // expect: without one-region
+        spread(u, v, N);
+        spread(v, u, N);
+    }
+    show(u[N / 2]);
+}
+//// the_count_of_steps_is_read_afterwards
+static double u[N];
+int main(void) {
+    int t;
+    for (t = 0; t < 9 && u[5] < 99; t++) { // expect: without one-region
+        for (int i = 0; i < N; i++) u[i] = u[i] * 1.5 + i / 3.0;
+        u[0] = u[9];
+    }
+    show(t);
+}
+//// neighbours_that_share_a_scalar
+static double u[N], v[N];
+int main(void) {
+    double scale = 3;
+    for (int i = 0; i < N; i++) u[i] = sqrt(i) * scale + i / 7.0; // expect: without fuse-loops
+    for (int i = 0; i < N; i++) { scale = u[i] / 5; v[i] = scale * scale + i / 3.0; }
+    show(v[9]);
+}
+//// neighbours_with_their_own_variables
+static double u[N], v[N];
+int main(void) {
+    for (int i = 0; i < N; i++) { double x = sqrt(i); u[i] = x * x + i / 7.0; } // expect: with fuse-loops
+    /* the second */
+    for (int i = 0; i < N; i++) { double x = u[i] / 5; v[i] = x * x + i / 3.0; }
+    show(v[9]);
+}
+//// a_product_with_its_sum_outermost
+#define SIZE (2 * 45)
+static void square(int n, double a[n][n], double b[n][n]) {
+    int t, r, s;
+    for (t = 0; t < SIZE; t++) // expect: with interchange
+        for (r = 0; r < SIZE; r++)
+            for (s = 0; s < SIZE; s++) b[r][s] = b[r][s] / 2 + a[r][t] * a[s][t];
+}
+static double a[SIZE][SIZE], b[SIZE][SIZE];
+int main(void) {
+    for (int i = 0; i < SIZE * SIZE; i++) a[i / SIZE][i % SIZE] = i % 13;
+    square(SIZE, a, b);
+    show(b[7][80]); show(b[89][89]);
+}
+//// a_small_sweep_backwards
+static double v[32][32];
+int main(void) {
+    for (int i = 0; i < 32 * 32; i++) v[i / 32][i % 32] = i % 7 + 1;
+    for (int i = 30; i >= 0; i--) // expect: with pipeline
+        for (int j = 30; j >= 1; j--) v[i][j] += v[i + 1][j - 1] / v[i][j + 1];
+    show(v[0][1]); show(v[17][9]);
+}
+//// a_counting_sort_with_a_bound_in_parentheses
+#define COUNT (1 << 12)
+static int next[16], sorted[COUNT];
+int main(void) {
+    int i, key;
+    for (i = 0; i < 16; i++) next[i] = i * 256;
+    for (i = 0; i < COUNT; i++) { // expect: with count-first
+        key = i * 37 % 256;
+        sorted[next[key >> 4]++] = i;
+    }
+    show(sorted[300]); show(sorted[4000]); show(next[15]);
+}
+//// stretches_of_keys_that_overlap
+static int next[4] = {0, 5, 9, 2}, sorted[N];
+int main(void) {
+    for (int i = 0; i < N; i++) sorted[next[i * 7 % 4]++] = i; // expect: with count-first
+    show(sorted[300]); show(sorted[7]); show(next[3]);
+}
