@@ -50,6 +50,11 @@ typedef struct parlens_stm_thread {
     unsigned char direct; /* no other transaction can be running */
 } parlens_stm_thread;
 
+/* The tickets of one run of an ordered loop. */
+typedef struct parlens_stm_order {
+    uint64_t room[32];
+} parlens_stm_order;
+
 typedef struct parlens_stm_loaded {
     uint64_t bits;
     uint64_t retry;
@@ -77,6 +82,18 @@ int parlens_stm_write8(parlens_stm_thread *self, volatile void *at, uint64_t bit
 void parlens_stm_write_local(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size);
 void *parlens_stm_malloc(parlens_stm_thread *self, size_t size);
 void parlens_stm_free(parlens_stm_thread *self, void *block);
+parlens_stm_thread *parlens_stm_callee(unsigned layout, const char *site);
+void parlens_stm_quiesce_if_closed(parlens_stm_thread *self);
+int parlens_stm_irrevocable(parlens_stm_thread *self);
+int parlens_stm_add(parlens_stm_thread *self, volatile void *at, uint64_t bits, size_t size, int, const char *site);
+uint64_t parlens_stm_next(parlens_stm_thread *self, parlens_stm_order *, void (*)(parlens_stm_thread *),
+                          const char *site);
+void parlens_stm_leave(parlens_stm_thread *self, const char *site);
+void parlens_stm_abandon(parlens_stm_thread *self);
+void *parlens_stm_defer_stream(parlens_stm_thread *self, void *);
+void parlens_stm_defer_flush(parlens_stm_thread *self, void *);
+void parlens_stm_defer_write(parlens_stm_thread *self, int, const void *, size_t size);
+void parlens_stm_defer_error(parlens_stm_thread *self, const char *);
 
 #ifdef __cplusplus
 }
@@ -90,6 +107,21 @@ typedef uint64_t __attribute__((may_alias)) parlens_stm_u64;
 /* On Linux setjmp leaves the signal mask alone, so neither makes a system call. */
 static __attribute__((noreturn, noinline, cold, unused)) void parlens_stm_retry(parlens_stm_thread *self) {
     longjmp(self->checkpoint.registers, 1);
+}
+
+/* Where a signal handler sends an ordered attempt that has gone astray. */
+static __attribute__((noreturn, noinline, cold, unused)) void parlens_stm_rescue(parlens_stm_thread *self) {
+    parlens_stm_abandon(self);
+    parlens_stm_retry(self);
+}
+
+PARLENS_STM_INLINE void parlens_stm_settle(parlens_stm_thread *self) {
+    if (parlens_stm_irrevocable(self)) parlens_stm_retry(self);
+}
+
+PARLENS_STM_INLINE long parlens_stm_within(parlens_stm_thread *self, long at, size_t size) {
+    if (__builtin_expect((size_t)at >= size, 0)) parlens_stm_settle(self);
+    return at;
 }
 
 /* Frames below the caller's are gone after a retry and must not be restored. */
@@ -153,6 +185,91 @@ PARLENS_STM_INLINE void parlens_stm_put(parlens_stm_thread *self, volatile void 
                 : size == 4 ? parlens_stm_write4(self, at, bits, site)
                             : parlens_stm_write8(self, at, bits, site);
     if (retry) parlens_stm_retry(self);
+}
+
+/* The C library's functions on memory, with a barrier for each byte or aligned word. */
+#define PARLENS_STM_OWN ((uintptr_t)1 << 63)
+PARLENS_STM_INLINE uint64_t parlens_stm_part(parlens_stm_thread *self, const void *pointer, size_t at, size_t size) {
+    const char *next = (const char *)((uintptr_t)pointer & ~PARLENS_STM_OWN) + at;
+    if ((uintptr_t)pointer & PARLENS_STM_OWN) return parlens_stm_load(next, size);
+    return parlens_stm_get(self, next, size, PARLENS_STM_HERE);
+}
+
+PARLENS_STM_INLINE unsigned char parlens_stm_byte(parlens_stm_thread *self, const void *pointer, size_t at) {
+    return (unsigned char)parlens_stm_part(self, pointer, at, 1);
+}
+
+static __inline__ __attribute__((unused)) void *parlens_stm_memmove(parlens_stm_thread *self, void *block,
+                                                                    const void *pointer, size_t size) {
+    size_t stripe = ((uintptr_t)block | (uintptr_t)pointer | size) % 8 ? 1 : 8, next;
+    for (next = 0; next < size; next += stripe) {
+        size_t at = (uintptr_t)block > (uintptr_t)pointer ? size - stripe - next : next;
+        uint64_t bits = parlens_stm_part(self, pointer, at, stripe);
+        parlens_stm_put(self, (char *)block + at, bits, stripe, PARLENS_STM_HERE);
+    }
+    return block;
+}
+
+/* Copies shared memory to the caller's own, and back. */
+static __inline__ __attribute__((unused)) void *parlens_stm_fetch(parlens_stm_thread *self, void *block,
+                                                                  const void *pointer, size_t size) {
+    size_t stripe = ((uintptr_t)pointer | size) % 8 ? 1 : 8, at;
+    for (at = 0; at < size; at += stripe) {
+        uint64_t bits = parlens_stm_part(self, pointer, at, stripe);
+        __builtin_memcpy((char *)block + at, &bits, stripe);
+    }
+    return block;
+}
+
+static __inline__ __attribute__((unused)) void *parlens_stm_deposit(parlens_stm_thread *self, void *block,
+                                                                    const void *pointer, size_t size) {
+    size_t stripe = ((uintptr_t)block | size) % 8 ? 1 : 8, at;
+    for (at = 0; at < size; at += stripe) {
+        uint64_t bits = parlens_stm_bits((const char *)pointer + at, stripe);
+        parlens_stm_put(self, (char *)block + at, bits, stripe, PARLENS_STM_HERE);
+    }
+    return block;
+}
+
+static __inline__ __attribute__((unused)) void *parlens_stm_memset(parlens_stm_thread *self, void *block, int value,
+                                                                   size_t size) {
+    size_t stripe = ((uintptr_t)block | size) % 8 ? 1 : 8, at;
+    uint64_t bits = (unsigned char)value * (stripe == 1 ? 1 : ~(uint64_t)0 / 255);
+    for (at = 0; at < size; at += stripe) parlens_stm_put(self, (char *)block + at, bits, stripe, PARLENS_STM_HERE);
+    return block;
+}
+
+/* With `direct` set, it ends at a zero. */
+static __inline__ __attribute__((unused)) int parlens_stm_compare(parlens_stm_thread *self, const void *block,
+                                                                  const void *pointer, size_t size, int direct) {
+    size_t at;
+    for (at = 0; at < size; at++) {
+        int value = parlens_stm_byte(self, block, at), next = parlens_stm_byte(self, pointer, at);
+        if (value != next || (direct && !value)) return value - next;
+    }
+    return 0;
+}
+
+static __inline__ __attribute__((unused)) size_t parlens_stm_strlen(parlens_stm_thread *self, const char *pointer) {
+    size_t size = 0;
+    while (parlens_stm_byte(self, pointer, size)) size++;
+    return size;
+}
+
+static __inline__ __attribute__((unused)) char *parlens_stm_strcpy(parlens_stm_thread *self, char *block,
+                                                                   const char *pointer) {
+    return (char *)parlens_stm_memmove(self, block, pointer, parlens_stm_strlen(self, pointer) + 1);
+}
+
+static __inline__ __attribute__((unused)) char *parlens_stm_strdup(parlens_stm_thread *self, const char *pointer) {
+    size_t size = parlens_stm_strlen(self, pointer) + 1;
+    void *block = parlens_stm_malloc(self, size);
+    return (char *)(block ? parlens_stm_memmove(self, block, pointer, size) : block);
+}
+
+static __inline__ __attribute__((unused)) void *parlens_stm_calloc(parlens_stm_thread *self, size_t room, size_t size) {
+    void *block = __builtin_mul_overflow(room, size, &size) ? (void *)0 : parlens_stm_malloc(self, size);
+    return block ? parlens_stm_memset(self, block, 0, size) : block;
 }
 
 /* An aligned value of these sizes lies in one stripe and is loaded in one piece. */
@@ -267,5 +384,69 @@ template <typename T> T parlens_stm_unqualified(const volatile T *);
 
 #define STM_MALLOC(size) parlens_stm_malloc(STM_SELF, size)
 #define STM_FREE(block) parlens_stm_free(STM_SELF, block)
+
+/* The rest is this runtime's own. tm.h has each name with TM_ in place of STM_. */
+
+/* In a function that is called both in and outside transactions. Outside, its barriers are plain accesses. */
+#define STM_CALLEE() \
+    STM_THREAD_T *STM_SELF __attribute__((unused)) = parlens_stm_callee(PARLENS_STM_LAYOUT, PARLENS_STM_HERE)
+#define STM_QUIESCE_IF_OUTSIDE() parlens_stm_quiesce_if_closed(STM_SELF)
+
+/* The transaction cannot abort after this, so it may do what no abort can undo. */
+#define STM_IRREVOCABLE() parlens_stm_settle(STM_SELF)
+
+#define STM_CALLOC(count, size) parlens_stm_calloc(STM_SELF, count, size)
+#define STM_STRDUP(text) parlens_stm_strdup(STM_SELF, text)
+#define STM_MEMCPY(to, from, size) parlens_stm_memmove(STM_SELF, to, from, size)
+#define STM_MEMMOVE(to, from, size) parlens_stm_memmove(STM_SELF, to, from, size)
+#define STM_MEMSET(to, byte, size) parlens_stm_memset(STM_SELF, to, byte, size)
+#define STM_MEMCMP(first, second, size) parlens_stm_compare(STM_SELF, first, second, size, 0)
+#define STM_STRCMP(first, second) parlens_stm_compare(STM_SELF, first, second, ~(size_t)0, 1)
+#define STM_STRNCMP(first, second, size) parlens_stm_compare(STM_SELF, first, second, size, 1)
+#define STM_STRLEN(text) parlens_stm_strlen(STM_SELF, text)
+#define STM_STRCPY(to, from) parlens_stm_strcpy(STM_SELF, to, from)
+
+/* A whole struct, of any size. */
+#define STM_READ_ALL(var) PARLENS_STM_READ_ALL(var, __COUNTER__)
+#define PARLENS_STM_READ_ALL(var, id) PARLENS_STM_READ_ALL_VIA(var, PARLENS_STM_NAME(read, id))
+#define PARLENS_STM_READ_ALL_VIA(var, read)                            \
+    (__extension__({                                                   \
+        union {                                                        \
+            char bits[sizeof(var)];                                    \
+            __typeof__(var) value;                                     \
+        } read;                                                        \
+        parlens_stm_fetch(STM_SELF, read.bits, &(var), sizeof(var));   \
+        read.value;                                                    \
+    }))
+#define STM_WRITE_ALL(var, value)                                                    \
+    (__extension__({                                                                 \
+        __typeof__(var) parlens_stm_whole = value;                                   \
+        parlens_stm_deposit(STM_SELF, &(var), &parlens_stm_whole, sizeof(var));      \
+    }))
+
+/* Output that is made at the commit: fprintf(STM_DEFERRED(log), ...). */
+#define STM_DEFERRED(stream) ((FILE *)parlens_stm_defer_stream(STM_SELF, stream))
+#define STM_DEFERRED_FFLUSH(stream) parlens_stm_defer_flush(STM_SELF, stream)
+#define STM_DEFERRED_WRITE(descriptor, bytes, size) parlens_stm_defer_write(STM_SELF, descriptor, bytes, size)
+#define STM_DEFERRED_PERROR(text) parlens_stm_defer_error(STM_SELF, text)
+
+/* Transactions that commit in the order of a loop. STM_ORDER_NEXT makes the thread's next transaction the next in that
+ * order, and yields how many the other threads have taken since its last. */
+#define STM_ORDER(order) parlens_stm_order order = {{0}}
+#define STM_ORDER_NEXT(order) ((long)parlens_stm_next(STM_SELF, &(order), parlens_stm_rescue, PARLENS_STM_HERE))
+#define STM_ORDER_LEAVE() parlens_stm_leave(STM_SELF, PARLENS_STM_HERE)
+/* An index into a local array, which a stale value must not take out of its bounds. */
+#define STM_WITHIN(index, length) parlens_stm_within(STM_SELF, (long)(index), length)
+/* In an ordered transaction: a local as the source of the functions above, and a copy of shared memory to a local. */
+#define STM_OWN(pointer) ((const char *)((uintptr_t)(pointer) | PARLENS_STM_OWN))
+#define STM_FETCH(local, from, size) parlens_stm_fetch(STM_SELF, local, from, size)
+/* Adds at an ordered transaction's commit, and so conflicts with no other addition. It must not also read the sum. */
+#define STM_ADD(var, amount)                                                                                       \
+    (__extension__({                                                                                               \
+        __typeof__(var) parlens_stm_amount = (__typeof__(var))(amount);                                            \
+        if (parlens_stm_add(STM_SELF, &(var), parlens_stm_bits(&parlens_stm_amount, sizeof(var)), sizeof(var),     \
+                            __builtin_classify_type(var) == __builtin_classify_type(0.5), PARLENS_STM_HERE))       \
+            parlens_stm_retry(STM_SELF);                                                                           \
+    }))
 
 #endif

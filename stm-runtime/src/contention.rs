@@ -42,6 +42,10 @@ impl Contention {
         self.conflicts >= CONFLICTS_BEFORE_EXCLUSIVE
     }
 
+    pub fn demand_exclusive(&mut self) {
+        self.conflicts = CONFLICTS_BEFORE_EXCLUSIVE;
+    }
+
     pub fn after_conflict(&mut self, conflict: Conflict, gate: &Gate) {
         self.conflicts += 1;
         // A holder that outlasted our spinning is long or descheduled; an earlier retry would meet it again.

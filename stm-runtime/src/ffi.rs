@@ -2,12 +2,14 @@
 //! Each function trusts the header for its arguments: a live descriptor, and an aligned address of the size given.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::OnceLock;
 
 use crate::misuse;
+use crate::order::{Addition, Order};
 use crate::platform::{OWNER_BITS, STRIPE_BITS};
+use crate::sandbox::Rescue;
 use crate::site::Site;
 use crate::stripes::STRIPE_SHIFT;
 use crate::thread::{Runtime, Thread};
@@ -28,7 +30,8 @@ struct ExitWatch;
 impl Drop for ExitWatch {
     fn drop(&mut self) {
         // SAFETY: `CURRENT` is null or this thread's descriptor, and no call on it is in progress.
-        if let Some(begin) = unsafe { CURRENT.get().as_ref() }.and_then(Thread::open_since) {
+        if let Some(begin) = unsafe { CURRENT.get().as_ref() }.filter(|own| !own.may_end()).and_then(Thread::open_since)
+        {
             misuse::stop(format_args!(
                 "{begin}: the thread ended inside the transaction begun here; TM_END is missing"
             ));
@@ -115,6 +118,14 @@ extern "C" fn parlens_stm_enter(layout: c_uint, site: Site) -> *mut Thread {
     }
     ENTERS.set(ENTERS.get() + 1);
     CURRENT.get()
+}
+
+/// The descriptor stays until the thread ends.
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_callee(layout: c_uint, site: Site) -> *mut Thread {
+    let thread = if CURRENT.get().is_null() { parlens_stm_enter(layout, site) } else { CURRENT.get() };
+    checked(thread, site).enter_callee();
+    thread
 }
 
 #[unsafe(no_mangle)]
@@ -209,4 +220,78 @@ extern "C" fn parlens_stm_malloc(thread: &mut Thread, size: usize) -> *mut c_voi
 unsafe extern "C" fn parlens_stm_free(thread: &mut Thread, block: *mut c_void) {
     // SAFETY: the program's promise, as with `free`.
     unsafe { thread.free(block) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_quiesce_if_closed(thread: &mut Thread) {
+    thread.quiesce_if_closed();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_irrevocable(thread: &mut Thread) -> c_int {
+    thread.become_irrevocable().is_err().into()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn parlens_stm_add(
+    thread: &mut Thread,
+    address: usize,
+    bits: u64,
+    size: usize,
+    is_real: c_int,
+    site: Site,
+) -> c_int {
+    // SAFETY: the header passes the address and size of an aligned lvalue.
+    unsafe { thread.add(Addition { address, bits, size, is_real: is_real != 0 }, site) }.is_err().into()
+}
+
+/// The order lives until every thread has left it.
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_next(thread: *mut Thread, order: &'static Order, rescue: Rescue, site: Site) -> u64 {
+    checked(thread, site).next_in(order, rescue, site)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_leave(thread: *mut Thread, site: Site) {
+    checked(thread, site).leave_order(site);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_abandon(thread: &mut Thread) {
+    thread.abandon();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn parlens_stm_defer_stream(thread: &mut Thread, target: *mut libc::FILE) -> *mut libc::FILE {
+    thread.defer(|output| output.stream(target)).unwrap_or(target)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn parlens_stm_defer_flush(thread: &mut Thread, target: *mut libc::FILE) {
+    if thread.defer(|output| output.flush(target)).is_none() {
+        // SAFETY: the program's promise, as with `fflush`.
+        unsafe { libc::fflush(target) };
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn parlens_stm_defer_write(thread: &mut Thread, target: c_int, bytes: *const u8, length: usize) {
+    // SAFETY: the program's promise, as with `write`.
+    unsafe {
+        let all = if length == 0 { &[] } else { std::slice::from_raw_parts(bytes, length) };
+        if thread.defer(|output| output.write(target, all)).is_none() {
+            libc::write(target, bytes.cast(), length);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn parlens_stm_defer_error(thread: &mut Thread, text: *const c_char) {
+    // SAFETY: the program's promise, as with `perror`.
+    unsafe {
+        let (number, own) = (*libc::__errno_location(), if text.is_null() { c"" } else { CStr::from_ptr(text) });
+        if thread.defer(|output| output.error(own.to_bytes_with_nul(), number)).is_none() {
+            libc::perror(text);
+        }
+    }
 }

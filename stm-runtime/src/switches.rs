@@ -9,6 +9,7 @@ use crate::misuse;
 const STATISTICS: &str = "PARLENS_STM_STATS";
 const ABORT_ONCE: &str = "PARLENS_STM_ABORT_ONCE";
 const OWNERS: &str = "PARLENS_STM_OWNERS";
+const REHEARSAL: &str = "PARLENS_STM_REHEARSAL";
 
 pub struct Switches {
     /// Absolute, since the program may change its folder before it ends.
@@ -16,6 +17,8 @@ pub struct Switches {
     pub abort_once: bool,
     /// The statistics also say which barriers touch an address that another thread touches.
     pub owners: bool,
+    /// The file to which each run of an ordered loop adds its count of conflicts.
+    pub rehearsal: Option<PathBuf>,
 }
 
 impl Switches {
@@ -27,7 +30,12 @@ impl Switches {
             Some(value) if value == "1" => true,
             Some(value) => misuse::stop(format_args!("{name} must be 0 or 1, not {value:?}")),
         };
-        let statistics = set(STATISTICS).map(|file| path::absolute(&file).unwrap_or_else(|_| file.into()));
-        Self { statistics, abort_once: flag(ABORT_ONCE), owners: flag(OWNERS) }
+        let file = |name| set(name).map(|file| path::absolute(&file).unwrap_or_else(|_| file.into()));
+        Self {
+            statistics: file(STATISTICS),
+            rehearsal: file(REHEARSAL),
+            abort_once: flag(ABORT_ONCE),
+            owners: flag(OWNERS),
+        }
     }
 }

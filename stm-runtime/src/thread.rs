@@ -1,17 +1,22 @@
 //! A thread's descriptor, which turns attempts into transactions: nesting, retry, allocation and the tools' switches.
 //! A method that returns [`Retry`] has rolled back and begun the next attempt; the header then jumps to the begin.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::contention::Contention;
+use crate::deferred::Deferred;
 use crate::gate::{Admission, Gate, Pass};
 use crate::heap::Heap;
+use crate::order::{Addition, Order};
 use crate::owners::Touch;
+use crate::sandbox::Rescue;
 use crate::site::Site;
 use crate::statistics::{Abort, Recorder, Statistics};
 use crate::stripes::Stripes;
 use crate::switches::Switches;
 use crate::transaction::Transaction;
+use crate::turn::{Stale, Turn};
 use crate::{misuse, platform};
 
 /// What all threads share. It is made on first use, so a program that never calls the STM pays nothing.
@@ -20,6 +25,7 @@ pub struct Runtime {
     gate: Gate,
     statistics: Option<Statistics>,
     abort_once: bool,
+    rehearsal: Option<PathBuf>,
 }
 
 impl Runtime {
@@ -29,13 +35,13 @@ impl Runtime {
             Runtime::get().save_statistics();
         }
         RUNTIME.get_or_init(|| {
-            let Switches { statistics, abort_once, owners } = Switches::from_environment();
+            let Switches { statistics, abort_once, owners, rehearsal } = Switches::from_environment();
             let statistics = statistics.map(|file| Statistics::new(file, owners));
             if statistics.is_some() {
                 // SAFETY: the handler is a plain function that needs only this static.
                 unsafe { libc::atexit(at_exit) };
             }
-            Self { stripes: Stripes::new(), gate: Gate::new(), statistics, abort_once }
+            Self { stripes: Stripes::new(), gate: Gate::new(), statistics, abort_once, rehearsal }
         })
     }
 
@@ -58,6 +64,10 @@ pub struct Thread {
     plain: bool,
     observed: bool,
     aborted_once: bool,
+    /// The open transaction has done what no abort can undo.
+    is_irrevocable: bool,
+    /// A function that is called both in and outside transactions has run, so a barrier outside one is no misuse.
+    is_lenient: bool,
     begin: Site,
     /// The stack pointer at the outermost begin.
     stack: usize,
@@ -66,6 +76,9 @@ pub struct Thread {
     heap: Heap,
     runtime: &'static Runtime,
     recorder: Option<Recorder>,
+    deferred: Deferred,
+    /// Its part in an ordered loop. Its transactions there use no lock, and do not pass the gate.
+    turn: Option<Box<Turn>>,
 }
 
 impl Thread {
@@ -82,6 +95,8 @@ impl Thread {
             plain: false,
             observed: recorder.is_some() || runtime.abort_once,
             aborted_once: false,
+            is_irrevocable: false,
+            is_lenient: false,
             begin: Site::UNKNOWN,
             stack: 0,
             contention: Contention::new(pass.owner()),
@@ -89,12 +104,19 @@ impl Thread {
             heap: Heap::default(),
             runtime,
             recorder,
+            deferred: Deferred::default(),
+            turn: None,
         }
     }
 
     /// Where the open transaction began, if there is one.
     pub fn open_since(&self) -> Option<Site> {
         (self.depth > 0).then_some(self.begin)
+    }
+
+    /// Whether the program may end now. An irrevocable transaction has made its writes for good.
+    pub fn may_end(&self) -> bool {
+        self.depth == 0 || self.is_irrevocable
     }
 
     pub fn expect_closed(&self, call: &str, site: Site) {
@@ -122,19 +144,121 @@ impl Thread {
             return false;
         }
         (self.stack, self.begin, self.plain) = (stack, site, !self.observed);
-        if !self.plain {
-            self.note_begin();
+        if !self.plain && self.begin_slowly() {
+            return true;
         }
         self.contention.reset();
         self.start_attempt(Pass::enter);
         true
     }
 
-    #[cold]
-    fn note_begin(&mut self) {
-        if let Some(recorder) = &mut self.recorder {
+    /// Says whether it has begun the attempt too.
+    #[inline(never)]
+    fn begin_slowly(&mut self) -> bool {
+        let descriptor = std::ptr::from_mut(self).cast();
+        if let Some(turn) = &mut self.turn {
+            if turn.is_spent() {
+                misuse::stop(format_args!(
+                    "{}: in an ordered loop each transaction needs its TM_ORDER_NEXT",
+                    self.begin
+                ));
+            }
+            turn.sheltered(|turn| turn.begin(descriptor, self.stack, self.runtime.abort_once));
+            self.transaction.read_directly(turn.is_direct());
+        } else if let Some(recorder) = &mut self.recorder {
             recorder.began();
         }
+        self.turn.is_some()
+    }
+
+    /// Takes the ticket for the next transaction, and gives the number that other threads have taken meanwhile.
+    pub fn next_in(&mut self, order: &'static Order, rescue: Rescue, site: Site) -> u64 {
+        self.expect_closed("TM_ORDER_NEXT", site);
+        self.expect_spent(site);
+        if self.turn.iter().flat_map(|turn| &turn.rehearsal).any(|own| own.has_seen_enough()) {
+            self.leave_order(site);
+            // SAFETY: it only ends the process, whose one purpose was the rehearsal.
+            unsafe { libc::_exit(0) };
+        }
+        self.observed = true;
+        self.turn.get_or_insert_with(|| Turn::join(order, rescue, self.runtime.rehearsal.is_some()).into()).take()
+    }
+
+    fn expect_spent(&self, site: Site) {
+        if self.turn.as_ref().is_some_and(|turn| !turn.is_spent()) {
+            misuse::stop(format_args!("{site}: no transaction has followed the last TM_ORDER_NEXT"));
+        }
+    }
+
+    pub fn leave_order(&mut self, site: Site) {
+        self.expect_closed("TM_ORDER_LEAVE", site);
+        self.expect_spent(site);
+        let Some(turn) = self.turn.take() else { return };
+        self.observed = self.recorder.is_some() || self.runtime.abort_once;
+        turn.wait_for_all();
+        if let Some((rehearsal, file)) = turn.rehearsal.as_ref().zip(self.runtime.rehearsal.as_ref()) {
+            rehearsal.save(file);
+        }
+    }
+
+    /// Does a step of an ordered transaction, if one is open. After a stale one, the next attempt has its turn.
+    #[inline(always)]
+    fn in_turn<T>(&mut self, step: impl FnOnce(&mut Turn) -> Result<T, Stale>) -> Option<Result<T, Retry>> {
+        let turn = self.turn.as_mut().filter(|_| self.depth > 0)?;
+        let outcome = turn.sheltered(step);
+        self.transaction.read_directly(turn.is_direct());
+        Some(outcome.map_err(|Stale| {
+            self.heap.roll_back();
+            self.deferred.settle(false);
+            self.depth = 1;
+            Retry
+        }))
+    }
+
+    /// Ends an ordered attempt that has faulted, or that is stale and does not end by itself.
+    pub fn abandon(&mut self) {
+        self.in_turn::<()>(|turn| {
+            turn.abandon();
+            Err(Stale)
+        });
+    }
+
+    /// Sees to it that the open transaction, if there is one, cannot abort from here on.
+    pub fn become_irrevocable(&mut self) -> Result<(), Retry> {
+        if let Some(outcome) = self.in_turn(Turn::settle) {
+            outcome?;
+            self.turn.iter_mut().flat_map(|turn| &mut turn.rehearsal).for_each(|own| own.note_conflict(None));
+        } else if self.depth == 0 {
+            return Ok(());
+        } else if !self.pass.is_alone() || self.runtime.abort_once && !self.aborted_once {
+            self.aborted_once = self.runtime.abort_once;
+            self.contention.demand_exclusive();
+            return Err(self.retry(Abort::Forced));
+        }
+        (self.is_irrevocable, self.plain) = (true, false);
+        self.deferred.settle(true);
+        Ok(())
+    }
+
+    /// Makes the barriers of the calling function plain accesses, unless a transaction is open.
+    #[inline(always)]
+    pub fn enter_callee(&mut self) {
+        if self.depth == 0 {
+            self.is_lenient = true;
+            self.transaction.read_directly(true);
+        }
+    }
+
+    /// Adds to the output that waits for the commit. Outside a transaction, the caller makes its output itself.
+    pub fn defer<T>(&mut self, add: impl FnOnce(&mut Deferred) -> T) -> Option<T> {
+        if self.depth == 0 || self.is_irrevocable {
+            return None;
+        }
+        self.plain = false;
+        Some(match &mut self.turn {
+            Some(turn) => turn.sheltered(|_| add(&mut self.deferred)),
+            None => add(&mut self.deferred),
+        })
     }
 
     #[inline(always)]
@@ -158,12 +282,22 @@ impl Thread {
             self.depth -= 1;
             return Ok(());
         }
+        if let Some(outcome) = self.in_turn(Turn::settle) {
+            outcome?;
+            self.deferred.settle(true);
+            self.turn.iter().for_each(|turn| turn.pass_on());
+            self.transaction.read_directly(false);
+            (self.depth, self.is_irrevocable) = (0, false);
+            // An attempt that reads a freed block is stale, and contained.
+            self.heap.commit(true, &self.runtime.gate);
+            return Ok(());
+        }
         if self.runtime.abort_once && !self.aborted_once {
             self.aborted_once = true;
             return Err(self.retry(Abort::Forced));
         }
         self.commit(true)?;
-        self.aborted_once = false;
+        (self.aborted_once, self.is_irrevocable) = (false, false);
         Ok(())
     }
 
@@ -179,6 +313,10 @@ impl Thread {
             let exclusive = self.pass.admission() == Admission::Exclusive;
             recorder.committed(self.begin, reads, self.transaction.writes(), exclusive);
         }
+        // Before it leaves, so that TM_QUIESCE keeps a stream open for it.
+        if observed {
+            self.deferred.settle(true);
+        }
         self.transaction.finish();
         (self.depth, self.plain) = (0, false);
         self.pass.leave();
@@ -188,6 +326,9 @@ impl Thread {
 
     pub fn restart(&mut self, site: Site) {
         self.expect_open("TM_RESTART", site);
+        if self.turn.is_some() || self.is_irrevocable {
+            misuse::stop(format_args!("{site}: TM_RESTART in a transaction that is ordered or irrevocable"));
+        }
         self.retry(Abort::Restart);
     }
 
@@ -198,6 +339,7 @@ impl Thread {
         self.transaction.finish();
         self.pass.leave();
         self.heap.roll_back();
+        self.deferred.settle(false);
         if let Some(recorder) = &mut self.recorder {
             recorder.aborted(self.begin, abort);
         }
@@ -214,6 +356,17 @@ impl Thread {
     /// # Safety
     /// The address suits [`platform::load`].
     pub unsafe fn read(&mut self, address: usize, size: usize, site: Site) -> Result<u64, Retry> {
+        if self.turn.is_some() || self.depth == 0 && self.is_lenient {
+            // SAFETY: the caller's promise. A stale address faults here, where the attempt is still exposed.
+            unsafe {
+                let loaded = platform::load(address, size);
+                if let Some(outcome) = self.in_turn(|turn| turn.read(address, size, loaded)) {
+                    return outcome;
+                } else if self.is_lenient {
+                    return Ok(loaded);
+                }
+            }
+        }
         self.expect_open("TM_SHARED_READ", site);
         if let Some(recorder) = &self.recorder {
             recorder.touched(Touch { address, size: size as u8, write: false, site });
@@ -235,8 +388,13 @@ impl Thread {
     /// # Safety
     /// The address suits [`platform::store`].
     pub unsafe fn write(&mut self, address: usize, bits: u64, size: usize, site: Site) -> Result<(), Retry> {
-        self.expect_open("TM_SHARED_WRITE", site);
-        if self.is_in_newer_frame(address) {
+        // SAFETY: the caller's promise.
+        if let Some(outcome) = self.in_turn(|turn| unsafe { turn.write(address, size, bits) }) {
+            return outcome;
+        } else if !self.is_lenient {
+            self.expect_open("TM_SHARED_WRITE", site);
+        }
+        if self.depth == 0 || self.is_in_newer_frame(address) {
             // SAFETY: the caller's promise. No other thread can have learnt of that frame before we commit.
             unsafe { platform::store(address, bits, size) };
             return Ok(());
@@ -258,8 +416,25 @@ impl Thread {
 
     /// # Safety
     /// The address suits [`platform::store`].
+    pub unsafe fn add(&mut self, addition: Addition, site: Site) -> Result<(), Retry> {
+        let Addition { address, size, .. } = addition;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(outcome) = self.in_turn(|turn| turn.add(addition)) {
+                return outcome;
+            }
+            let old = self.read(address, size, site)?;
+            self.write(address, addition.to(old), size, site)
+        }
+    }
+
+    /// # Safety
+    /// The address suits [`platform::store`].
     #[inline(always)]
     pub unsafe fn write_local(&mut self, address: usize, bits: u64, size: usize) {
+        if self.turn.is_some() && self.depth > 0 {
+            misuse::stop(format_args!("{}: TM_LOCAL_WRITE in an ordered transaction; use TM_SHARED_WRITE", self.begin));
+        }
         // SAFETY: the caller's promise; the write is logged only if it is in a transaction that the address outlives.
         unsafe {
             if self.depth == 0 || self.is_in_newer_frame(address) {
@@ -286,7 +461,13 @@ impl Thread {
     }
 
     pub fn allocate(&mut self, size: usize) -> *mut libc::c_void {
-        let block = self.heap.allocate(size);
+        let block = match &mut self.turn {
+            Some(turn) => turn.sheltered(|turn| {
+                turn.note_block(size);
+                self.heap.allocate(size)
+            }),
+            None => self.heap.allocate(size),
+        };
         self.settle_if_closed();
         block
     }
@@ -295,7 +476,11 @@ impl Thread {
     /// As for [`Heap::free`].
     pub unsafe fn free(&mut self, block: *mut libc::c_void) {
         // SAFETY: the caller's promise.
-        unsafe { self.heap.free(block) };
+        let mut free = || unsafe { self.heap.free(block) };
+        match &mut self.turn {
+            Some(turn) => turn.sheltered(|_| free()),
+            None => free(),
+        }
         self.settle_if_closed();
     }
 
@@ -304,6 +489,12 @@ impl Thread {
     fn settle_if_closed(&mut self) {
         if self.depth == 0 {
             self.heap.commit(false, &self.runtime.gate);
+        }
+    }
+
+    pub fn quiesce_if_closed(&mut self) {
+        if self.depth == 0 {
+            self.runtime.gate.quiesce();
         }
     }
 

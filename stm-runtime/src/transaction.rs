@@ -56,6 +56,12 @@ impl Transaction {
         self.reads.open(&mut self.cursor);
     }
 
+    /// Lets the header read memory without a look at the locks, while no attempt of this protocol is under way.
+    #[inline(always)]
+    pub fn read_directly(&mut self, direct: bool) {
+        self.direct = direct;
+    }
+
     #[inline(always)]
     fn accepts(&self, lock: LockWord) -> bool {
         lock.as_seen_by(self.owner) <= self.newest

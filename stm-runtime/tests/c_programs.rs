@@ -111,6 +111,21 @@ fn a_long_transaction_commits_among_short_ones() {
     succeed(program.valgrind().arg("0"));
 }
 
+#[test]
+fn ordered_loops_give_the_sequential_result_and_contain_stale_attempts() {
+    let program = Program::new("ordered");
+    for (name, flags) in [("gcc", "-D_FORTIFY_SOURCE=2"), (&clang(), "-O1")] {
+        succeed(program.compile(name, &[flags, "-Wno-infinite-recursion"]).arg("-lm"));
+        succeed(&mut program.command());
+    }
+    succeed(program.command().env("PARLENS_STM_ABORT_ONCE", "1"));
+}
+
+#[test]
+fn deferred_and_irrevocable_effects_happen_once() {
+    stress("effects", &[], 1_000);
+}
+
 fn clang() -> String {
     let mut names = std::iter::once("clang".to_owned()).chain((14..30).rev().map(|version| format!("clang-{version}")));
     names.find(|name| Command::new(name).arg("--version").output().is_ok()).expect("these tests need clang")

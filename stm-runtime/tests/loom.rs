@@ -5,6 +5,10 @@
 
 #[path = "../src/gate.rs"]
 mod gate;
+#[path = "../src/map.rs"]
+mod map;
+#[path = "../src/order.rs"]
+mod order;
 #[path = "model/platform.rs"]
 mod platform;
 #[path = "../src/read_set.rs"]
@@ -20,6 +24,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use gate::{Gate, Pass};
+use order::{Addition, Order, Speculation};
 use stripes::{Owner, STRIPE_SHIFT, Stripes};
 use transaction::{Conflict, Transaction};
 
@@ -260,5 +265,75 @@ fn after_quiescing_no_attempt_touches_privatised_data() {
         poke(Y, 7);
         other.join().unwrap();
         peek(Y)
+    });
+}
+
+/// An ordered transaction's view of memory: its speculation, or memory itself once it has its turn.
+struct Ordered(Option<Speculation>);
+
+impl Ordered {
+    fn read(&mut self, address: usize) -> u64 {
+        let loaded = peek(address);
+        self.0.as_mut().map_or(loaded, |ahead| ahead.read(address, 8, loaded))
+    }
+
+    fn write(&mut self, address: usize, value: u64) {
+        self.0.as_mut().map_or_else(|| poke(address, value), |ahead| ahead.write(address, 8, value));
+    }
+
+    fn add(&mut self, address: usize, bits: u64) {
+        let addition = Addition { address, bits, size: 8, is_real: false };
+        // SAFETY: the model's memory is always valid.
+        self.0.as_mut().map_or_else(|| unsafe { addition.apply() }, |ahead| ahead.add(addition));
+    }
+}
+
+/// Runs `count` iterations on two threads as `Turn` does, and gives how many were run again.
+fn in_order(count: u64, iteration: fn(u64, &mut Ordered)) -> usize {
+    let order = leak(Order::new());
+    platform::stripe_table();
+    let work = move || {
+        let tickets = std::iter::repeat_with(|| order.take()).take_while(|&ticket| ticket < count);
+        let is_repeated = |&ticket: &u64| {
+            let mut view = Ordered((!order.has_reached(ticket)).then(Speculation::default));
+            iteration(ticket, &mut view);
+            platform::wait_until(|| order.has_reached(ticket));
+            // SAFETY: it is the ticket's turn.
+            let is_stale = view.0.is_some_and(|ahead| unsafe { ahead.stands().then(|| ahead.write_back()).is_none() });
+            if is_stale {
+                iteration(ticket, &mut Ordered(None));
+            }
+            order.pass_on(ticket);
+            is_stale
+        };
+        tickets.filter(is_repeated).count()
+    };
+    let other = loom::thread::spawn(work);
+    work() + other.join().unwrap()
+}
+
+/// The steps do not commute, and each leaves `X` for a moment with a value that no later one may keep.
+#[test]
+fn ordered_transactions_give_the_sequential_result() {
+    check(2, [(123, 13, false), (123, 13, true)], || {
+        let repeated = in_order(3, |ticket, t| {
+            let old = t.read(X);
+            t.write(X, 999);
+            t.add(Y, old);
+            t.write(X, old * 10 + ticket + 1);
+        });
+        (peek(X), peek(Y), repeated > 0)
+    });
+}
+
+#[test]
+fn ordered_writes_and_additions_alone_never_conflict() {
+    check(3, [(2, 3, 0)], || {
+        let repeated = in_order(2, |ticket, t| {
+            t.write(X, ticket + 1);
+            let own = t.read(X);
+            t.add(Y, own);
+        });
+        (peek(X), peek(Y), repeated)
     });
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use parlens_analysis::NEW_RANDOM_NUMBERS;
+use parlens_analysis::{HOW_TO_LINK, NEW_RANDOM_NUMBERS};
 use parlens_driver::fix::{self, Placement};
 use parlens_driver::{apply, rule_named, split_line};
 
@@ -60,6 +60,9 @@ pub fn run(args: &Args) -> Result<()> {
                 chosen.place
             ));
         }
+    }
+    if plan.needs_runtime() {
+        tell(format_args!("The edited program needs the bundled runtime: {HOW_TO_LINK}."));
     }
     if patch.is_empty() {
         tell("Nothing to fix.");

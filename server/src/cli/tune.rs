@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use parlens_analysis::NEW_RANDOM_NUMBERS;
+use parlens_analysis::{HOW_TO_LINK, NEW_RANDOM_NUMBERS};
 use parlens_driver::{Place, absolute, split_line, tune};
 
 use super::progress::{Patience, watched};
@@ -121,5 +121,8 @@ pub fn run(options: &Options) -> Result<()> {
         (true, Some(_)) => " They also switch OpenMP on in the build, so build everything afresh.",
         _ => "",
     };
+    if tuned.needs_runtime() {
+        writeln!(out, "The edited program needs the bundled runtime: {HOW_TO_LINK}.")?;
+    }
     Ok(writeln!(out, "{state}{advice}")?)
 }

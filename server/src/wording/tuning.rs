@@ -126,10 +126,13 @@ impl<'a> Summary<'a> {
         rows.extend(moves.trials.tried.iter().map(|one| {
             let target = one.facts.target.as_ref().map_or("-".into(), |target| format!("{:.0}", target.0));
             let outcome = outcome(&one.trial, |_| "no faster than another move of that code".into());
-            [self.name(one), format!("{:.0}", one.facts.size), target, alone(&one.trial), outcome]
+            let size = if one.facts.size > 0.0 { format!("{:.0}", one.facts.size) } else { "-".into() };
+            [self.name(one), size, target, alone(&one.trial), outcome]
         }));
         if let Some((_, model)) = moves.trials.tried.first().and_then(|first| first.facts.target.as_ref()) {
             self.add(format!("{}Timed with {}. Targets are from {model}.\n", aligned(&rows), moves.runtime));
+        } else if rows.len() > 1 {
+            self.add(format!("{}Timed with {}.\n", aligned(&rows), moves.runtime));
         }
         for stuck in &moves.stuck {
             let why = stuck.obstacle.as_deref().unwrap_or("it is at its best size");

@@ -63,6 +63,7 @@ pub use facts::program::{Member, Program};
 pub use facts::shape::{Jump, jumps};
 pub use facts::synchronisation::Synchronisation;
 pub use facts::{alarm, cost, identity};
+pub use findings::conflicts::rehearsals;
 pub use findings::memory::{Memory, Patience};
 pub use findings::outlook::Outlook;
 pub use findings::prospect::speed_up;
@@ -79,6 +80,7 @@ pub use released::{
 pub use rewrite::fix::{Edit, Fix, Titled};
 pub use rewrite::patch::Patch;
 pub use rewrite::proposal::{NEW_RANDOM_NUMBERS, Proposal};
+pub use rewrite::runtime::HOW_TO_LINK;
 pub use rules::diagnostic::Severity;
 pub use survey::{survey, survey_again, survey_to_tune, watch, watch_with_overlaps};
 pub use teams::seen::{Region, regions};

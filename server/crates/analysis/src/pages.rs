@@ -16,7 +16,7 @@ use crate::teams::seen::regions;
 use crate::transactions::catalogue::Transactions;
 use crate::transactions::frame::Mover;
 use crate::transform::plan::{Effort, judge};
-use crate::transform::{TRANSFORMATIONS, move_pragma, pad_slots, reduce_updates, reschedule, simd};
+use crate::transform::{TRANSFORMATIONS, move_pragma, order_iterations, pad_slots, reduce_updates, reschedule, simd};
 use crate::verdict::evidence::Profiled;
 
 /// The first block of code under a heading.
@@ -34,6 +34,9 @@ fn proposals(program: &Program) -> Vec<Proposal> {
     for of in program.functions().into_iter().flat_map(|id| naming.loops(id)) {
         let parallel = judge(&naming, of, Profiled::Never, &[], Effort::Quick).ruling.parallel;
         all.extend(parallel.and_then(|own| simd::propose(program.unit(of.function.unit), of.found.tokens.start, &own)));
+    }
+    for of in program.functions().into_iter().flat_map(|id| naming.loops(id)) {
+        all.extend(order_iterations::propose(&Transactions::new(program), of, &[8]).unwrap_or_default());
     }
     // The repairs of `omp-slow`, which a profile would ask for.
     for region in regions(program).into_iter().map(|region| region.0) {

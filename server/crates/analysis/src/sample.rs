@@ -10,7 +10,8 @@ use crate::facts::program::{Member, Program};
 
 const PREDEFINED: [&str; 6] =
     ["__GNUC__ 12", "__ATOMIC_RELAXED 0", "__linux__", "__x86_64__", "__SIZEOF_POINTER__ 8", "RAND_MAX 32767"];
-const LIBRARY: &str = "int printf(const char *, ...), puts(const char *), rand(void);
+const LIBRARY: &str = "typedef struct stream FILE; extern FILE *stdout;
+    int fprintf(FILE *, const char *, ...), printf(const char *, ...), puts(const char *), rand(void);
     void *malloc(unsigned long), *calloc(unsigned long, unsigned long), free(void *), exit(int), abort(void);
     typedef long sigjmp_buf[25], jmp_buf[25], intptr_t; typedef unsigned long size_t, uint64_t, uintptr_t;";
 

@@ -15,7 +15,7 @@ use crate::findings::prospect::Prospect;
 use crate::findings::request::{Models, Request};
 use crate::findings::subject::{Subject, match_records, subject, unify};
 use crate::findings::transaction::TransactionFinding;
-use crate::findings::{choice, features, rivals, ventures};
+use crate::findings::{choice, conflicts, features, rivals, ventures};
 use crate::rewrite::proposal::Proposal;
 use crate::rules;
 use crate::rules::diagnostic::Diagnostic;
@@ -159,6 +159,8 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, tunes: b
         (0..own.len()).for_each(|at| rivals::add(&naming, &mut own[at..], effort));
     }
 
+    let facts = Transactions::new(program);
+    subjects.iter_mut().for_each(|own| _ = conflicts::offer(&facts, own, request, models.transactions));
     unify(&mut subjects);
     let was_kept = |own: &Subject| {
         let is_it = |timing: &LoopTiming| own.profiled.record().is_some_and(|record| record.key == timing.key);
@@ -176,7 +178,6 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, tunes: b
     }
     choice::score(program, &mut subjects, models.loops);
     choice::choose(&mut subjects);
-    let facts = Transactions::new(program);
     let mut teams = crate::teams::audit(program);
     crate::teams::seen::add_races(&naming, &mut teams);
     let sized = facts.findings(&naming, request, models.transactions);

@@ -143,6 +143,11 @@ pub fn plan(targets: &[(PathBuf, Option<u32>)], flags: &[String], wishes: Wishes
 }
 
 impl Plan {
+    /// Whether an included fix brings in the bundled runtime.
+    pub fn needs_runtime(&self) -> bool {
+        self.included.iter().any(|fix| fix.needs_runtime())
+    }
+
     pub fn changes(&self) -> Changes<'_> {
         self.included.iter().collect()
     }

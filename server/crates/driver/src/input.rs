@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -32,4 +33,14 @@ pub(crate) fn replay(copy: &NamedTempFile) -> Result<()> {
         rustix::stdio::dup2_stdin(copy.reopen()?)?;
     }
     Ok(())
+}
+
+/// A path from which another run gets the input that one has used up. A terminal gives none.
+pub(crate) fn again() -> Option<PathBuf> {
+    let kind = std::fs::metadata("/dev/stdin").ok()?.file_type();
+    if kind.is_file() {
+        std::fs::canonicalize("/dev/stdin").ok()
+    } else {
+        kind.is_char_device().then(|| "/dev/null".into())
+    }
 }

@@ -4,10 +4,10 @@ use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use parlens_analysis::{Outline, Program};
-use parlens_profile::{Profile, RegionRecord, Sentence};
+use parlens_analysis::{Changes, Checked, Outline, Program};
+use parlens_profile::{LoopKey, Profile, RegionRecord, Sentence};
 use parlens_runner::journal::Backup;
-use parlens_runner::{Build, Depth, Isolation, Order, Usage, census};
+use parlens_runner::{Build, Depth, Isolation, Order, Usage, census, rehearsal};
 
 use crate::event::Event;
 use crate::input;
@@ -62,6 +62,27 @@ pub(crate) fn add_transactions(
         Err(_) if job.cancellation.is_cancelled() => bail!("the run was interrupted"),
         Err(error) => {
             job.tell(Event::Warning(Sentence::from("the transactions are not measured: ") + Sentence::of(&*error)))
+        }
+    }
+    Ok(())
+}
+
+/// Counts the conflicts of each loop that could run as ordered transactions. One that fails is left without a count.
+pub(crate) fn add_rehearsals(
+    run: &mut Profile,
+    (order, isolation): (Order, Isolation),
+    edits: Vec<(LoopKey, Checked)>,
+    job: Job,
+) -> Result<()> {
+    for (key, edit) in edits {
+        let what = format!("the conflicts of a loop in `{}`", key.function);
+        job.tell(Event::Note(format!("the program runs again, to count {what}").into()));
+        match rehearsal::rehearse(order, isolation, key, &Changes::from_iter([&edit])) {
+            Ok(record) => run.transactions.extend(record),
+            Err(_) if job.cancellation.is_cancelled() => bail!("the run was interrupted"),
+            Err(error) => {
+                job.tell(Event::Warning(Sentence::from(format!("{what} are not counted: ")) + Sentence::of(&*error)))
+            }
         }
     }
     Ok(())
@@ -139,11 +160,18 @@ fn run_as(subject: &Subject, order: Order, options: Options, job: Job) -> Result
     outputs.release()?;
     let (of, ran) = (loops.len(), loops.iter().filter(|record| record.executions > 0).count());
     let mut run = Profile { loops, ..description };
-    if let Some((outline, input)) = outline.zip(input) {
+    if let Some((outline, input)) = outline.zip(input.as_ref()) {
         let (isolation, executions) = (job.isolation(input.path()), build.executions(&program)?);
         add_transactions(&mut run, (order, isolation), (&outline, &executions), true, job).map_err(kept)?;
         let ran = run.transactions.iter().filter(|record| record.commits > 0).count();
         job.tell(Event::MeasuredTransactions { ran, of: outline.transactions.len() });
+    }
+    let rehearsals = project.rehearsals(&program, &run);
+    if !rehearsals.is_empty() {
+        match input.as_ref().map(|own| own.path().into()).or_else(input::again) {
+            Some(input) => add_rehearsals(&mut run, (order, job.isolation(&input)), rehearsals, job).map_err(kept)?,
+            None => job.tell(Event::Note("a loop may suit transactions, but its conflicts are not counted, since the input came from a pipe; give it as a file".into())),
+        }
     }
     job.cancellation.ensure_going()?;
     if !teams.regions.is_empty() && !run.units.iter().any(|unit| unit.flags.iter().any(|flag| flag == "-fopenmp")) {

@@ -10,7 +10,7 @@ use parlens_profile::{
     AccessPoint, Balance, CarriedDependence, Contention, DependenceKind, Evidence, LoopKey, LoopRecord, RacingAccess,
     RegionRecord, SeenRace,
 };
-use parlens_syntax::TokenRange;
+use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use crate::compile::Manifest;
 use crate::exchange::{Measured, Parts};
@@ -52,15 +52,26 @@ impl<'p, 'a> Attribution<'p, 'a> {
             let units = program.units().filter(|&unit| program.unit(unit).path() == manifest.source);
             for id in units.flat_map(|unit| program.functions_of(unit)) {
                 let function = program.function(id);
-                let map = maps
-                    .get(function.name.as_str())
-                    .filter(|map| map.shape == identity::shape(program.unit(id.unit), function));
+                let named = maps.get(function.name.as_str());
+                let map = named.filter(|map| map.shape == identity::shape(program.unit(id.unit), function));
+                // The compiler expands the macros of a transaction and the analysis does not, so the accesses cannot
+                // be matched. The loops can, by their order, which gives their counts and no evidence.
+                let counted = named.filter(|own| {
+                    map.is_none()
+                        && own.loops.len() == naming.all_keys(id).len()
+                        && Node::Stmt(&function.body).any_expr(&|expr| {
+                            Intrinsic::of(expr).is_some()
+                                || expr.direct_call().is_some_and(|call| call.0.starts_with("parlens_stm_"))
+                        })
+                });
                 functions.extend(map.filter(|map| !map.sites.is_empty()).map(|&map| (map.first_site, (id, map))));
                 for (ordinal, (of, key)) in (0..).zip(naming.loops_and_forks(id).into_iter().zip(naming.all_keys(id))) {
                     let number = map
+                        .or(counted)
                         .filter(|map| map.loops.get(ordinal as usize) == Some(&true))
                         .map(|map| map.first_loop + ordinal);
-                    let (watch, overlaps) = parlens_analysis::watch_with_overlaps(&naming, of).unzip();
+                    let (watch, overlaps) =
+                        parlens_analysis::watch_with_overlaps(&naming, of).filter(|_| counted.is_none()).unzip();
                     loops.push(NumberedLoop { number, of, watch, overlaps: overlaps.flatten(), key, ordinal });
                 }
             }

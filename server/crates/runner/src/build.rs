@@ -187,6 +187,9 @@ impl<'a> Build<'a> {
         ) = (recipe, &build.mirror)
         {
             patch.files().iter().try_for_each(|(file, text)| mirror.replace(&file.path, text))?;
+            if patch.edits().iter().any(|edit| edit.includes_runtime()) {
+                shim::add_runtime(&build.scratch)?;
+            }
             added.extend(matches!(recipe, Recipe::Edited(_)).then(|| "-fopenmp".to_string()));
         }
         if let Recipe::Bundled { counted, .. } = recipe {

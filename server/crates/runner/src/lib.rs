@@ -20,6 +20,7 @@ pub mod journal;
 pub mod measure;
 mod mirror;
 mod order;
+pub mod rehearsal;
 mod released;
 mod run;
 mod script;

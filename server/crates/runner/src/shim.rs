@@ -28,6 +28,9 @@ const BUNDLED_STM: &str = "bundled-stm";
 /// The file in it whose presence has basic blocks counted.
 const COUNTED: &str = "counted";
 
+/// The file whose presence adds the bundled headers and library after all that the build names.
+const WITH_RUNTIME: &str = "with-runtime";
+
 /// Writes a script for each compiler in `PATH` and each of the other [`tools`], and returns their folder.
 pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
     let (folder, is_compiler) =
@@ -50,6 +53,10 @@ pub(crate) fn install(scratch: &Path) -> Result<PathBuf> {
 /// Makes the scripts pass every compilation on as it is, with these flags added.
 pub(crate) fn only_add(scratch: &Path, flags: &[String]) -> Result<()> {
     Ok(fs::write(scratch.join(ADDED_FLAGS), flags.join("\n"))?)
+}
+
+pub(crate) fn add_runtime(scratch: &Path) -> Result<()> {
+    Ok(fs::write(scratch.join(WITH_RUNTIME), "")?)
 }
 
 pub(crate) fn use_bundled_stm(scratch: &Path, counted: bool) -> Result<()> {
@@ -107,7 +114,18 @@ pub fn run(scratch: &Path, compiler: &Path, words: &[String]) -> Result<u8> {
         // Without an input the compiler is only being asked something, and a flag would make it link.
         let added = added.lines().filter(|_| inputs().next().is_some());
         let (mut first, linking) = inputs().next().map(|_| bundled_stm_flags(scratch, compiler)).unwrap_or_default();
-        let links = !linking.is_empty() && !has(&["-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", "-r"]);
+        let has_runtime = inputs().next().is_some() && scratch.join(WITH_RUNTIME).exists();
+        let links =
+            (has_runtime || !linking.is_empty()) && !has(&["-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", "-r"]);
+        let [include, library] = ["include", LIBRARY].map(|name| scratch.join(name).to_string_lossy().into_owned());
+        let runtime = ["-idirafter", &include, "-x", "none", &library];
+        let added = added.chain(runtime.into_iter().take(if !has_runtime {
+            0
+        } else if links {
+            5
+        } else {
+            2
+        }));
         first.extend(linking.into_iter().filter(|_| links));
         let libraries = SYSTEM_LIBRARIES.into_iter().filter(|_| links);
         return forward(compiler, first.iter().chain(words).map(String::as_str).chain(added).chain(libraries));

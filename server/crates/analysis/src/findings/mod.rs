@@ -1,6 +1,7 @@
 //! Joins verdicts, plans, the profile and the models into what is reported of each loop and transaction.
 
 pub(crate) mod choice;
+pub(crate) mod conflicts;
 pub(crate) mod features;
 pub(crate) mod loop_finding;
 pub(crate) mod memory;

@@ -5,6 +5,7 @@ use parlens_profile::TransactionRecord;
 use crate::rewrite::moves::{Move, NEAR};
 use crate::rewrite::proposal::Proposal;
 use crate::transactions::body::Transaction;
+use crate::transactions::calls::called;
 use crate::transactions::frame::{Frame, Mover, Refusal};
 
 /// How far the neighbours of the target lie from it. The time changes little over smaller steps.
@@ -29,6 +30,9 @@ impl<'a> Mover<'_, '_, 'a> {
         let frame = match Frame::of(of) {
             _ if of.body.is_partial() => Err("some of its function was not understood".into()),
             _ if self.facts.is_enclosed(of.body.id) => Err("it can run inside another transaction".into()),
+            _ if of.body.steps().filter_map(|step| step.1.call()).any(|call| called(call) == "parlens_stm_next") => {
+                Err("it is part of an ordered loop".into())
+            }
             frame => frame,
         };
         let frame = match frame {
@@ -66,6 +70,9 @@ impl<'a> Mover<'_, '_, 'a> {
         }
         // Private work inside a transaction never helps, whatever the target.
         plan.moves.extend(shrunk);
+        // A merge saves a begin and a commit, whatever the target.
+        plan.moves.extend(self.merge(frame, record, 1.0).ok().filter(|_| wanted > 1.0 + NEAR));
+        plan.moves.extend(self.read_only(frame));
         let mut seen = rustc_hash::FxHashSet::default();
         plan.moves.retain(|one| seen.insert(one.fix.key()));
         plan

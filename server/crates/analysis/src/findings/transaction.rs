@@ -66,7 +66,17 @@ impl<F: Titled> TransactionFinding<F> {
 impl<'a> Transactions<'_, 'a> {
     /// The transactions of the wanted files, in the order of their places.
     pub fn findings(&self, naming: &Naming, request: &Request, sizer: Option<&dyn Sizer>) -> Vec<TransactionFinding> {
-        let (wanted, mover) = (request.wanted, Mover::new(self));
+        let (wanted, mut mover) = (request.wanted, Mover::new(self));
+        for (profile, body) in
+            request.profile.iter().flat_map(|profile| self.users.iter().map(move |body| (profile, body)))
+        {
+            for (of, key) in naming.loops(body.id).into_iter().zip(naming.keys(body.id)) {
+                let record = profile.loops.iter().find(|own| own.key == key && own.executions > 0);
+                mover.trips.extend(
+                    record.map(|own| ((body.id, of.found.tokens.start), own.iterations as f64 / own.executions as f64)),
+                );
+            }
+        }
         let sized = |of| {
             Some(TransactionFinding { sizing: Sizing::of(&mover, naming, of, request, sizer), ..self.finding(of)? })
         };

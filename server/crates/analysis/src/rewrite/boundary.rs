@@ -1,6 +1,5 @@
 //! The text of a moved boundary: a begin that restores locals, and a loop cut into batches.
 
-use parlens_syntax::control::Barrier;
 use parlens_syntax::ir::{ExprKind, Loop, LoopKind, Stmt, VariableId};
 use parlens_syntax::{Intrinsic, Node, Origin, Span, TokenRange};
 
@@ -12,7 +11,7 @@ use crate::facts::program::Program;
 use crate::facts::source_text::{editable, unused_name, written};
 use crate::transactions::body::Body;
 use crate::transactions::dialect;
-use crate::transactions::frame::{Frame, Refusal, line};
+use crate::transactions::frame::{Frame, Refusal, place};
 use crate::transactions::legality::Needs;
 
 /// The largest local that is copied at every begin.
@@ -65,10 +64,15 @@ pub(crate) fn removal(body: &Body, stmt: &Stmt) -> Result<Edit, Refusal> {
 }
 
 pub(crate) fn barriers<'a>(frame: Frame<'_, 'a>, needs: &Needs<'a>) -> Result<Vec<Edit>, Refusal> {
-    let accesses: Vec<_> = needs.barriers.iter().map(|&access| (access, Barrier::Shared)).collect();
     let spell = |intrinsic, ty: &_| dialect::barrier(frame.of.body.unit, frame.of.begin(), intrinsic, ty);
-    barrier::add(frame.of.body, &accesses, &spell)
-        .map_err(|_| "a plain read of shared data cannot take a barrier".into())
+    let body = frame.of.body;
+    barrier::add(body, &needs.barriers, &spell).map_err(|own| {
+        format!(
+            "`{}` at {} is a plain access that cannot take a barrier",
+            body.unit.text(own.tokens),
+            place(body, own.anchor)
+        )
+    })
 }
 
 /// The text of a span with edits made in it.
@@ -83,7 +87,7 @@ pub(crate) fn edited(body: &Body, span: Span, edits: Vec<Edit>) -> Option<String
 }
 
 /// A loop's initialiser, condition and step, as written.
-fn header(body: &Body, found: &Loop) -> Option<[String; 3]> {
+pub(crate) fn header(body: &Body, found: &Loop) -> Option<[String; 3]> {
     let (unit, open, close) = (body.unit, found.tokens.start + 1, found.body.tokens.start - 1);
     let mut marks: Vec<u32> = (open..close).filter(|&at| unit.token(at).is(";")).collect();
     marks = [&[open][..], &marks, &[close]].concat();
@@ -109,7 +113,7 @@ pub(crate) fn batched(
     program: &Program,
     frames: &[Frame],
     found: &Loop,
-    changed: &[VariableId],
+    needs: &Needs,
     count: u32,
     inner: Vec<Edit>,
 ) -> Result<Edit, Refusal> {
@@ -118,15 +122,32 @@ pub(crate) fn batched(
     let acts =
         |expr: &parlens_syntax::ir::Expr| expr.assigned().is_some() || matches!(expr.kind, ExprKind::Call { .. });
     let test = found.condition.as_ref().filter(|test| found.kind != LoopKind::Do && !Node::Expr(test).any_expr(&acts));
-    let test = test
-        .ok_or_else(|| format!("the loop at line {} has no plain test at its top", line(body, found.tokens.start)))?;
+    let test =
+        test.ok_or_else(|| format!("the loop at {} has no plain test at its top", place(body, found.tokens.start)))?;
     let is_tested = |id| Node::Expr(test).any_expr(&|expr| expr.variable() == Some(id));
-    let restored: Vec<_> = changed
+    let restored: Vec<_> = needs
+        .changed
         .iter()
         .copied()
         .filter(|&id| is_tested(id) || program.is_live_before(body.id, &found.body, id))
         .collect();
-    let opening = Opening::new(frames, &restored, found.body.tokens.start, &mut Vec::new())?;
+    let mut opening = Opening::new(frames, &restored, found.body.tokens.start, &mut Vec::new())?;
+    for name in needs.states.iter().map(|&id| unit.variable(id).name) {
+        let saved = unused_name(unit, &format!("{name}_state"), &[]);
+        let copy = |to: &str, from: &str| format!("__builtin_memcpy({to}, {from}, sizeof {saved});");
+        let pin = format!("__asm__ __volatile__(\"\" : : \"r\"({saved}) : \"memory\");");
+        opening.saves.extend([format!("char {saved}[sizeof *{name}];"), copy(&saved, &name), pin]);
+        opening.restores.push(copy(&name, &saved));
+    }
+    let mut count = count.to_string();
+    if needs.restarts {
+        let [limit, next] = ["batch_limit", "next_limit"].map(|wish| unused_name(unit, wish, &[]));
+        opening.saves.push(format!(
+            "volatile int {next} = {count}; /* a retry runs one iteration, so that a restart waits as before */"
+        ));
+        opening.restores.extend([format!("int {limit} = {next};"), format!("{next} = 1;")]);
+        count = limit;
+    }
     let written = || {
         let (span, [init, test, step]) = (editable(unit, found.tokens)?, header(body, found)?);
         let outer = edit::line_break(unit, found.tokens.start);

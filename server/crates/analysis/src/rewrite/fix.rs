@@ -4,6 +4,9 @@ use std::path::Path;
 
 use crate::place::Location;
 
+pub(crate) const INCLUDE_RUNTIME: &str =
+    "#include \"tm.h\" /* parlens runtime DIR; cc -IDIR ... -LDIR -lparlens-stm -lpthread */";
+
 /// Puts `text` in place of the location's bytes.
 #[derive(Clone, Debug)]
 pub struct Edit {
@@ -21,6 +24,11 @@ pub struct Fix {
 impl Edit {
     pub(crate) fn place(&self) -> (&Path, usize, usize) {
         (&self.location.file.path, self.location.bytes.start, self.location.bytes.end)
+    }
+
+    /// Whether it adds the line that includes the bundled runtime's header.
+    pub fn includes_runtime(&self) -> bool {
+        self.text.windows(INCLUDE_RUNTIME.len()).any(|own| own == INCLUDE_RUNTIME.as_bytes())
     }
 
     pub(crate) fn is_same(&self, other: &Edit) -> bool {
@@ -41,5 +49,12 @@ pub trait Titled {
 impl Titled for Fix {
     fn title(&self) -> &str {
         &self.title
+    }
+}
+
+impl Fix {
+    /// Whether it brings in the bundled runtime, which the build must then find.
+    pub fn needs_runtime(&self) -> bool {
+        self.edits.iter().any(Edit::includes_runtime)
     }
 }

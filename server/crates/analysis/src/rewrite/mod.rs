@@ -23,3 +23,4 @@ pub(crate) mod pragma;
 pub(crate) mod proposal;
 pub(crate) mod ranges;
 pub(crate) mod restore;
+pub(crate) mod runtime;

@@ -59,12 +59,18 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     found
 }
 
+/// Whether a function says, with `TM_CALLEE`, that its barriers are meant to run outside transactions too.
+fn is_lenient(body: &Body) -> bool {
+    body.steps().filter_map(|step| step.1.call()).any(|call| called(call) == "parlens_stm_callee")
+}
+
 /// Whether a function is known to be entered with no transaction open.
 fn starts_outside<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, depth: u32) -> bool {
     let enters_thread = body.steps().filter_map(|step| step.1.call()).any(|call| called(call) == "parlens_stm_enter");
     let outside = |caller: &(FunctionId, &Expr)| depth < 4 && starts_outside(facts, &facts.body(caller.0), depth + 1);
     body.function.flaw.is_none()
         && !facts.is_enclosed(body.id)
+        && !is_lenient(body)
         && (!body.layout.regions.is_empty()
             || body.function.name == "main"
             || enters_thread
@@ -80,6 +86,7 @@ fn needs_transaction<'a>(
 ) -> Option<Vec<Related>> {
     let [id] = facts.targets(from, call)[..] else { return None };
     let body = (depth < 4 && facts.is_enclosed(id) && !called(call).is_empty()).then(|| facts.body(id))?;
+    (!is_lenient(&body)).then_some(())?;
     let name = body.function.name;
     let way = |at: usize| match body.step(at) {
         _ if body.layout.open[at] => None,

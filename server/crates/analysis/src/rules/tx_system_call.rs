@@ -19,12 +19,13 @@
 //! end, and the values that they print are captured inside. Lines from different threads may then come
 //! in another order than their commits.
 //!
-//! Each value is kept in the type that the format names. There is no fix for output:
+//! Each value is kept in the type that the format names. Output that cannot move is deferred to the commit, on the
+//! bundled runtime: that in a loop, of a string, or by `fwrite`, `write` or `perror`. If a macro or a callee makes it,
+//! the transaction becomes irrevocable first. There is no fix for a transaction that:
 //!
-//! - in a loop, in a callee, or under an `#if` of its own;
-//! - of a string that is not a literal, or with `%n`, `%m` or a value that does not match its format;
-//! - before a `TM_RESTART`, an `exit`, or a call that may print too;
-//! - in a transaction that has several ends, can run inside another, or makes other calls in another build.
+//! - can restart on purpose, or end the program;
+//! - also reads input, waits, or makes a call that is not known;
+//! - can run inside another, or makes other calls in another build.
 
 use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{Rule, Survey};
@@ -32,7 +33,7 @@ use crate::facts::library::Hazard;
 use crate::facts::openmp;
 use crate::place::Location;
 use crate::transactions::calls::{called, causes};
-use crate::transform::move_output;
+use crate::transform::{defer_output, move_output};
 use crate::wording::phrase::with_reason;
 
 pub(super) const RULE: Rule =
@@ -55,7 +56,15 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
                 found.push(RULE.fault(Location::of_span(body.unit, directive.pragma.span), message, Vec::new(), None));
             }
         }
-        let Some(moved) = sites.first().map(|_| move_output::propose(facts, transaction, &sites)) else { continue };
+        let fix = |_| {
+            move_output::propose(facts, transaction, &sites).or_else(|why| {
+                let reasons = |other| {
+                    if other == why { why.into() } else { format!("{why}; and it cannot be deferred, because {other}") }
+                };
+                defer_output::propose(facts, transaction, &sites).map_err(reasons)
+            })
+        };
+        let Some(moved) = sites.first().map(fix) else { continue };
         for site in causes(&sites) {
             let harm = match facts.hazard(site.body.id, site.expr) {
                 Some(Hazard::InputOutput) => {
@@ -70,8 +79,9 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
             let name = called(site.expr);
             let message = format!("`{name}`{} {harm}", facts.route(site));
             let related = facts.trail(site, &format!("calls `{name}`"));
-            let is_output = site.chain.is_empty() && facts.hazard(site.body.id, site.expr) == Some(Hazard::InputOutput);
-            let message = if is_output { with_reason(message, moved.as_ref().err().copied()) } else { message };
+            let is_output = facts.hazard(site.body.id, site.expr) == Some(Hazard::InputOutput);
+            let message =
+                if is_output { with_reason(message, moved.as_ref().err().map(String::as_str)) } else { message };
             found.push(RULE.fault(transaction.body.location(site.origin()), message, related, moved.clone().ok()));
         }
     }

@@ -18,6 +18,8 @@ pub(crate) struct Body<'a> {
     pub layout: Layout,
     /// For each step, whether the program can go on after it. An error message before `abort` cannot.
     pub survives: Vec<bool>,
+    /// For each step, whether a path reaches it without `TM_IRREVOCABLE`.
+    pub revocable: Vec<bool>,
     /// The values that each variable is given by name. `None` stands for one that is not known.
     pub definitions: FxHashMap<VariableId, Vec<Option<&'a Expr>>>,
 }

@@ -22,7 +22,7 @@ pub(crate) struct Site<'a> {
     pub body: Rc<Body<'a>>,
     pub at: usize,
     pub expr: &'a Expr,
-    /// The program can only end with a failure from here.
+    /// No abort follows: the program can only end with a failure from here, or the transaction is irrevocable.
     pub fatal: bool,
 }
 
@@ -84,7 +84,10 @@ impl<'a> Transactions<'_, 'a> {
     }
 
     pub fn hazard(&self, from: FunctionId, call: &Expr) -> Option<Hazard> {
-        let name = call.direct_call()?.0;
+        let (name, arguments) = call.direct_call()?;
+        if arguments.iter().any(|stream| called(stream.without_casts()) == "parlens_stm_defer_stream") {
+            return None;
+        }
         let effect = match self.program.callee(from.unit, name) {
             Callee::Defined(_) | Callee::Ambiguous => return None,
             Callee::Library(effect) => Some(effect),
@@ -156,7 +159,7 @@ impl<'a> Transactions<'_, 'a> {
                 let mut site = Site { chain: chain.clone(), body: body.clone(), at: 0, expr: call, fatal };
                 for (at, step) in body.steps() {
                     let Some(expr) = step.expr() else { continue };
-                    (site.at, site.expr, site.fatal) = (at, expr, fatal || !body.survives[at]);
+                    (site.at, site.expr, site.fatal) = (at, expr, fatal || !body.survives[at] || !body.revocable[at]);
                     each(&site);
                     if step.call().is_some() {
                         waiting.push_back(([&chain[..], &[(id, expr)]].concat(), site.fatal));
@@ -177,7 +180,7 @@ impl<'a> Transactions<'_, 'a> {
         let mut note = |site: &Site<'a>| found.extend(wanted(site).then(|| site.clone()));
         for (at, step) in of.steps() {
             let Some(expr) = step.expr() else { continue };
-            let fatal = !body.survives[at];
+            let fatal = !body.survives[at] || !body.revocable[at];
             note(&Site { chain: Vec::new(), body: body.clone(), at, expr, fatal });
             if let Step::Call(call) = step {
                 self.below(body.id, call, fatal, &mut note);

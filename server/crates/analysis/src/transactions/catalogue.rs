@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use parlens_syntax::control::{EXIT, Grain, Graph, Step, spread};
+use parlens_syntax::control::{ENTRY, EXIT, Grain, Graph, Step, spread};
 use parlens_syntax::ir::{Expr, Function, StmtKind};
 use parlens_syntax::{Intrinsic, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,6 +26,7 @@ pub(crate) struct Transactions<'p, 'a> {
     pub(super) programs: OnceCell<Vec<FxHashSet<FunctionId>>>,
     pub(super) enclosed: OnceCell<FxHashSet<FunctionId>>,
     pub(super) lends_unseen: OnceCell<bool>,
+    pub(super) lent: OnceCell<FxHashSet<FunctionId>>,
     pub(super) variants: RefCell<FxHashMap<UnitId, Rc<Variants>>>,
 }
 
@@ -59,6 +60,7 @@ impl<'p, 'a> Transactions<'p, 'a> {
             programs: OnceCell::new(),
             enclosed: OnceCell::new(),
             lends_unseen: OnceCell::new(),
+            lent: OnceCell::new(),
             variants: RefCell::default(),
         };
         if !program.may_name(|name| Intrinsic::named(name).is_some()) {
@@ -125,7 +127,14 @@ impl<'p, 'a> Transactions<'p, 'a> {
                 _ => {}
             }
         }
-        Body { id, unit, function, graph, layout, survives, definitions }
+        let settles = |at: usize| {
+            graph.steps[at]
+                .call()
+                .is_some_and(|call| call.direct_call().is_some_and(|own| own.0 == "parlens_stm_settle"))
+        };
+        let starts = layout.regions.iter().map(|region| region.begin).chain([ENTRY]);
+        let revocable = spread(&graph.next, starts, |at| !settles(at));
+        Body { id, unit, function, graph, layout, survives, revocable, definitions }
     }
 }
 

@@ -59,6 +59,13 @@ fn conduct(unit: &Unit, name: &str, is_wrapped: bool, forwards: u32) -> Conduct 
     found
 }
 
+/// Whether the flags show that the transactions of a unit run on the bundled runtime.
+pub(crate) fn is_bundled_runtime(unit: &Unit) -> bool {
+    let name = if text::defines(unit, "TM_SHARED_READ") { "TM_SHARED_READ" } else { "STM_READ" };
+    let found = conduct(unit, name, false, FORWARDS);
+    found.bundled && !found.words
+}
+
 /// The name that a barrier is written with.
 fn name_of(unit: &Unit, call: &Expr) -> String {
     let token = unit.token(call.tokens.start);

@@ -46,3 +46,15 @@ pub(crate) fn is_discarded(body: &Body, expr: &Expr) -> bool {
     let function = Node::Stmt(&body.function.body);
     function.any(&|node| discards(node, expr)) && !function.any_expr(&yields)
 }
+
+/// The cast to `void` around an expression, or else the expression.
+pub(crate) fn with_void_cast<'a>(body: &Body<'a>, expr: &'a Expr) -> &'a Expr {
+    let mut found = expr;
+    Node::Stmt(&body.function.body).each_expr(&mut |cast| {
+        if cast.ty.kind == TypeKind::Void && matches!(&cast.kind, ExprKind::Cast(inner) if std::ptr::eq(&**inner, expr))
+        {
+            found = cast;
+        }
+    });
+    found
+}

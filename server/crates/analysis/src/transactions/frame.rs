@@ -2,13 +2,17 @@
 
 use std::cell::OnceCell;
 
+use parlens_syntax::control::Step;
 use parlens_syntax::ir::{Stmt, StmtKind};
 use parlens_syntax::{Intrinsic, TokenRange};
+
+use rustc_hash::FxHashMap;
 
 use super::aliases::Written;
 use super::body::{Body, Transaction};
 use super::catalogue::Transactions;
 use super::text;
+use crate::facts::ids::FunctionId;
 use crate::place::Location;
 
 /// Why a move is not offered, as a clause.
@@ -17,6 +21,8 @@ pub(crate) type Refusal = String;
 pub(crate) struct Mover<'m, 'p, 'a> {
     pub facts: &'m Transactions<'p, 'a>,
     pub written: OnceCell<Written>,
+    /// The mean iterations of the profiled loops in functions with transactions, by their first tokens.
+    pub trips: FxHashMap<(FunctionId, u32), f64>,
 }
 
 /// A transaction whose begin and only end are statements of one block.
@@ -30,9 +36,9 @@ pub(crate) struct Frame<'t, 'a> {
 
 impl<'t, 'a> Frame<'t, 'a> {
     pub fn of(of: Transaction<'t, 'a>) -> Result<Self, Refusal> {
-        let (body, line) = (of.body, of.begin().map_or(0, |call| of.body.location(call).start().line));
+        let (body, line) = (of.body, place(of.body, of.begin().map_or(0, |call| call.anchor)));
         let (&[end], []) = (&of.region.ends[..], &of.region.leaks[..]) else {
-            return Err(format!("the transaction at line {line} does not have exactly one end"));
+            return Err(format!("the transaction at {line} does not have exactly one end"));
         };
         let item = |at: usize| text::item_of(body, body.step(at).call().filter(|call| Intrinsic::of(call).is_some())?);
         let found = item(of.region.begin).zip(item(end)).and_then(|(begin, end)| {
@@ -40,7 +46,7 @@ impl<'t, 'a> Frame<'t, 'a> {
             let [first, last] = [begin, end].map(|stmt| items.iter().position(|item| std::ptr::eq(item, stmt)));
             Some(Frame { of, items, first: first?, last: last? }).filter(|frame| frame.first < frame.last)
         });
-        found.ok_or_else(|| format!("the begin at line {line} and its end are not plain statements of one block"))
+        found.ok_or_else(|| format!("the begin at {line} and its end are not plain statements of one block"))
     }
 
     pub fn begin(&self) -> &'a Stmt {
@@ -60,13 +66,9 @@ impl<'t, 'a> Frame<'t, 'a> {
     }
 }
 
-pub(crate) fn line(body: &Body, token: u32) -> u32 {
-    Location::of(body.unit, TokenRange::single(token)).start().line
-}
-
 impl<'m, 'p, 'a> Mover<'m, 'p, 'a> {
     pub fn new(facts: &'m Transactions<'p, 'a>) -> Self {
-        Mover { facts, written: OnceCell::new() }
+        Mover { facts, written: OnceCell::new(), trips: FxHashMap::default() }
     }
 }
 
@@ -77,4 +79,19 @@ pub(crate) fn frames_in<'t, 'a>(beside: Frame<'t, 'a>, tokens: TokenRange) -> Ve
     all.retain(|of| of.begin().is_some_and(|call| tokens.contains(call.anchor)));
     all.sort_by_key(|of| of.begin().map(|call| call.anchor));
     all.into_iter().map(Frame::of).collect()
+}
+
+/// "file.c:12", for a refusal.
+pub(crate) fn place(body: &Body, token: u32) -> String {
+    let location = Location::of(body.unit, TokenRange::single(token));
+    format!("{}:{}", location.file.path.file_name().unwrap_or_default().display(), location.start().line)
+}
+
+/// Where a step stands.
+pub(crate) fn token(body: &Body, step: Step) -> Option<u32> {
+    match step {
+        Step::Declare(id, _) => Some(body.unit.variable(id).token),
+        Step::Jump(stmt, _) => Some(stmt.tokens.start),
+        _ => step.expr().map(|expr| expr.anchor),
+    }
 }

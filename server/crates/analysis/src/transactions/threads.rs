@@ -40,6 +40,23 @@ impl<'a> Transactions<'_, 'a> {
         body.steps().filter_map(|step| step.1.call()).filter(reaches).collect()
     }
 
+    /// Whether the program may give a function to one that it does not define, as it does to start a thread.
+    pub fn is_lent_to_library(&self, id: FunctionId) -> bool {
+        let lent = self.lent.get_or_init(|| {
+            let mut lent = rustc_hash::FxHashSet::default();
+            for from in self.program.functions() {
+                Node::Stmt(&self.program.function(from).body).each_expr(&mut |call| {
+                    let is_foreign =
+                        |own: &(_, _)| !matches!(self.program.callee(from.unit, own.0), Callee::Defined(_));
+                    let arguments = call.direct_call().filter(is_foreign).map_or(&[][..], |own| own.1);
+                    lent.extend(arguments.iter().flat_map(|value| self.functions_in(from, value)));
+                });
+            }
+            lent
+        });
+        lent.contains(&id)
+    }
+
     /// Whether a call may start a thread. Any function out of sight may, if it is given code to run.
     fn may_spawn(&self, from: FunctionId, call: &Expr) -> bool {
         let Some((_, arguments)) = call.direct_call() else { return false };
@@ -50,6 +67,19 @@ impl<'a> Transactions<'_, 'a> {
                 Some(Callee::Library(effect)) => effect == Effect::Hidden(HiddenState::Threads),
                 _ => self.library_name(from, call) != "bsearch",
             }
+    }
+
+    /// Whether the threads of a team only read a local that they share.
+    pub fn is_fixed_for_team(&self, body: &Body<'a>, place: &Expr) -> bool {
+        place.container().is_some_and(|id| {
+            let inside = |value: Access| {
+                value.write && value.place.container() == Some(id) && teams_around(body, value.whole.anchor) > 0
+            };
+            body.unit.variable(id).is_register()
+                && !body.steps().filter_map(|step| step.1.access()).any(inside)
+                && self.is_shared_by_team(body, id, place.anchor)
+                && teams_around(body, place.anchor) > 0
+        })
     }
 
     /// Whether no other thread runs while the code at this token does.

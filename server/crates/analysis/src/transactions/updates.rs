@@ -122,11 +122,11 @@ impl<'u, 'p, 'a> Updates<'u, 'p, 'a> {
                 return vec![Write { path, update: None }];
             }
             Step::Access(access) if access.write => {
-                let lasts = access.barrier == Barrier::Plain && builds_on_itself(body, access);
+                let lasts = access.barrier == Barrier::Plain && body.revocable[at] && builds_on_itself(body, access);
                 let update = lasts.then(|| (site(access.whole), access.place));
                 return Vec::from_iter(self.path(body, access.place, LONGEST).map(|path| Write { path, update }));
             }
-            Step::Call(call) if body.survives[at] => call,
+            Step::Call(call) if body.survives[at] && body.revocable[at] => call,
             _ => return Vec::new(),
         };
         let ExprKind::Call { arguments, .. } = &call.kind else { return Vec::new() };

@@ -204,6 +204,10 @@ impl Aside {
         self.0.iter().any(|token| token.kind == TokenKind::String)
     }
 
+    pub fn has_barrier(&self) -> bool {
+        self.0.iter().filter_map(|token| Intrinsic::named(&token.text)).any(Intrinsic::is_access)
+    }
+
     pub fn has_boundary(&self) -> bool {
         self.0.iter().filter_map(|token| Intrinsic::named(&token.text)).any(|found| !found.is_access())
     }
@@ -258,6 +262,20 @@ impl Transactions<'_, '_> {
         let span = body.unit.token(tokens.start).expansion.cover(body.unit.token(tokens.end.max(1) - 1).expansion);
         let is_plain = variants.all.is_empty();
         Aside(if is_plain { Vec::new() } else { variants.collect(body.unit.file(span.file), span.start, span.end) })
+    }
+
+    /// Whether code that another build of a unit would compile has this word.
+    pub fn is_named_aside(&self, unit: UnitId, word: &str) -> bool {
+        self.variants(unit).all.iter().any(|token| token.is(word))
+    }
+
+    /// Whether a unit's own files have more directives with this word than this build compiles.
+    pub fn leaves_out_directive(&self, unit: UnitId, word: &str) -> bool {
+        let source = self.program.unit(unit);
+        let count = |file: &std::sync::Arc<SourceFile>| file.tokens().iter().filter(|token| token.is(word)).count();
+        let kept = source.tokens.iter().chain(source.pragmas.iter().flat_map(|pragma| &pragma.tokens));
+        source.files_where_system(false).map(count).sum::<usize>()
+            > kept.filter(|token| token.is(word) && !token.system).count()
     }
 
     /// The most that another build may do with a variable.

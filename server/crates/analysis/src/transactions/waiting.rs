@@ -88,3 +88,21 @@ pub(crate) fn heeds(body: &Body, found: &Loop, transactions: &[TokenRange]) -> b
         }
     }
 }
+
+/// Whether each call that a function makes of itself passes something other than what it was given.
+pub(crate) fn descends(body: &Body) -> bool {
+    let own = body.steps().filter_map(|step| step.1.call()?.direct_call()).filter(|call| call.0 == body.function.name);
+    let differs = |arguments: &[Expr]| {
+        let builds_on = |value: &Expr, id| Node::Expr(value).any_expr(&|part| part.variable() == Some(id));
+        let source = |value: &'_ Expr, id| {
+            builds_on(value, id)
+                || value.variable().and_then(|own| body.only_value(own)).is_some_and(|own| builds_on(own, id))
+        };
+        arguments
+            .iter()
+            .zip(&body.function.parameters)
+            .any(|(value, &id)| value.variable() != Some(id) && source(value, id))
+    };
+    let mut own = own.peekable();
+    own.peek().is_some() && own.all(|call| differs(call.1))
+}

@@ -1,6 +1,7 @@
 //! Hoists a transaction over a short loop, or batches the iterations of a long one.
 //!
 //! Atomicity stays, since a larger transaction is one of the orders in which the small ones could run.
+//! A retry restores the locals, the thread's own blocks, and the state of a generator that each iteration steps.
 //!
 //! ## Before
 //!
@@ -54,7 +55,8 @@ use crate::facts::source_text::{editable, written};
 use crate::rewrite::boundary::{self, Opening, barriers, live, removal};
 use crate::rewrite::edit;
 use crate::rewrite::moves::{Move, NEAR, finished, round_count};
-use crate::transactions::frame::{Frame, Mover, Refusal, frames_in, line};
+use crate::transactions::frame::{Frame, Mover, Refusal, frames_in, place};
+use crate::transactions::legality::Terms;
 
 pub(super) const IT: Transformation =
     Transformation { id: "enlarge-transaction", source: include_str!("enlarge_transaction.rs"), remedy: None };
@@ -91,7 +93,7 @@ impl<'a> Mover<'_, '_, 'a> {
     fn over_loop(
         &self,
         frame: Frame<'_, 'a>,
-        (stmt, found): (&Stmt, &Loop),
+        (stmt, found): (&Stmt, &'a Loop),
         level: usize,
         count: Option<u32>,
         factor: f64,
@@ -99,17 +101,17 @@ impl<'a> Mover<'_, '_, 'a> {
         let (body, start) = (frame.of.body, found.tokens.start);
         let frames = frames_in(frame, found.tokens).into_iter().collect::<Result<Vec<_>, _>>()?;
         if !body.unit.pragmas_before(start).is_empty() {
-            return Err(format!("the loop at line {} has a pragma", line(body, start)));
+            return Err(format!("the loop at {} has a pragma", place(body, start)));
         }
         let tokens = if count.is_some() { boundary::iterations(found) } else { found.tokens };
-        let needs = self.enclose(body, tokens, &frames, Some(start))?;
+        let needs = self.enclose(body, tokens, &frames, Terms::of_loop(found, count.is_some()))?;
         let mut inner = barriers(frame, &needs)?;
         for own in &frames {
             inner.extend([removal(body, own.begin())?, removal(body, own.end())?]);
         }
         let which = if level == 0 { "the loop".into() } else { format!("the loop {} levels out", level + 1) };
         if let Some(count) = count {
-            let edit = boundary::batched(self.facts.program, &frames, found, &needs.changed, count, inner)?;
+            let edit = boundary::batched(self.facts.program, &frames, found, &needs, count, inner)?;
             return finished(
                 body,
                 (IT.id, &[level as u32, count]),

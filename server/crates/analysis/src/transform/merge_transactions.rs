@@ -1,6 +1,7 @@
 //! Joins a transaction with those that follow it in its block.
 //!
 //! Atomicity stays, since a larger transaction is one of the orders in which the small ones could run.
+//! A branch between them that leaves the block commits first, and a statement that only frees moves after the end.
 //!
 //! ## Before
 //!
@@ -51,11 +52,13 @@ use parlens_profile::TransactionRecord;
 use parlens_syntax::TokenRange;
 
 use super::transformation::Transformation;
-use crate::facts::source_text::editable;
+use crate::facts::shape::items;
+use crate::facts::source_text::{editable, written};
 use crate::rewrite::boundary::{Opening, barriers, live, removal};
 use crate::rewrite::edit;
 use crate::rewrite::moves::{HIDDEN, Move, finished};
 use crate::transactions::frame::{Frame, Mover, Refusal, frames_in};
+use crate::transactions::legality::Terms;
 
 pub(super) const IT: Transformation =
     Transformation { id: "merge-transactions", source: include_str!("merge_transactions.rs"), remedy: None };
@@ -80,7 +83,8 @@ impl<'a> Mover<'_, '_, 'a> {
     fn merged(&self, frames: &[Frame<'_, 'a>], factor: f64) -> Result<Move, Refusal> {
         let (first, body) = (frames[0], frames[0].of.body);
         let tokens = TokenRange::new(first.tokens().start, frames[frames.len() - 1].tokens().end);
-        let needs = self.enclose(body, tokens, frames, None)?;
+        let between = self.facts.between(frames);
+        let needs = self.enclose(body, tokens, frames, Terms::of_merge(&between))?;
         editable(body.unit, tokens).ok_or(HIDDEN)?;
         let opening = Opening::new(
             frames,
@@ -93,6 +97,25 @@ impl<'a> Mover<'_, '_, 'a> {
         edits.push(edit::replace(body.unit, first.begin().tokens, opening).ok_or(HIDDEN)?);
         for pair in frames.windows(2) {
             edits.extend([removal(body, pair[0].end())?, removal(body, pair[1].begin())?]);
+        }
+        let (last, unit) = (frames[frames.len() - 1].end(), body.unit);
+        let end = written(unit, last.tokens).ok_or(HIDDEN)?;
+        for exit in &between.exits {
+            let first = &items(exit)[0];
+            let both = || Some(edit::statements(body, exit, &[end.clone(), written(unit, exit.tokens)?]));
+            edits.push(
+                match std::ptr::eq(first, *exit) {
+                    true => both().and_then(|text| edit::replace(unit, exit.tokens, text)),
+                    false => edit::lines_before(unit, first.tokens.start, &[&end]),
+                }
+                .ok_or(HIDDEN)?,
+            );
+        }
+        let frees =
+            between.frees.iter().map(|own| written(unit, own.tokens)).collect::<Option<Vec<_>>>().ok_or(HIDDEN)?;
+        if !frees.is_empty() {
+            edits.push(edit::lines_after(unit, last.tokens, &frees).ok_or(HIDDEN)?);
+            between.frees.iter().try_for_each(|own| removal(body, own).map(|edit| edits.push(edit)))?;
         }
         let title = match frames.len() {
             2 => "Merge with the next transaction".into(),

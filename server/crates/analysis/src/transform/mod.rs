@@ -5,8 +5,10 @@ pub(crate) mod add_barriers;
 pub(crate) mod add_clause;
 pub(crate) mod add_missing_end;
 pub(crate) mod add_wait;
+pub(crate) mod begin_read_only;
 pub(crate) mod begin_writable;
 pub(crate) mod count_first;
+pub(crate) mod defer_output;
 pub(crate) mod enlarge_transaction;
 pub(crate) mod fuse_loops;
 pub(crate) mod index_for_pointer;
@@ -19,6 +21,7 @@ pub(crate) mod move_output;
 pub(crate) mod move_pragma;
 pub(crate) mod move_private_work;
 pub(crate) mod one_region;
+pub(crate) mod order_iterations;
 pub(crate) mod order_output;
 pub(crate) mod owner_computes;
 pub(crate) mod pad_slots;
@@ -93,6 +96,7 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     move_pragma::IT,
     reschedule::IT,
     move_output::IT,
+    defer_output::IT,
     per_thread_generator::IT,
     transactional_allocation::IT,
     add_missing_end::IT,
@@ -102,8 +106,10 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     remove_barrier::IT,
     begin_writable::IT,
     lock_to_transaction::IT,
+    order_iterations::IT,
     merge_transactions::IT,
     enlarge_transaction::IT,
     move_private_work::IT,
     split_transaction::IT,
+    begin_read_only::IT,
 ];

@@ -291,7 +291,8 @@ pub(crate) fn propose<'a>(
             .iter()
             .any(|(_, stmt)| stmt.tokens.contains(at) && extent.contains(stmt.tokens.start));
         let is_own = site.chain.is_empty() && extent.contains(at) && !in_loop && !is_bound;
-        let stmt = text::statement_of(body, site.expr).filter(|_| is_own && fitness::is_discarded(body, site.expr));
+        let whole = fitness::with_void_cast(body, site.expr);
+        let stmt = text::statement_of(body, whole).filter(|_| is_own && fitness::is_discarded(body, whole));
         let stmt = stmt.ok_or("only a statement of the transaction's own text, outside loops, can move")?;
         if !go_together(unit, extent.start, stmt.tokens.start) {
             return Err("an `#if` decides whether it is compiled");

@@ -60,11 +60,16 @@ use crate::transactions::body::Body;
 use crate::transactions::calls::Site;
 use crate::transactions::fitness;
 use crate::transactions::frame::{Frame, Mover, Refusal};
+use crate::transactions::legality::{Needs, Terms};
+use crate::transactions::threads::loops_around;
 use crate::transactions::waiting::changes;
 use parlens_syntax::control::{Access, Barrier, Step};
 
 pub(super) const IT: Transformation =
     Transformation { id: "split-transaction", source: include_str!("split_transaction.rs"), remedy: None };
+
+/// The iterations that a loop without a profile is taken to have.
+const UNKNOWN_TRIPS: f64 = 8.0;
 
 fn barriers_in(node: Node) -> usize {
     let mut count = 0;
@@ -123,6 +128,21 @@ impl<'a> Mover<'_, '_, 'a> {
             && !facts.program.functions().into_iter().any(is_passed)
     }
 
+    /// The operations of a statement, roughly: its expressions, each as often as the profiled loops around it run.
+    fn work(&self, body: &Body<'a>, stmt: &'a Stmt) -> f64 {
+        let mut total = 0.0;
+        Node::Stmt(stmt).each_expr(&mut |expr| {
+            let around =
+                loops_around(body, expr.anchor).into_iter().filter(|own| stmt.tokens.contains(own.tokens.start));
+            let runs: f64 = around
+                .map(|own| self.trips.get(&(body.id, own.tokens.start)).copied().unwrap_or(UNKNOWN_TRIPS))
+                .product();
+            let callees = self.facts.targets(body.id, expr).into_iter().map(|id| self.facts.body(id).graph.steps.len());
+            total += runs * (1 + callees.max().unwrap_or(0)) as f64;
+        });
+        total
+    }
+
     /// The split, and why it is not proven harmless, if it is not.
     pub(crate) fn split(
         &self,
@@ -135,8 +155,8 @@ impl<'a> Mover<'_, '_, 'a> {
         if !sites.iter().filter_map(access).any(|one| one.write) {
             return Err("it only reads, so its parts could see different states".into());
         }
-        if !self.enclose(frame.of.body, frame.tokens(), &[frame], None)?.barriers.is_empty() {
-            return Err("it reads shared data without a barrier".into());
+        if !self.enclose(frame.of.body, frame.tokens(), &[frame], Terms::default())?.barriers.is_empty() {
+            return Err("it touches data without a barrier".into());
         }
         let split = self.split_loop(frame, record, wanted).unwrap_or_else(|| self.split_body(frame, wanted))?;
         let doubt = sites.iter().find_map(|site| {
@@ -160,8 +180,10 @@ impl<'a> Mover<'_, '_, 'a> {
         let (Stmt { kind: StmtKind::Loop(found), .. }, None) = (shared.next()?, shared.next()) else { return None };
         let calls = |node: Node| node.any_expr(&|expr| matches!(expr.kind, ExprKind::Call { .. }));
         (!found.init.iter().any(|init| calls(Node::Stmt(init)))).then_some(())?;
-        let trips =
+        // The sets count distinct addresses, so they miss the iterations that come back to one.
+        let by_sets =
             (record.inputs.read_set + record.inputs.write_set) / barriers_in(Node::Stmt(&found.body)).max(1) as f64;
+        let trips = self.trips.get(&(body.id, found.tokens.start)).copied().unwrap_or(by_sets).max(1.0);
         let count = round_count(trips * wanted.min(0.5));
         let moved = || {
             // A `break` would now end only one batch.
@@ -169,7 +191,7 @@ impl<'a> Mover<'_, '_, 'a> {
             if body.steps().any(|step| breaks(step.1)) {
                 return Err("its loop has a `break`".into());
             }
-            let mut changed: Vec<_> = self.enclose(body, frame.tokens(), &[frame], None)?.changed;
+            let mut changed: Vec<_> = self.enclose(body, frame.tokens(), &[frame], Terms::default())?.changed;
             changed.extend(changes(Node::Stmt(&found.body)).iter().map(|change| change.0));
             changed.extend(found.step.iter().flat_map(|step| changes(Node::Expr(step))).map(|change| change.0));
             changed.retain(|&id| {
@@ -179,7 +201,14 @@ impl<'a> Mover<'_, '_, 'a> {
             changed.dedup();
             let edits = vec![
                 removal(body, frame.begin())?,
-                boundary::batched(self.facts.program, &[frame], found, &changed, count, Vec::new())?,
+                boundary::batched(
+                    self.facts.program,
+                    &[frame],
+                    found,
+                    &Needs { changed, ..Needs::default() },
+                    count,
+                    Vec::new(),
+                )?,
                 removal(body, frame.end())?,
             ];
             let title =
@@ -204,13 +233,30 @@ impl<'a> Mover<'_, '_, 'a> {
             return Err("it has no statements to cut between".into());
         }
         editable(body.unit, frame.tokens()).ok_or(HIDDEN)?;
-        let cuts: Vec<&Stmt> =
-            (1..parts).map(|part| shared[part * shared.len() / parts]).chain([frame.end()]).collect();
+        // Each cut goes where the pieces come nearest to an even share of the work.
+        let before = |stmt: &Stmt| {
+            frame
+                .inside()
+                .iter()
+                .take_while(|own| own.tokens.start < stmt.tokens.start)
+                .map(|own| self.work(body, own))
+                .sum::<f64>()
+        };
+        let (mut cuts, whole) = (Vec::<&Stmt>::new(), before(frame.end()));
+        for share in (1..parts).map(|part| whole * part as f64 / parts as f64) {
+            cuts.extend(
+                shared[1..].iter().min_by(|a, b| (before(a) - share).abs().total_cmp(&(before(b) - share).abs())),
+            );
+        }
+        cuts.dedup_by_key(|cut| cut.tokens.start);
+        cuts.push(frame.end());
+        let (parts, ends) = (cuts.len(), Vec::from_iter([0.0].into_iter().chain(cuts.iter().map(|cut| before(cut)))));
+        let largest = ends.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
         let (end, mut taken, mut edits) =
             (written(body.unit, frame.end().tokens).ok_or(HIDDEN)?, Vec::new(), Vec::new());
         for pair in cuts.windows(2) {
             let tokens = TokenRange::new(pair[0].tokens.start, pair[1].tokens.start);
-            let changed = self.enclose(body, tokens, &[frame], None)?.changed;
+            let changed = self.enclose(body, tokens, &[frame], Terms::default())?.changed;
             let opening =
                 Opening::new(&[frame], &live(self.facts.program, body, &changed, pair[0]), tokens.start, &mut taken)?;
             edits.push(
@@ -222,7 +268,7 @@ impl<'a> Mover<'_, '_, 'a> {
             body,
             (IT.id, &[1, parts as u32]),
             format!("Split the transaction into {parts} parts"),
-            1.0 / parts as f64,
+            largest / whole,
             frame.tokens(),
             Some(edits),
         )

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use parlens_analysis::proposed::Findings;
-use parlens_analysis::{Admitted, Gate, Member, Memory, Patience, Program, Proposal, Request};
-use parlens_profile::{Advice, Profile, Sentence};
+use parlens_analysis::{Admitted, Checked, Gate, Member, Memory, Patience, Program, Proposal, Request};
+use parlens_profile::{Advice, LoopKey, Profile, Sentence};
 use parlens_runner::compiler;
 use parlens_syntax::{Files, Name};
 use rayon::prelude::*;
@@ -181,6 +181,14 @@ impl Project {
     pub(crate) fn read_profiled(&self, sources: &Sources, description: &Profile) -> Vec<Member> {
         let paths: Vec<PathBuf> = description.units.iter().map(|unit| self.root.join(&unit.path)).collect();
         Reader::new(self, sources, Some(description), &[]).members(&paths)
+    }
+
+    /// The checked edits with which to rehearse the costly loops of a run.
+    pub(crate) fn rehearsals(&self, program: &Program, run: &Profile) -> Vec<(LoopKey, Checked)> {
+        let (found, sources) = (parlens_analysis::rehearsals(program, &self.root, &run.loops), Sources::default());
+        let reader = Reader::new(self, &sources, Some(run), &[]);
+        let gate = Gate::new(program, &self.root, &reader.overlay);
+        found.into_iter().filter_map(|(key, proposal)| Some((key, gate.admit(&[&proposal]).pop()?.ok()?))).collect()
     }
 
     /// What `then` makes of the findings for a selection and their gate, and notes on what could not be read.

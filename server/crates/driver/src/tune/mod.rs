@@ -4,6 +4,7 @@
 //! tries both. Moves come first, because their builds need no OpenMP.
 
 mod build_file;
+mod locks;
 mod moves;
 mod options;
 mod pragmas;
@@ -47,6 +48,11 @@ pub struct Tuned {
 impl Tuned {
     pub fn patch(&self) -> Changes<'_> {
         self.kept.iter().collect()
+    }
+
+    /// Whether a kept edit brings in the bundled runtime.
+    pub fn needs_runtime(&self) -> bool {
+        self.kept.iter().any(|fix| fix.needs_runtime())
     }
 
     /// Writes the kept edits, unless one of their files is not the one that was measured.
@@ -108,17 +114,25 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
     }
     let (mut timings, mut kept, mut budget) = (Timings::default(), Vec::<Checked>::new(), options.budget);
     let (mut moves, mut pragmas) = (None, None);
-    if !bench.compared().is_empty() && !findings.transactions.is_empty() {
+    let has_locks = options.only.is_none() && !locks::shortlist(&findings, &admitted, 0).is_empty();
+    if !bench.compared().is_empty() && (has_locks || !findings.transactions.is_empty()) {
         let start = Instant::now();
         timings.transactions =
             bench.count_transactions()?.into_iter().map(|counts| from_root(counts, subject)).collect();
         // Only the bundled runtime counts.
-        let runtime =
-            if timings.transactions.is_empty() { "the project's own STM library" } else { "the bundled runtime" };
+        let runtime = if timings.transactions.is_empty() && !findings.transactions.is_empty() {
+            "the project's own STM library"
+        } else {
+            "the bundled runtime"
+        };
         let (mut entries, stuck) = moves::shortlist(&findings, &admitted, options.only.as_ref());
+        if has_locks {
+            let first = entries.iter().map(|entry| entry.family + 1).max().unwrap_or(0);
+            entries.extend(locks::shortlist(&findings, &admitted, first));
+        }
         let unfit = if entries.is_empty() { None } else { bench.begin_moves()?.err() };
         entries.retain(|_| unfit.is_none());
-        let round = Round::run(&mut bench, entries, &moves::overlap, budget)?;
+        let round = Round::run(&mut bench, entries, &moves::are_rivals, budget)?;
         bench.end_moves();
         budget = budget.saturating_sub(start.elapsed());
         timings.loops.extend(round.timings(Some(runtime)));

@@ -10,14 +10,26 @@ use super::round::{Entry, LEAST_SAVING};
 
 use crate::paths::Place;
 
-type Moved<'f> = (&'f Sizing, &'f Move);
+type Boundary<'f> = (&'f Sizing, &'f Move);
 
-pub(super) fn overlap((_, a): Moved, (_, b): Moved) -> bool {
+#[derive(Clone, Copy)]
+pub(super) enum Moved<'f> {
+    Boundary(Boundary<'f>),
+    Lock,
+}
+
+fn overlap((_, a): Boundary, (_, b): Boundary) -> bool {
     let (a, b) = (&a.extent, &b.extent);
     a.file.path == b.file.path && a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end
 }
 
-pub(super) fn facts((sizing, _): Moved) -> MoveFacts {
+/// The conversion of a lock is checked against the program as it is, so it goes with no other edit.
+pub(super) fn are_rivals(a: Moved, b: Moved) -> bool {
+    if let (Moved::Boundary(a), Moved::Boundary(b)) = (a, b) { overlap(a, b) } else { true }
+}
+
+pub(super) fn facts(moved: Moved) -> MoveFacts {
+    let Moved::Boundary((sizing, _)) = moved else { return MoveFacts { size: 0.0, target: None } };
     let target = sizing.target.as_ref().map(|target| (target.size, target.model.to_string()));
     MoveFacts { size: sizing.record.inputs.size, target }
 }
@@ -36,14 +48,14 @@ pub(super) fn shortlist<'f>(
     let weight = |sizing: &Sizing| sizing.record.share.max(work(sizing) / total);
     busy.retain(|(_, sizing)| weight(sizing) >= LEAST_SAVING);
     busy.sort_by(|a, b| b.1.record.share.total_cmp(&a.1.record.share));
-    let (mut ranked, mut stuck) = (Vec::<(usize, &Place, Moved)>::new(), Vec::new());
+    let (mut ranked, mut stuck) = (Vec::<(usize, &Place, Boundary)>::new(), Vec::new());
     for (place, sizing) in &busy {
         if sizing.moves.is_empty() {
             stuck.push(Stuck { place: place.clone(), obstacle: sizing.obstacle.clone() });
         }
         for (rank, moved) in sizing.moves.iter().enumerate() {
             // The transactions of one loop come to the same move.
-            let is_same = |other: Moved| {
+            let is_same = |other: Boundary| {
                 other.1.fix.key() == moved.fix.key()
                     && overlap(other, (sizing, moved))
                     && other.1.extent.bytes == moved.extent.bytes
@@ -54,11 +66,11 @@ pub(super) fn shortlist<'f>(
         }
     }
     ranked.sort_by_key(|one| one.0);
-    let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Moved<'f>))| {
+    let entry = |(family, (_, place, (sizing, moved))): (usize, (usize, &Place, Boundary<'f>))| {
         let fix = admitted.get(&moved.fix)?;
         Some(Entry {
             site: None,
-            subject: (sizing, moved),
+            subject: Moved::Boundary((sizing, moved)),
             place: place.clone(),
             key: Some(&sizing.record.key),
             fix,

@@ -152,7 +152,7 @@ pub struct Moves {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MoveFacts {
-    /// The transaction's instructions.
+    /// The transaction's instructions, or 0 for the conversion of a lock.
     pub size: f64,
     /// Its best size, and the model that says so.
     pub target: Option<(f64, String)>,

@@ -29,7 +29,7 @@ fn admitted(findings: &Findings, gate: &Gate) -> Admitted {
             .chain(moves.map(|one| &one.fix))
             .chain(ventures.map(|one| &one.fix)),
     );
-    gate.admitted(&all)
+    gate.admitted(&[all, super::locks::proposals(findings)].concat())
 }
 
 /// The findings for the files of a build and their headers, from what is stored now.
@@ -81,6 +81,8 @@ pub(super) fn survey(
     if let Some(outline) = census::outline(&program, root) {
         add_transactions(&mut run, (order, isolation), (&outline, &build.executions(&program)?), false, job)?;
     }
+    let rehearsals = project.rehearsals(&program, &run);
+    crate::profile::add_rehearsals(&mut run, (order, isolation), rehearsals, job)?;
     let (_, stored) = store::add_profile(root, run, &Run::of(root, &subject.target, &members, options.profile.fresh))?;
     let (findings, admitted, notes) = analyse(root, &built, job)?;
     stored.into_iter().chain(notes).for_each(|note| job.tell(Event::Warning(note)));

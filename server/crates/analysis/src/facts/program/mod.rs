@@ -176,6 +176,10 @@ impl<'a> Program<'a> {
 
     fn resolve(&self, from: UnitId, name: Name) -> Callee {
         let all = self.definitions.get(&name).map_or(&[][..], Vec::as_slice);
+        // The runtime's header defines some of its functions, which are no part of the program.
+        if name.starts_with("parlens_stm_") {
+            return Callee::Library(Effect::Hidden(library::HiddenState::Transaction));
+        }
         if let Some(&own) = all.iter().find(|id| id.unit == from) {
             return if self.function(own).is_weak { Callee::Ambiguous } else { Callee::Defined(own) };
         }
