@@ -123,6 +123,55 @@ fn neighbours_merge_into_a_transaction_that_may_write() {
 }
 
 #[test]
+fn a_merge_commits_before_a_branch_leaves_and_frees_after_its_end() {
+    let code = "for (long i = 0; i < 300; i++) {
+    long *block = malloc(8), seen;
+    TM_BEGIN();
+    ADD
+    TM_END();
+    if (i % 7 == 0) {
+        free(block);
+        continue;
+    }
+    if (i == 290) break;
+    free(block);
+    TM_BEGIN();
+    seen = TM_SHARED_READ(cell[3]);
+    TM_END();
+    mine += i + 0 * seen;
+}";
+    let text = assert_moves("", code, 500.0, "Merge");
+    assert_eq!([text.matches("TM_BEGIN").count(), text.matches("TM_END").count()], [1, 3], "{text}");
+}
+
+#[test]
+fn a_batch_across_a_switch_restores_the_threads_generator_and_blocks() {
+    let above = "struct dice { unsigned long state; };
+static long roll(struct dice *dice) { return (dice->state = dice->state * 6364136223846793005 + 1) >> 40; }
+static struct dice *dice_of(long id) { static struct dice all[THREADS]; return all + id; }";
+    let code = "struct dice *dice = dice_of((long)number);
+long *picks = calloc(2, sizeof *picks);
+for (long k = 0; k < 999; k++) {
+    long i = roll(dice);
+    switch (i % 2) {
+    case 0:
+        picks[0] += i % 5;
+        TM_BEGIN();
+        ADD
+        TM_END();
+        break;
+    default:
+        picks[1] = roll(dice) % 64;
+        TM_BEGIN();
+        TM_SHARED_WRITE(cell[picks[1]], TM_SHARED_READ(cell[picks[1]]) + 2);
+        TM_END();
+    }
+}
+mine += picks[0];";
+    assert_moves(above, code, 2000.0, "Batch");
+}
+
+#[test]
 fn private_work_leaves_on_both_sides() {
     let code = "for (long i = 0; i < 50; i++) {
     long result;

@@ -169,6 +169,11 @@ fn slices_lose_their_barriers() {
 }
 
 #[test]
+fn a_block_needs_no_barrier_until_its_attempt_hands_it_on() {
+    fixed("fixes/captured.c");
+}
+
+#[test]
 fn a_mutex_becomes_transactions() {
     converted("locks/mutex.c");
 }
@@ -180,12 +185,13 @@ fn omp_critical_becomes_transactions() {
 
 #[test]
 fn a_lock_that_cannot_be_converted_is_left_whole() {
-    let case = Case::new(&stored("locks/refused.c"));
-    for (line, why) in case.marked("// refuse: ") {
-        let output = case.parlens(&["fix", &format!("case.c:{line}")]);
-        let error = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && error.contains(why), "line {line}: {error}");
-        assert_eq!(case.text(), case.source);
+    for case in ["locks/refused.c", "locks/near_misses.c"].map(|name| Case::new(&stored(name))) {
+        for (line, why) in case.marked("// refuse: ") {
+            let output = case.parlens(&["fix", &format!("case.c:{line}")]);
+            let error = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.code() == Some(2) && error.contains(why), "line {line}: {error}");
+            assert_eq!(case.text(), case.source);
+        }
     }
 }
 
@@ -380,6 +386,11 @@ fn repeated_updates_are_undone_unless_they_count_attempts() {
 fn moved_output_prints_the_same() {
     keeps_its_meaning("output");
     keeps_its_meaning("output_kept");
+}
+
+#[test]
+fn output_that_cannot_move_is_made_once() {
+    keeps_its_meaning("deferred");
 }
 
 #[test]

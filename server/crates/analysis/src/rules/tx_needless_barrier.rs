@@ -5,6 +5,7 @@
 //!
 //! - a local or thread-local variable whose address no other thread gets;
 //! - a block that only one local pointer knows;
+//! - a write to a block from `TM_MALLOC`, before the attempt has handed it on or used a barrier on that place;
 //! - a global array that the threads divide by their numbers, in blocks or in turns.
 //!
 //! ```c
@@ -34,6 +35,7 @@ use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{Rule, Survey};
 use crate::facts::ids::FunctionId;
 use crate::transactions::body::{Body, Transaction};
+use crate::transactions::calls::called;
 use crate::transactions::catalogue::Transactions;
 use crate::transactions::data::is_cut;
 use crate::transactions::speculation::Speculation;
@@ -50,12 +52,25 @@ pub(super) const RULE: Rule = Rule {
 fn check(survey: &Survey) -> Vec<Diagnostic> {
     let (facts, mut found) = (survey.transactions, Vec::new());
     let unshared = unshared(survey);
-    for body in facts.users.iter().filter(|body| body.function.flaw.is_none()) {
+    // In an ordered loop a barrier also keeps a stale attempt from writing astray.
+    let is_ordered =
+        |body: &Body| body.steps().filter_map(|step| step.1.call()).any(|call| called(call) == "parlens_stm_next");
+    let ordered = Vec::from_iter(facts.users.iter().filter(|body| is_ordered(body)).map(|body| body.id));
+    let runs_ahead =
+        |id| ordered.iter().any(|&own| own == id || facts.program.closure(own).iter().any(|callee| callee == id));
+    for body in facts.users.iter().filter(|body| body.function.flaw.is_none() && !runs_ahead(body.id)) {
         for (at, step) in body.steps() {
             let Some(access) = step.access().filter(|access| access.barrier == Barrier::Shared) else { continue };
             let own =
                 body.layout.regions.iter().find(|region| region.holds(at)).map(|region| Transaction { body, region });
             if own.is_none() && !body.layout.regions.is_empty() && !facts.is_enclosed(body.id) {
+                continue;
+            }
+            if facts.is_captured(body, at, access) {
+                let message =
+                    "this barrier only costs time: the attempt has allocated the block, and not yet handed it on";
+                let fix = remove_barrier::assign(facts, body, access);
+                found.push(RULE.fault(body.location(access.whole), message.into(), Vec::new(), fix));
                 continue;
             }
             let proof = facts.needless(body, access);

@@ -72,6 +72,7 @@ fn fault<'w, 'a>(facts: &Transactions<'_, 'a>, written: &'w [Written], site: &Si
     };
     match body.step(site.at) {
         _ if site.is_nested() => None,
+        Step::Access(access) if facts.is_captured(body, site.at, access) => None,
         Step::Access(access) if access.barrier == Barrier::Plain && !facts.seems_own(site, access.place) => {
             let writer = writer(facts.data(body, access.place));
             let indexed = Node::Expr(access.place).any_expr(&|part| part.ty.is_array());

@@ -6,6 +6,8 @@ use parlens_syntax::TokenRange;
 use parlens_syntax::control::{Access, Barrier, ENTRY, EXIT, Step, spread};
 use parlens_syntax::ir::{Expr, ExprKind};
 
+use super::body::Body;
+use super::captured::Capture;
 use super::catalogue::Transactions;
 use super::enclosure::{CallKind, Cover, Piece, Wrapping};
 use super::footprint::Footprint;
@@ -144,6 +146,10 @@ impl<'a> Transactions<'_, 'a> {
         }
         let writes = self.writes(&lock.pieces, &is_fresh);
         let is_written = |own: Footprint| !self.users.is_empty() || writes.iter().any(|write| write.meets(&own));
+        let is_inside =
+            |body: &Body<'a>, at| lock.pieces.iter().any(|piece| piece.body.id == body.id && piece.steps.contains(&at));
+        let allocates = |body: &Body<'a>, call: &Expr| self.library_name(body.id, call) == "malloc";
+        let capture = Capture { facts: self, is_inside: &is_inside, allocates: &allocates };
         let (mut covers, mut lasting) = (BTreeMap::<_, Cover>::new(), Vec::new());
         for piece in &lock.pieces {
             let (body, cover) = (&*piece.body, covers.entry(piece.body.id).or_default());
@@ -159,7 +165,9 @@ impl<'a> Transactions<'_, 'a> {
                             "is atomic, and an abort cannot undo what other threads have seen of it",
                         ));
                     }
-                    if let Some(barrier) = self.barrier_of(piece, access, &is_written) {
+                    if let Some(barrier) = self.barrier_of(piece, access, &is_written)
+                        && !capture.holds(body, at, access)
+                    {
                         self.add_barrier(body, (access, barrier), cover);
                     }
                 }

@@ -7,6 +7,7 @@ pub(crate) mod aliases;
 pub(crate) mod between;
 pub(crate) mod body;
 pub(crate) mod calls;
+pub(crate) mod captured;
 pub(crate) mod catalogue;
 pub(crate) mod data;
 pub(crate) mod dialect;

@@ -30,6 +30,7 @@
 //! ```
 
 use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::types::{Type, TypeKind};
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use super::transformation::Transformation;
@@ -41,7 +42,7 @@ use crate::transactions::body::{Body, Transaction};
 use crate::transactions::catalogue::Transactions;
 use crate::transactions::data::is_cut;
 use crate::transactions::variants::Mention;
-use crate::transactions::{dialect, fitness};
+use crate::transactions::{dialect, fitness, text};
 use parlens_syntax::control::{Access, Barrier, Step};
 
 pub(super) const IT: Transformation =
@@ -98,6 +99,31 @@ fn writes_before_read<'a>(
     near.filter_map(|step| writes(body, step.1)).map(rename).collect()
 }
 
+/// Turns a barrier's write into an assignment, also where a macro of the project's own makes it.
+pub(crate) fn assign<'a>(facts: &Transactions<'_, 'a>, body: &Body<'a>, write: Access<'a>) -> Option<Proposal> {
+    let (unit, call, value, ty) = (body.unit, write.whole, write.value?, &write.place.ty);
+    let assignment: &Expr = Intrinsic::of(call)?.1.first()?;
+    let tokens = TokenRange::new(assignment.anchor + 1, assignment.tokens.end);
+    let is_untyped = |ty: &Type| ty.is_pointer() && ty.target().is_some_and(|to| to.kind == TypeKind::Void);
+    let converts = value.ty.is_arithmetic() && ty.is_arithmetic()
+        || value.ty.decayed() == ty.decayed()
+        || ty.is_pointer() && is_untyped(&value.ty);
+    let is_steady = facts.aside(body, TokenRange::single(call.tokens.start)).is_empty();
+    (converts && is_steady && fitness::is_discarded(body, call)).then_some(())?;
+    let place = written(unit, write.place.tokens).or_else(|| match &write.place.kind {
+        ExprKind::Member { base, field, arrow: true } => {
+            Some(format!("{}->{}", unit.variable(base.variable()?).name, field.name))
+        }
+        _ => None,
+    })?;
+    let value = written(unit, tokens).or_else(|| match value.without_casts().constant() {
+        Some(0) if value.ty.is_pointer() && text::defines(unit, "NULL") => Some("NULL".into()),
+        _ if unit.span(tokens) == unit.token(tokens.start).expansion => None,
+        _ => String::from_utf8(unit.source(unit.span(tokens)).into()).ok(),
+    })?;
+    Proposal::new(IT.id, "Remove the barrier", vec![edit::replace(unit, call.tokens, format!("{place} = {value}"))?])
+}
+
 pub(crate) fn propose<'a>(
     facts: &Transactions<'_, 'a>,
     body: &Body<'a>,
@@ -108,7 +134,7 @@ pub(crate) fn propose<'a>(
     let (unit, call) = (body.unit, access.whole);
     let place = written(unit, access.place.tokens)?;
     facts.aside(body, TokenRange::single(call.tokens.start)).is_empty().then_some(())?;
-    let Some(value) = access.value else {
+    if access.value.is_none() {
         // A barrier that yields a word of another type can go only where its value is converted back at once.
         let is_converted = |node: Node| match node {
             Node::Expr(Expr { kind: ExprKind::Cast(value) | ExprKind::Assign { op: None, value, .. }, ty, .. }) => {
@@ -128,17 +154,10 @@ pub(crate) fn propose<'a>(
         let mut edits = writes_before_read(facts, body, own, access, observed)?;
         edits.push(edit::replace(unit, call.tokens, plain)?);
         return Proposal::new(IT.id, "Remove the barrier", edits);
-    };
-    let assignment: &Expr = Intrinsic::of(call)?.1.first()?;
-    let converts =
-        value.ty.is_arithmetic() && access.place.ty.is_arithmetic() || value.ty.decayed() == access.place.ty.decayed();
-    if converts && fitness::is_discarded(body, call) && own.is_some_and(|own| needs_no_undo(facts, own, access)) {
-        let value = written(unit, TokenRange::new(assignment.anchor + 1, assignment.tokens.end))?;
-        return Proposal::new(
-            IT.id,
-            "Remove the barrier",
-            vec![edit::replace(unit, call.tokens, format!("{place} = {value}"))?],
-        );
+    }
+    if let Some(plain) = own.filter(|&own| needs_no_undo(facts, own, access)).and_then(|_| assign(facts, body, access))
+    {
+        return Some(plain);
     }
     let name = dialect::barrier(unit, Some(call), Intrinsic::LocalWrite, &access.place.ty)?.name;
     Proposal::new(
