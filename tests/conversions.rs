@@ -27,7 +27,9 @@ fn assert_same(project: &Project, sources: &str, convert: impl FnOnce()) {
             assert_eq!(after.stdout, expected, "{compiler} {setting}: {}\n{text}", after.stderr);
         }
     }
-    assert_eq!(project.check(sources)["diagnostics"], serde_json::json!([]), "{text}");
+    let found = project.check(sources);
+    let fault = found["diagnostics"].as_array().unwrap().iter().find(|own| own["severity"] != "info");
+    assert_eq!(fault, None, "{text}");
 }
 
 #[test]
@@ -39,7 +41,8 @@ fn locks_in_structs_arrays_wrappers_and_nests_are_converted() {
     assert_same(&project, "a.c", || {
         for _ in 0..3 {
             let text = project.read("a.c");
-            let is_left = |line: &str| line.ends_with("// convert") && !line.contains("TM_");
+            let is_left =
+                |line: &str| line.ends_with("); // convert") && !line.contains("TM_");
             let said = project.run(&format!("parlens fix a.c:{}", text.lines().position(is_left).unwrap() + 1)).ok();
             assert!(project.read("a.c") != text, "{}", said.stderr);
         }

@@ -237,7 +237,9 @@ impl<'s> Trial<'s> {
     fn race_free(&self) -> Result<(), String> {
         let clang = clang();
         // The optimiser hoists guarded loads out of a loop, which ThreadSanitizer then takes for races.
-        self.build(&clang, "-fopenmp -fsanitize=thread -O0")?;
+        self.project.write("doacross.c", include_str!("doacross.c"));
+        let doacross = "doacross.c -Wl,--wrap=__kmpc_doacross_wait,--wrap=__kmpc_doacross_post";
+        self.build(&clang, &format!("-fopenmp -fsanitize=thread -O0 {doacross}"))?;
         // Archer teaches ThreadSanitizer how OpenMP synchronises. It lies beside clang's OpenMP library.
         self.run(&format!(
             "OMP_TOOL_LIBRARIES=$({clang} -print-resource-dir)/../../libarcher.so OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive \

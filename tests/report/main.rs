@@ -96,7 +96,7 @@ int main(void)
         shown[7].as_str().unwrap().replace(',', ""),
         project.check("t.c")["transactions"][0]["target_size"].to_string()
     );
-    assert_eq!(visit(&project, false)["more"], json!(["Show 1 unmeasured loop"]));
+    assert_eq!(visit(&project, false)["more"], json!([]));
     let counts = json!({ "file": "./t.c", "line": 8, "commits": 30, "aborts": 10, "read_set": 45, "write_set": 30 });
     project.write("stats.json", json!({ "schema": 1, "transactions": [counts] }).to_string());
     project.run("parlens report --stm-stats stats.json").ok();

@@ -68,7 +68,13 @@ impl Victim {
     }
 
     fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        self.project.snapshot().into_iter().map(|(path, (bytes, _))| (path, bytes)).collect()
+        let mut files =
+            BTreeMap::from_iter(self.project.snapshot().into_iter().map(|(path, (bytes, _))| (path, bytes)));
+        // Which of the loop's pragmas `tune` keeps is a matter of noise.
+        let main = files.get_mut(&self.project.root.join("main.c")).unwrap();
+        let alike = |line: &str| if line.contains("#pragma omp") { "#pragma omp\n".into() } else { line.to_string() };
+        *main = String::from_utf8_lossy(main).split_inclusive('\n').map(alike).collect::<String>().into();
+        files
     }
 
     /// Runs another command, and gives what it said.

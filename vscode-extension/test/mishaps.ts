@@ -14,8 +14,11 @@ async function failedBuild(page: Page): Promise<void> {
 }
 
 async function wrongCommandAndCancel(page: Page): Promise<void> {
+  // The editor draws its lenses anew after a save, and drops a click that lands meanwhile.
+  const failure = toast(page, /shfit: not found/);
   await lens(page, "Profile").click();
-  await toast(page, /shfit: not found/).getByRole("button", { name: "Change Command" }).click();
+  await failure.waitFor({ timeout: 20_000 }).catch(() => lens(page, "Profile").click());
+  await failure.getByRole("button", { name: "Change Command" }).click();
   await choice(page, "own commands").click();
   assert.equal(await answer(page, "builds it", "make shift"), "make shift");
   assert.equal(await answer(page, "runs it", "./shift && sleep 600"), "./shfit");

@@ -80,7 +80,16 @@ struct Frame {
     operations_at_entry: u64,
     operations_at_iteration: u64,
     squares: f64,
-    ranging: Option<ranged::Ranging>,
+    ranging: Option<Ranging>,
+}
+
+/// How an execution uses the ranges.
+#[derive(Clone, Copy)]
+struct Ranging {
+    mark: usize,
+    /// They have taken the place of the check of each access.
+    is_alone: bool,
+    is_used: bool,
 }
 
 pub struct Recorder {

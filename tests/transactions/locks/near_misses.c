@@ -69,7 +69,7 @@ static void *work(void *number) {
     keep();
     pthread_mutex_unlock(&half);
 
-    pthread_mutex_lock(&logging); // refuse: reached from case.c:75, does I/O
+    pthread_mutex_lock(&logging); // refuse: reached from case.c:74, does I/O
     lines++;
     say();
     pthread_mutex_unlock(&logging);

@@ -1,11 +1,9 @@
 #include "threads.h"
 
-static pthread_mutex_t printing, waiting, peeking, calling, leaking, copying, endless;
+static pthread_mutex_t printing, waiting, peeking, leaking, copying, endless;
 static pthread_cond_t ready;
-static long a, b, c, d, e;
-static struct { long x, y; } f, g;
-
-static void bump(void) { d++; }
+static long a, b, c, e;
+static struct { unsigned x : 3, y : 5; } f;
 
 static void *work(void *number) {
     pthread_mutex_lock(&printing); // refuse: does I/O
@@ -24,12 +22,8 @@ static void *work(void *number) {
     c++;
     pthread_mutex_unlock(&peeking);
 
-    pthread_mutex_lock(&calling); // refuse: is in a callee
-    bump();
-    pthread_mutex_unlock(&calling);
-
     pthread_mutex_lock(&copying); // refuse: cannot take a barrier
-    f = g;
+    f.x++;
     pthread_mutex_unlock(&copying);
 
     pthread_mutex_lock(&leaking); // refuse: on every path

@@ -13,7 +13,7 @@ int main(void) {
     TM_THREAD_ENTER();
     TM_BEGIN();
 #ifndef OTHER
-    printf("%ld\n", TM_SHARED_READ(stock)); // keep: `#if`
+    printf("%ld\n", TM_SHARED_READ(stock)); // fix
 #endif
     TM_END();
     TM_BEGIN();
@@ -27,7 +27,7 @@ int main(void) {
     TM_END();
     TM_BEGIN();
     int written;
-    printf("%ld%n\n", TM_SHARED_READ(stock), &written); // keep: literal format
+    printf("%ld%n\n", TM_SHARED_READ(stock), &written); // fix
     TM_END();
     TM_BEGIN();
     puts("last words"); // keep: can end before

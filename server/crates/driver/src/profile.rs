@@ -4,7 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use parlens_analysis::{Changes, Checked, Outline, Program};
+use parlens_analysis::{Changes, Checked, Outline, Program, Rejection};
 use parlens_profile::{LoopKey, Profile, RegionRecord, Sentence};
 use parlens_runner::journal::Backup;
 use parlens_runner::{Build, Depth, Isolation, Order, Usage, census, rehearsal};
@@ -71,13 +71,16 @@ pub(crate) fn add_transactions(
 pub(crate) fn add_rehearsals(
     run: &mut Profile,
     (order, isolation): (Order, Isolation),
-    edits: Vec<(LoopKey, Checked)>,
+    edits: Vec<(LoopKey, Result<Checked, Rejection>)>,
     job: Job,
 ) -> Result<()> {
     for (key, edit) in edits {
         let what = format!("the conflicts of a loop in `{}`", key.function);
-        job.tell(Event::Note(format!("the program runs again, to count {what}").into()));
-        match rehearsal::rehearse(order, isolation, key, &Changes::from_iter([&edit])) {
+        let counted = edit.map_err(|why| anyhow!("{why}")).and_then(|edit| {
+            job.tell(Event::Note(format!("the program runs again, to count {what}").into()));
+            rehearsal::rehearse(order, isolation, key, &Changes::from_iter([&edit]))
+        });
+        match counted {
             Ok(record) => run.transactions.extend(record),
             Err(_) if job.cancellation.is_cancelled() => bail!("the run was interrupted"),
             Err(error) => {

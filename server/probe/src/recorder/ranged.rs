@@ -3,20 +3,11 @@
 //! Its first operations are also checked one by one. If the ranges meet there, it stays so. If they meet later, the
 //! execution is not checked.
 
-use super::{Frame, Gap, Recorder, Watch};
+use super::{Frame, Gap, Ranging, Recorder, Watch};
 use crate::trace::Column;
 
 /// The operations of a loop for which each access is checked as well.
 const WARM_UP: u64 = 300_000;
-
-/// How an execution uses the ranges.
-#[derive(Clone, Copy)]
-pub struct Ranging {
-    mark: usize,
-    /// They have taken the place of the check of each access.
-    is_alone: bool,
-    is_used: bool,
-}
 
 impl Frame {
     pub(super) fn is_ranged(&self) -> bool {

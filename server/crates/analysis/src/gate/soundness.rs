@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use parlens_syntax::ir::{ExprKind, Stmt, StmtKind};
-use parlens_syntax::{Name, Node, Origin, Span, Unit};
+use parlens_syntax::{Name, Node, Origin, Span, Token, Unit};
 use rustc_hash::FxHashSet;
 
 use super::checked::Rejection;
@@ -43,6 +43,10 @@ fn defects(unit: &Unit) -> usize {
     count
 }
 
+fn byte_of(token: &Token) -> usize {
+    if token.origin == Origin::MacroArgument { token.span } else { token.expansion }.start as usize
+}
+
 /// Each use of a variable in an edited file: its file, its byte, its name, and the token that declares it.
 fn each_use<'u>(unit: &'u Unit, edited: &Edited, visit: &mut dyn FnMut(&'u Path, usize, Name, Span)) {
     for function in &unit.functions {
@@ -50,13 +54,7 @@ fn each_use<'u>(unit: &'u Unit, edited: &Edited, visit: &mut dyn FnMut(&'u Path,
         if !edited.edits(path).is_empty() {
             Node::Stmt(&function.body).each_expr(&mut |expr| {
                 if let Some(variable) = expr.variable().map(|id| unit.variable(id)) {
-                    let token = unit.token(expr.anchor);
-                    visit(
-                        path,
-                        if token.origin == Origin::MacroArgument { token.span } else { token.expansion }.start as usize,
-                        variable.name,
-                        unit.token(variable.token).expansion,
-                    );
+                    visit(path, byte_of(unit.token(expr.anchor)), variable.name, unit.token(variable.token).expansion);
                 }
             });
         }
@@ -81,7 +79,9 @@ fn captured(before: &Unit, after: &Unit, edited: &Edited, meant: &[Name]) -> Opt
             }
         });
     }
-    suspects.into_iter().map(|suspect| suspect.2).min()
+    // A new macro in the argument of an old one brings its names to the old one's place.
+    let was_there = |&(_, byte, name): &_| before.tokens.iter().any(|own| own.text == name && byte_of(own) == byte);
+    suspects.into_iter().filter(was_there).map(|suspect| suspect.2).min()
 }
 
 /// Checks that each edited unit is read as well as before, and that its names mean what they did.

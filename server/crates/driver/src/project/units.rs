@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use parlens_analysis::proposed::Findings;
-use parlens_analysis::{Admitted, Checked, Gate, Member, Memory, Patience, Program, Proposal, Request};
+use parlens_analysis::{Admitted, Checked, Gate, Member, Memory, Patience, Program, Proposal, Rejection, Request};
 use parlens_profile::{Advice, LoopKey, Profile, Sentence};
 use parlens_runner::compiler;
 use parlens_syntax::{Files, Name};
@@ -184,11 +184,11 @@ impl Project {
     }
 
     /// The checked edits with which to rehearse the costly loops of a run.
-    pub(crate) fn rehearsals(&self, program: &Program, run: &Profile) -> Vec<(LoopKey, Checked)> {
+    pub(crate) fn rehearsals(&self, program: &Program, run: &Profile) -> Vec<(LoopKey, Result<Checked, Rejection>)> {
         let (found, sources) = (parlens_analysis::rehearsals(program, &self.root, &run.loops), Sources::default());
         let reader = Reader::new(self, &sources, Some(run), &[]);
         let gate = Gate::new(program, &self.root, &reader.overlay);
-        found.into_iter().filter_map(|(key, proposal)| Some((key, gate.admit(&[&proposal]).pop()?.ok()?))).collect()
+        found.into_iter().filter_map(|(key, proposal)| Some((key, gate.admit(&[&proposal]).pop()?))).collect()
     }
 
     /// What `then` makes of the findings for a selection and their gate, and notes on what could not be read.
