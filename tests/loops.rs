@@ -159,3 +159,17 @@ fn tables_sums_and_recursion() {
 fn edits_of_several_loops() {
     try_all(include_str!("loops/ventures.c"));
 }
+
+#[test]
+fn an_edit_holds_when_a_named_size_changes() {
+    let source = include_str!("loops/sizes.c");
+    let project = Project::new(&[("a.c", source)]);
+    let printed = || {
+        let run = |flags| format!("gcc -O1 -fopenmp {flags} a.c -o a && OMP_NUM_THREADS=4 ./a");
+        ["", "-DN=70", "-DN=900", "-DREAL=double"].map(|flags| project.run(&run(flags)).ok().stdout)
+    };
+    let (expected, marked) = (printed(), source.lines().zip(1..).filter(|line| line.0.ends_with("// fix")));
+    project.run(&marked.fold("parlens fix".into(), |command: String, line| format!("{command} a.c:{}", line.1))).ok();
+    let text = project.read("a.c");
+    assert_eq!((text.matches("#pragma omp parallel").count(), printed()), (6, expected), "{text}");
+}

@@ -116,7 +116,7 @@ int main(void) { copy(g + 1); show(g[N]); }
 int main(void) {
     double *old = calloc(N, sizeof *old), *new = calloc(N, sizeof *new);
     for (int step = 0; step < 4; step++) {
-        for (int i = 1; i < N - 1; i++) new[i] = old[i - 1] + old[i + 1] + 1; // expect: observed if((unsigned long)new + 31992L <= (unsigned long)old || (unsigned long)old + 32000L <= (unsigned long)new + 8L)
+        for (int i = 1; i < N - 1; i++) new[i] = old[i - 1] + old[i + 1] + 1; // expect: observed if((unsigned long)new + sizeof *new * (long)(N - 1) <= (unsigned long)old || (unsigned long)old + sizeof *old * ((long)(N - 1) + 1) <= (unsigned long)new + sizeof *new)
         double *t = old; old = new; new = t;
     }
     show(old[77]);

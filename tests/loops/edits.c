@@ -78,7 +78,7 @@ int main(void) {
     int bins[BINS] = {0};
 #pragma push_macro("BINS")
 #define BINS 2
-    for (int i = 0; i < N; i++) bins[i % 4]++; // expect: proven reduction(+:bins[:4])
+    for (int i = 0; i < N; i++) bins[i % 4]++; // expect: proven reduction(+:bins)
     show(bins[3]);
 }
 //// code_that_only_one_compiler_has

@@ -77,6 +77,8 @@ pub(crate) struct Given {
     pub skew: Option<i128>,
     /// Each iteration draws from a generator of its own.
     pub has_own_generator: bool,
+    /// A size that has a name may have another value by the time the edit is built.
+    pub has_open_sizes: bool,
 }
 
 impl Given {

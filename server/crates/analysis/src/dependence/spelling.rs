@@ -15,6 +15,19 @@ use crate::facts::ids::{FunctionId, Symbol, UnitId};
 use crate::facts::program::Program;
 use crate::facts::source_text::may_declare_otherwise;
 
+const LONG_ROW: i128 = 16;
+
+/// Some C without the named sizes that a [`Speller`] has put into it.
+pub(crate) fn without_sizes(text: &str) -> String {
+    let Some((before, size)) = text.split_once("(long)(") else { return text.into() };
+    let mut depth = 1;
+    let end = size.find(|own| {
+        depth += i32::from(own == '(') - i32::from(own == ')');
+        depth == 0
+    });
+    format!("{before} {}", without_sizes(end.map_or(size, |end| &size[end + 1..])))
+}
+
 /// An lvalue or a value as C, with its type and the unit that the type belongs to.
 #[derive(Clone)]
 pub(crate) struct Spelled<'a> {
@@ -141,6 +154,7 @@ impl<'t, 'a> Speller<'t, 'a> {
                 let count = self.number(counts.first()?)?;
                 Some((format!("({count} > 0 ? {count} : 0)"), true))
             }
+            Meaning::Size(name) => Some((format!("(long)({name})"), true)),
             Meaning::Operation(BinaryOp::Divide, left, right) => {
                 Some((format!("(({}) / {})", self.number(left)?, right.constant().filter(|&by| by > 0)?), true))
             }
@@ -182,6 +196,46 @@ impl<'t, 'a> Speller<'t, 'a> {
             .as_str();
         }
         Some(if text.is_empty() { "0".into() } else { text })
+    }
+
+    /// An offset in bytes from a pointer, as terms to add to it. It counts in the pointer's rows and elements.
+    pub fn offset(&self, pointer: &Spelled, bytes: &Poly) -> Option<String> {
+        let (records, mut rest, mut text) = (&self.program.unit(pointer.unit).records, bytes.clone(), String::new());
+        let levels = std::iter::successors(pointer.ty.target(), |ty| ty.target().filter(|_| ty.is_array()));
+        for (depth, ty) in levels.enumerate() {
+            let Some(size) = ty.size(records).map(i128::from).filter(|&size| size > 1) else { continue };
+            // In a long row, a place near the end is meant as one before the next row.
+            let is_long =
+                ty.is_array() && ty.target()?.size(records).is_some_and(|own| size >= LONG_ROW * i128::from(own));
+            let count = rest.mapped(|own| if is_long { (own + size / 2).div_euclid(size) } else { own / size });
+            rest = &rest - &count.scaled(size);
+            let each = format!("sizeof {}{}", "*".repeat(depth + 1), pointer.text);
+            text += &match count.constant() {
+                Some(0) => String::new(),
+                Some(1) => format!(" + {each}"),
+                Some(-1) => format!(" - {each}"),
+                _ if count.terms().count() == 1 && count.terms().all(|term| term.1 > 0) => {
+                    let number = self.number(&count)?;
+                    format!(
+                        " + {each} * {}",
+                        number.strip_prefix("(long)").filter(|own| !own.starts_with('(')).unwrap_or(&number)
+                    )
+                }
+                _ => format!(" + {each} * ({})", self.number(&count)?),
+            };
+        }
+        let number = self.number(&rest)?;
+        Some(match number.strip_prefix('-') {
+            _ if rest == Poly::default() => text,
+            Some(less) => format!("{text} - {less}"),
+            None => format!("{text} + {number}"),
+        })
+    }
+
+    /// The same as a number.
+    pub fn bytes(&self, pointer: &Spelled, bytes: &Poly) -> Option<String> {
+        let terms = self.offset(pointer, bytes)?;
+        Some(terms.strip_prefix(" + ").map_or_else(|| format!("0{terms}"), Into::into))
     }
 
     pub fn condition(&self, Switch { atom, mask, op, value }: Switch) -> Option<Condition> {

@@ -12,6 +12,7 @@ pub mod identity;
 pub(crate) mod ids;
 pub(crate) mod interval;
 pub(crate) mod intrinsics;
+pub(crate) mod lengths;
 pub(crate) mod library;
 pub(crate) mod openmp;
 pub(crate) mod operator;

@@ -11,6 +11,8 @@ use crate::verdict::gain::THREADS;
 
 /// The chunks into which a dynamic schedule cuts an even loop: enough to balance, few enough to cost nothing.
 const CHUNKS: f64 = 64.0;
+/// An even loop that runs so often keeps its static schedule, under which each thread finds its data in its own cache.
+const REPEATED: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Variant<F = Proposal> {
@@ -73,7 +75,8 @@ impl Prospect {
             Some(Variant { fix: propose(&parallel)?, pragma: parallel.pragma(), schedule })
         };
         let mut variants = vec![variant(parallel.dynamic)?];
-        variants.extend(variant(other).filter(|_| !parallel.needs_order()));
+        let has_choice = !parallel.needs_order() && (other.is_none() || record.executions < REPEATED);
+        variants.extend(variant(other).filter(|_| has_choice));
         let share = record.share();
         Some(Prospect {
             variants,

@@ -37,9 +37,13 @@ pub(crate) fn clauses<'s>(shares: impl IntoIterator<Item = &'s Share>) -> String
     groups.into_iter().map(|(_, open, close, items)| format!(" {open}{}{close}", items.join(", "))).collect()
 }
 
-/// The first word of some clauses that a macro would replace. The length of a section may be one on purpose.
+/// The first word of some clauses that a macro would replace. The length of a section, or a size in a test,
+/// may be one on purpose.
 pub(crate) fn macro_in_clauses(unit: &Unit, text: &str, token: u32) -> Option<Name> {
-    text.split(['[', ']']).step_by(2).find_map(|outside| unit.macro_in(outside, token))
+    crate::dependence::spelling::without_sizes(text)
+        .split(['[', ']'])
+        .step_by(2)
+        .find_map(|outside| unit.macro_in(outside, token))
 }
 
 impl Parallelisation {

@@ -69,6 +69,7 @@ use parlens_syntax::{Name, Node, TokenRange, Unit};
 
 use super::fuse_loops::Plain;
 use super::transformation::Transformation;
+use crate::dependence::spelling::without_sizes;
 use crate::facts::errands::{is_errand, is_pure};
 use crate::facts::header::Stride;
 use crate::facts::identity::LoopRef;
@@ -383,14 +384,14 @@ impl<'t, 'a> Team<'t, 'a> {
                 };
                 let is_foreign = |word: &str| {
                     word.starts_with(|c: char| c.is_alphabetic() || c == '_')
-                        && !["unsigned", "long"].contains(&word)
+                        && !["unsigned", "long", "sizeof"].contains(&word)
                         && unit.slice(one.of.found.tokens).iter().all(|token| !token.is(word))
                 };
                 let loads = test.contains(['[', '.']) || test.contains("->") || test.contains("(*");
                 (one.of.function == self.home
                     && !loads
                     && !unit.variable_ids().any(changes)
-                    && !test.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_foreign))
+                    && !without_sizes(test).split(|c: char| !c.is_alphanumeric() && c != '_').any(is_foreign))
                 .then_some(())?;
                 tests.tests_overlap.extend(Some(test.clone()).filter(|test| !tests.tests_overlap.contains(test)));
             }

@@ -68,7 +68,7 @@ pub(crate) fn shapes(rows: f64) -> [(u64, u64); 2] {
     let part = |parts: f64| ((rows / parts).max(1.0) as u64).next_power_of_two();
     match part(2.0) {
         half @ ..=64 => [(half, (half / 8).max(2)), (part(8.0), half.max(4) / 2)],
-        _ => [(part(8.0).min(64), 32), (8, 256)],
+        _ => [(part(8.0).min(64), part(8.0).min(256)), (8, 256)],
     }
 }
 

@@ -24,7 +24,7 @@
 //! #include <stdlib.h>
 //! void rows(int n, int width, double *restrict out) {
 //!     double *line = malloc(width * sizeof *line);
-//!     const long line_size = 8L * width;
+//!     const long line_size = sizeof *line * width;
 //!     #pragma omp parallel
 //!     {
 //!         __typeof__(line) line = malloc(line_size > 0 ? line_size : 1);
@@ -200,7 +200,8 @@ fn is_dead(case: &Case, scratch: &Scratch, id: VariableId) -> bool {
 /// The bytes that a copy needs, and whether they are the whole block. If not, every iteration writes them all.
 fn size(case: &Case, scratch: &Scratch, speller: &Speller) -> Option<(String, bool)> {
     let allocated = if let Object::Heap(site) = scratch.object { case.trace.heap_sizes.get(&site) } else { None };
-    if let Some(size) = allocated.and_then(|size| speller.number(size)) {
+    let pointer = speller.pointer(scratch.object)?;
+    if let Some(size) = allocated.and_then(|size| speller.bytes(&pointer, size)) {
         return Some((size, true));
     }
     let filled = case.trace.filled.get(&scratch.object).filter(|_| !scratch.is_exposed)?;
@@ -216,7 +217,7 @@ fn size(case: &Case, scratch: &Scratch, speller: &Speller) -> Option<(String, bo
         .iter()
         .filter(|access| access.object == scratch.object)
         .all(is_within)
-        .then(|| Some((speller.number(filled)?, false)))?
+        .then(|| Some((speller.bytes(&pointer, filled)?, false)))?
 }
 
 /// Declares a thread's copy of the struct that holds the pointer, and gives the pointer as that copy has it.
@@ -281,7 +282,12 @@ fn give(case: &Case, scratch: &Scratch, speller: &Speller, draft: &mut Draft) ->
     .then_some(())?;
     let symbol = program.symbol(case.of.function.unit, pointer.root);
     (!case.trace.accesses.iter().any(|one| one.write && one.object == Object::Variable(symbol))).then_some(())?;
-    let ((bytes, is_whole), is_dead) = (size(case, scratch, speller)?, is_dead(case, scratch, pointer.root));
+    let sized = |open: &Case| {
+        let speller = open.speller();
+        let is_same = |own: &&Scratch| speller.pointer(own.object).is_some_and(|own| own.text == pointer.text);
+        size(open, open.sharing.scratch.iter().find(is_same)?, &speller)
+    };
+    let ((bytes, is_whole), is_dead) = (case.by_names(sized)?, is_dead(case, scratch, pointer.root));
     (is_dead || !is_whole || scratch.is_written_alike).then_some(())?;
     (!case.trace.rotated.contains(&symbol) || (is_dead && are_interchangeable(case, pointer.root))).then_some(())?;
     let stem = text.rsplit(['.', '>']).next()?.replace(['[', ']'], "");

@@ -56,7 +56,7 @@
 use std::collections::BTreeSet;
 
 use parlens_syntax::Unit;
-use parlens_syntax::ir::{Expr, ExprKind, VariableId};
+use parlens_syntax::ir::{Expr, ExprKind};
 use parlens_syntax::types::{Length, TypeKind};
 
 use super::transformation::{Remedy, Transformation};
@@ -117,14 +117,8 @@ fn member<'a>(unit: &Unit, target: &'a Expr) -> Option<(&'a Expr, String, Option
 }
 
 /// The bytes from the start of an object up to the last that may be touched.
-fn extent(case: &Case, id: VariableId, object: Object, accesses: &[&Access]) -> Option<Poly> {
-    let whole = match object {
-        Object::Heap(site) => case.trace.heap_sizes.get(&site).cloned(),
-        Object::Variable(_) => {
-            case.unit().variable(id).ty.size(&case.unit().records).map(|bytes| i128::from(bytes).into())
-        }
-        _ => None,
-    };
+fn extent(case: &Case, object: Object, accesses: &[&Access]) -> Option<Poly> {
+    let whole = if let Object::Heap(site) = object { case.trace.heap_sizes.get(&site).cloned() } else { None };
     let mut ranges = Ranges { case, signs: BTreeSet::new() };
     let starts_within = accesses.iter().all(|one| case.trace.atoms.proves(&one.offset, &one.facts));
     let used = ranges.end(accesses, true).filter(|_| ranges.signs.is_empty() && starts_within);
@@ -156,9 +150,27 @@ fn copy(case: &Case, speller: &Speller, object: Object, draft: &mut Draft) -> Op
     .then_some(())?;
 
     let cell = variable.ty.target().filter(|row| row.size(&unit.records).is_some())?.innermost_element();
-    let (bytes, size) = (extent(case, id, object, &updates)?, i128::from(cell.size(&unit.records)?));
-    let count = speller.number(&(0..size).find_map(|padding| bytes.plus(padding).divided(size))?)?;
     let depth = std::iter::successors(Some(&variable.ty), |ty| ty.target()).count() - 1;
+    let (size, each) = (i128::from(cell.size(&unit.records)?), format!("sizeof {}{name}", "*".repeat(depth)));
+    let count = case.by_names(|open| {
+        let is_update = |one: &&Access| updates.iter().any(|old| std::ptr::eq(old.expr, one.expr));
+        let (updates, speller) = (Vec::from_iter(open.trace.accesses.iter().filter(is_update)), open.speller());
+        match extent(open, updates.first()?.object, &updates) {
+            // The length of a row may be a named size too.
+            Some(bytes) => match (0..size).find_map(|padding| bytes.plus(padding).divided(size)).filter(|_| depth == 1)
+            {
+                Some(cells) => speller.number(&cells),
+                None => {
+                    Some(format!("({}) / {each}", speller.bytes(&speller.variable(symbol)?, &bytes.plus(size - 1))?))
+                }
+            },
+            None => variable
+                .ty
+                .size(&unit.records)
+                .filter(|_| variable.ty.is_array())
+                .map(|_| format!("sizeof {name} / {each}")),
+        }
+    })?;
     let ty = type_name(unit, cell, &format!("{}{name}", "*".repeat(depth)));
     let [length, copy, at] =
         [format!("{name}_length"), format!("own_{name}"), "cell".into()].map(|wish| draft.name(unit, &wish));

@@ -42,13 +42,15 @@
 
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::types::{Length, TypeKind};
-use parlens_syntax::{Node, TokenRange, Unit};
+use parlens_syntax::{Node, Origin, TokenRange, Unit};
 
 use super::add_clause;
 use super::protect_update::update_at;
 use super::transformation::Transformation;
 use crate::facts::identity::Naming;
 use crate::facts::ids::FunctionId;
+
+use crate::facts::lengths::{allocated_length, has_plain_lengths, length_name};
 use crate::facts::openmp::{self, Directive};
 use crate::facts::operator::Operator;
 use crate::facts::program::Program;
@@ -100,7 +102,7 @@ fn section(program: &Program, function: FunctionId, id: VariableId, targets: &[&
             .iter()
             .try_fold(1, |bytes, size| u64::try_from(size.constant()?).ok()?.checked_mul(bytes))
     };
-    let mut count = variable.declared_length.or_else(|| Some(allocated()? / each))?;
+    let whole = variable.declared_length.or_else(|| Some(allocated()? / each))?;
     let subscripts: Vec<_> = targets
         .iter()
         .map(|target| {
@@ -111,10 +113,17 @@ fn section(program: &Program, function: FunctionId, id: VariableId, targets: &[&
             }
         })
         .collect::<Option<_>>()?;
-    count = count.min(
-        subscripts.iter().map(|range| u64::try_from(range.1).map_or(u64::MAX, |most| most.saturating_add(1))).max()?,
-    );
-    Some((format!("[0:{count}]"), count.checked_mul(each)?))
+    let reached = subscripts.iter().map(|range| u64::try_from(range.1).map_or(u64::MAX, |most| most.saturating_add(1)));
+    let (count, used) = (whole.min(reached.max()?), targets.first()?.tokens.start);
+    let is_plain = |own: &&Expr| unit.slice(own.tokens).iter().all(|own| own.origin == Origin::Direct);
+    let length = match variable.declared_length {
+        _ if count < whole && targets.iter().all(is_plain) => count.to_string(),
+        Some(_) if count < whole => return None,
+        Some(_) if has_plain_lengths(unit, variable.token) => count.to_string(),
+        Some(_) => length_name(unit, variable.token, used)?.into(),
+        None => allocated_length(program, function.unit, allocation(program, function, id)?, each, used)?,
+    };
+    Some((format!("[0:{length}]"), length.parse().unwrap_or(whole).checked_mul(each)?))
 }
 
 fn exclusion<'a>(unit: &'a Unit, stmt: &Stmt) -> Option<Directive<'a>> {

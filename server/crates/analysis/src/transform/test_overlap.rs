@@ -16,7 +16,7 @@
 //!
 //! ```c
 //! void scale(int n, double *to, const double *from) {
-//!     #pragma omp parallel for if((unsigned long)to + 8L * n <= (unsigned long)from || (unsigned long)from + 8L * n <= (unsigned long)to)
+//!     #pragma omp parallel for if((unsigned long)to + sizeof *to * n <= (unsigned long)from || (unsigned long)from + sizeof *from * n <= (unsigned long)to)
 //!     for (int i = 0; i < n; i++)
 //!         to[i] = 2 * from[i];
 //! }
@@ -34,7 +34,6 @@
 use std::collections::BTreeSet;
 
 use super::transformation::{Remedy, Transformation};
-use crate::algebra::Poly;
 use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Object, Step, Variation};
 use crate::rewrite::c_text::runs_at_all;
@@ -57,31 +56,19 @@ const MOST_PAIRS: usize = 4;
 
 impl Ranges<'_, '_, '_> {
     fn spelled(&mut self, speller: &Speller, object: Object, accesses: &[&Access]) -> Option<[String; 2]> {
-        let start = match object {
-            Object::Variable(symbol) => Some(format!("&{}", speller.variable(symbol)?.text)),
-            _ => speller.pointer(object).map(|pointer| pointer.text),
-        };
-        let [Some(low), Some(high)] = [false, true].map(|greatest| {
-            let offset = match object {
-                Object::Variable(symbol) if greatest => {
-                    return Some(format!(
-                        "(unsigned long)(&{} + 1)",
-                        speller.variable(symbol).filter(|own| own.ty.size(&self.case.unit().records).is_some())?.text
-                    ));
-                }
-                Object::Variable(_) => Poly::default(),
-                _ => self.end(accesses, greatest)?,
-            };
-            let (start, number) = (start.as_ref()?, speller.number(&offset)?);
-            Some(match number.strip_prefix('-') {
-                _ if offset == Poly::default() => format!("(unsigned long){start}"),
-                Some(rest) => format!("(unsigned long){start} - {rest}"),
-                None => format!("(unsigned long){start} + {number}"),
-            })
-        }) else {
-            return None;
-        };
-        Some([low, high])
+        if let Object::Variable(symbol) = object {
+            let own = speller.variable(symbol).filter(|own| own.ty.size(&self.case.unit().records).is_some())?.text;
+            return Some([format!("(unsigned long)&{own}"), format!("(unsigned long)(&{own} + 1)")]);
+        }
+        let pointer = speller.pointer(object)?;
+        let [low, high] = [false, true].map(|greatest| {
+            Some(format!(
+                "(unsigned long){}{}",
+                pointer.text,
+                speller.offset(&pointer, &self.end(accesses, greatest)?)?
+            ))
+        });
+        Some([low?, high?])
     }
 }
 
@@ -96,9 +83,20 @@ fn tests(case: &Case) -> Option<Vec<String>> {
 
 /// The tests that the objects of some questions are apart.
 pub(super) fn ranges_apart(case: &Case, questions: &[&Question]) -> Option<Vec<String>> {
+    (1..=MOST_PAIRS).contains(&questions.len()).then_some(())?;
+    // Two objects may go by one name, so a question is known by the accesses that it is about.
+    let about = |own: &Question| own.sides.each_ref().map(|side| side.first().map(|own| std::ptr::from_ref(own.expr)));
+    case.by_names(|open| {
+        let same = |old: &&Question| {
+            open.sharing.questions.iter().find(|own| own.claim == old.claim && about(own) == about(old))
+        };
+        spell_tests(open, &questions.iter().map(same).collect::<Option<Vec<_>>>()?)
+    })
+}
+
+fn spell_tests(case: &Case, questions: &[&Question]) -> Option<Vec<String>> {
     let speller = case.speller();
     let (mut ranges, mut tests) = (Ranges { case, signs: BTreeSet::new() }, Vec::new());
-    (1..=MOST_PAIRS).contains(&questions.len()).then_some(())?;
     let has_loaded_step = case.trace.linear.values().any(|step| matches!(step, Step::Spelled(..)));
     for question in questions {
         // On one thread too, OpenMP reads the header and a step once, and works on a copy of what has a clause.

@@ -243,12 +243,37 @@ fn write(case: &Case, draft: &mut Draft) -> Option<()> {
     write_tiles(case, draft, Tiles { rows: side, columns: side, is_pipeline: false })
 }
 
+/// In C: the width of the skewed table plus `lean`, the number of its last row, and its first column.
+fn extent(case: &Case, header: Header, lean: i128, has_opening: bool) -> Option<[String; 3]> {
+    let (atoms, skew) = (&case.trace.atoms, case.given.skew?);
+    let column = case.trace.column.as_ref()? - &Poly::from(ITERATION).scaled(skew);
+    let [low, high] = [false, true]
+        .map(|greatest| atoms.extreme(&column, greatest).filter(|end| atoms.variation(end) == Variation::Fixed));
+    let (low, speller) = (low?, case.speller());
+
+    let width = &high? - &low;
+    // A row without cells still has its opening.
+    let width = match has_opening {
+        true => format!(
+            "({0} > 0 ? {0} : 0){1}",
+            speller.number(&width)?,
+            if lean > 0 { format!(" + {lean}") } else { String::new() }
+        ),
+        false => speller.number(&width.plus(lean))?,
+    };
+    let (last_row, low) = (
+        speller.number(atoms.info(ITERATION).last.as_ref()?)?,
+        speller.number(&if header.ascends() { low } else { -&low })?,
+    );
+    (!speller.needs_iteration.get()).then_some([width, last_row, low])
+}
+
 pub(super) fn write_tiles(
     case: &Case,
     draft: &mut Draft,
     Tiles { rows, columns: tile, is_pipeline }: Tiles,
 ) -> Option<()> {
-    let (unit, atoms, outer, body, skew) = (case.unit(), &case.trace.atoms, case.header?, row(case)?, case.given.skew?);
+    let (unit, outer, body, skew) = (case.unit(), case.header?, row(case)?, case.given.skew?);
     let (found, header) = (body.found, body.header);
     let stores = body.opening.iter().map(|stmt| is_store(case, &body, stmt)).collect::<Option<Vec<_>>>()?;
     // The first tile of a row must be known, and what the opening declares must be set before the inner loop reads it.
@@ -296,26 +321,8 @@ pub(super) fn write_tiles(
         && ![header.start, header.bound].iter().any(|end| assigns(Node::Expr(end), false)))
     .then_some(())?;
 
-    let column = case.trace.column.as_ref()? - &Poly::from(ITERATION).scaled(skew);
-    let [low, high] = [false, true]
-        .map(|greatest| atoms.extreme(&column, greatest).filter(|end| atoms.variation(end) == Variation::Fixed));
-    let (low, speller) = (low?, case.speller());
-
-    let (width, lean) = (&high? - &low, if is_pipeline { 0 } else { skew * i128::from(tile - 1) });
-    // A row without cells still has its opening.
-    let width = match stores.contains(&true) {
-        true => format!(
-            "({0} > 0 ? {0} : 0){1}",
-            speller.number(&width)?,
-            if lean > 0 { format!(" + {lean}") } else { String::new() }
-        ),
-        false => speller.number(&width.plus(lean))?,
-    };
-    let (last_row, low) = (
-        speller.number(atoms.info(ITERATION).last.as_ref()?)?,
-        speller.number(&if header.ascends() { low } else { -&low })?,
-    );
-    (!speller.needs_iteration.get()).then_some(())?;
+    let lean = if is_pipeline { 0 } else { skew * i128::from(tile - 1) };
+    let [width, last_row, low] = case.by_names(|open| extent(open, header, lean, stores.contains(&true)))?;
 
     let [origin, across, waves, wave, band, top, left] = [
         "first_column",

@@ -175,6 +175,18 @@ fn examine_to<'a, T>(
 }
 
 impl<'t, 'a> Case<'t, 'a> {
+    /// What `spell` makes of the loop when its sizes are known only by their names.
+    pub fn by_names<T>(&self, spell: impl FnOnce(&Case<'_, 'a>) -> Option<T>) -> Option<T> {
+        if !self.trace.has_sizes {
+            return spell(self);
+        }
+        let given = Given { has_open_sizes: true, ..self.given.clone() };
+        examine_whole(self.naming, self.of, self.profiled, &given, |open| {
+            (!open.trace.cut_short).then(|| spell(open))?
+        })
+        .ok()?
+    }
+
     pub fn program(&self) -> &'t Program<'a> {
         self.naming.program
     }

@@ -1,9 +1,9 @@
 //! When the updates of an object can be done apart and combined: as a reduction of a variable or an
 //! array section, through a local variable, or with `atomic`.
 
+use parlens_syntax::Node;
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 use parlens_syntax::types::{Length, Type, TypeKind};
-use parlens_syntax::{Node, TokenKind, Unit};
 
 use super::clause::Clause;
 use super::declared::is_finite;
@@ -11,6 +11,7 @@ use super::sharing::{Accumulator, Classifier, Excuse, Touch};
 use crate::algebra::Poly;
 use crate::dependence::conflict::Conflicts;
 use crate::dependence::trace::{Access, Object, Outer, Variation};
+use crate::facts::lengths::{allocated_length, has_plain_lengths, length_name};
 use crate::facts::operator::Operator;
 use crate::facts::shape::{items, mentions, same};
 use crate::facts::source_text::admits_line_before;
@@ -26,25 +27,6 @@ fn common_operator(accesses: &[&Access]) -> Option<Operator> {
         .iter()
         .all(|access| operator(access) == Some(first) && access.expr.ty.kind == accesses[0].expr.ty.kind)
         .then_some(first)
-}
-
-/// The macro or enumerator that an array's length was declared with, if it still means that.
-fn length_name(unit: &Unit, declared: u32, used: u32) -> Option<&'static str> {
-    let close = (declared + 2..declared + 40)
-        .find(|&token| unit.token(token).is("]"))
-        .filter(|_| unit.token(declared + 1).is("["))?;
-    let span = unit.exact_span(parlens_syntax::TokenRange::new(declared + 2, close))?;
-    let written = unit.file(span.file).tokens();
-    let [first, end] = [span.start, span.end].map(|byte| written.partition_point(|token| token.span.start < byte));
-    let [name] = written.get(first..end)? else { return None };
-    let is_macro = name.kind == TokenKind::Word && unit.token(declared + 2).origin == parlens_syntax::Origin::MacroBody;
-    (is_macro
-        && unit.has_same_macro(name.text, [declared, used])
-        && !unit
-            .slice(parlens_syntax::TokenRange::new(declared + 2, close))
-            .iter()
-            .any(|token| token.kind == TokenKind::Word || token.is("?")))
-    .then_some(name.text.as_str())
 }
 
 impl<'t, 'a> Classifier<'t, 'a> {
@@ -164,17 +146,25 @@ impl<'t, 'a> Classifier<'t, 'a> {
         if bytes > CHEAP_COPY && self.leaves_to_profile(conflicts) {
             return None;
         }
-        let first = length_name(self.unit(), outer.variable.token, self.of.found.tokens.start)
-            .filter(|_| outer.variable.ty.is_array())
-            .map_or(length.to_string(), Into::into);
+        let (declared, keyword) = (outer.variable.token, self.of.found.tokens.start);
+        let first = match object {
+            Object::Heap(_) => {
+                let call = self.program.definition_before(self.of.function, self.of.found, outer.id)?;
+                Some(allocated_length(self.program, outer.unit, call, row.size(records)?, keyword)?)
+            }
+            _ if !outer.variable.is_local() => None,
+            _ if has_plain_lengths(self.unit(), declared) => Some(length.to_string()),
+            _ => length_name(self.unit(), declared, keyword).filter(|_| !row.is_array()).map(Into::into),
+        };
+        (first.is_some() || outer.variable.ty.is_array()).then_some(())?;
         let inner = std::iter::successors(Some(row), |ty: &&Type| ty.target()).filter_map(|ty| match ty.kind {
             TypeKind::Array(_, Length::Fixed(length)) => Some(format!("[:{length}]")),
             _ => None,
         });
         // Given a section of a global array, clang lets the loop's body write to the array itself.
-        // Its bare name means the same, and is compiled correctly.
+        // Its bare name means the same, and is compiled correctly. It also serves a length that has no one name.
         let section =
-            std::iter::once(format!("[:{first}]")).chain(inner).filter(|_| outer.variable.is_local()).collect();
+            first.map_or(String::new(), |first| std::iter::once(format!("[:{first}]")).chain(inner).collect());
         let declared = self.declared(operator, accesses, false);
         self.reduce(object, outer, Clause::Reduction(operator, section, declared), bytes, accesses).then_some(())
     }

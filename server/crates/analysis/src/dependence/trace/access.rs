@@ -144,6 +144,8 @@ pub(crate) enum Traffic {
 pub(crate) struct Trace<'a> {
     pub accesses: Vec<Access<'a>>,
     pub atoms: Atoms,
+    /// It has met a size that has a name.
+    pub has_sizes: bool,
     /// The first certain one leads.
     pub incidents: Vec<Incident>,
     /// What the rest of the program would notice on threads, even if the iterations are independent.

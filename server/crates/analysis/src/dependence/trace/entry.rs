@@ -96,6 +96,9 @@ impl<'a> Tracer<'a, '_> {
         {
             value = Value::Int(constant.into());
         }
+        if self.is_open_size(symbol, &value) {
+            value = self.value_of(atom, &variable.ty);
+        }
         if unit == self.function.unit {
             self.out.entries.insert(atom, id);
             if let Value::Pointer(address) = &value {
@@ -129,6 +132,12 @@ impl<'a> Tracer<'a, '_> {
         match &expr.kind {
             // Another build may have another value here.
             _ if self.unit().slice(expr.tokens).iter().any(|token| token.variance().is_some()) => None,
+            _ => self.open_size(expr).or_else(|| self.settled_parts(expr)),
+        }
+    }
+
+    fn settled_parts(&mut self, expr: &Expr) -> Option<Value> {
+        match &expr.kind {
             &ExprKind::Int(value) => Some(Value::Int(value.into())),
             &ExprKind::Variable(id) if expr.ty.is_array() => {
                 let per_thread = self.program.is_per_thread(self.function.unit, id);

@@ -93,7 +93,7 @@ impl<'a> Tracer<'a, '_> {
                 let place = self.place(expr);
                 self.load(&place, expr)
             }
-            _ => self.computed(expr),
+            _ => self.open_size(expr).unwrap_or_else(|| self.computed(expr)),
         }
     }
 

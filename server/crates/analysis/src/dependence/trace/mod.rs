@@ -20,6 +20,7 @@ mod machine;
 mod memory;
 mod merge;
 mod pointer_call;
+mod sizes;
 mod state;
 mod statement;
 mod tables;

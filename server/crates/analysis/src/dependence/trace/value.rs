@@ -118,6 +118,8 @@ pub(crate) enum Meaning {
     SubscriptLaps(Poly, Interval),
     /// The value of the array length with this token, in this unit, when it was declared.
     Length(usize, u32),
+    /// The constant with this text.
+    Size(Name),
 }
 
 pub(crate) struct AtomInfo {
@@ -182,7 +184,7 @@ impl Atoms {
         self.info_mut(atom).facts = facts(&atom.into());
         let lasting = |poly: &Poly| poly.atoms().all(|atom| self.info(atom).lasts);
         self.info_mut(atom).lasts = match &meaning {
-            Meaning::Entry(_) | Meaning::Carried(_) | Meaning::Length(..) => true,
+            Meaning::Entry(_) | Meaning::Carried(_) | Meaning::Length(..) | Meaning::Size(_) => true,
             Meaning::Load(object, offset, ..) | Meaning::StringLength(object, offset) => {
                 self.lasting(*object) == *object && lasting(offset)
             }
