@@ -41,7 +41,9 @@ fn locks_in_structs_arrays_wrappers_and_nests_are_converted() {
     assert_same(&project, "a.c", || {
         for _ in 0..3 {
             let text = project.read("a.c");
-            let is_left = |line: &str| line.ends_with("); // convert") && !line.contains("TM_");
+            let is_left = |line: &str| {
+                line.ends_with("// convert") && ["lock(", "LOCK(", "take("].iter().any(|call| line.contains(call))
+            };
             let said = project.run(&format!("parlens fix a.c:{}", text.lines().position(is_left).unwrap() + 1)).ok();
             assert!(project.read("a.c") != text, "{}", said.stderr);
         }

@@ -146,7 +146,7 @@ fn a_merge_commits_before_a_branch_leaves_and_frees_after_its_end() {
 
 #[test]
 fn a_batch_across_a_switch_restores_the_threads_generator_and_blocks() {
-    let above = "struct dice { unsigned long state; };
+    let above = "struct dice { long (*unused)(void); unsigned long state; };
 static long roll(struct dice *dice) { return (dice->state = dice->state * 6364136223846793005 + 1) >> 40; }
 static struct dice *dice_of(long id) { static struct dice all[THREADS]; return all + id; }";
     let code = "struct dice *dice = dice_of((long)number);
@@ -169,6 +169,20 @@ for (long k = 0; k < 999; k++) {
 }
 mine += picks[0];";
     assert_moves(above, code, 2000.0, "Batch");
+}
+
+#[test]
+fn a_batch_undoes_plain_writes_only_between_transactions_that_tell_nothing() {
+    let code = |between: &str| {
+        format!(
+            "int *seen = marks[(long)number];\nfor (long i = 0; i < 999; i++) {{\nlong at = i % 9;\nTM_BEGIN();\nADD\n{between}\nTM_END();\nmine += seen[at];\nseen[at] = i;\n}}"
+        )
+    };
+    let above = "static int rows[THREADS][9], *marks[THREADS];
+static __attribute__((constructor)) void lay(void) { for (int k = 0; k < THREADS; k++) marks[k] = rows[k]; }";
+    assert_moves(above, &code(""), 2000.0, "Batch");
+    let found = &transactions(&profiled(&program(above, &code("at = TM_SHARED_READ(cell[0]) % 9;")), 2000.0))[0];
+    assert!(found["moves"] == json!([]) && found["obstacle"].as_str().unwrap().contains("plain write"), "{found}");
 }
 
 #[test]

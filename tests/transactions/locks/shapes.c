@@ -77,7 +77,8 @@ static void widen(struct range *range, long item) {
 }
 
 static void append(struct store *own, long item, long *total) {
-    take(own); // convert
+    if (item < 0) { return; }
+    {take(own);}; // convert
     if (own->used == own->room) own->items = realloc(own->items, (own->room = own->room * 2 + 1) * sizeof(long));
     long at = own->used++;
     own->items[at] = item;

@@ -201,7 +201,7 @@ impl<'a> Transactions<'_, 'a> {
             self.program.unit(id.unit).problems.is_empty() && (!lock.is_external || self.program.is_complete(id.unit))
         };
         if !covers.keys().all(is_whole) {
-            return Err("code that is not here may hold more of its sections".into());
+            return Err("code that is not here may hold more of its sections; after `parlens profile`, all files of the program are read".into());
         }
         let hands_over = self.check_unlocked(lock, &covers)?;
         self.check_builds(lock)?;

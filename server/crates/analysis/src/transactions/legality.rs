@@ -80,7 +80,9 @@ struct Walk<'w, 'p, 'a> {
     is_first: bool,
     /// A retry can fall back on one iteration, which holds one transaction.
     may_restart: bool,
-    /// The writes to blocks that only one pointer of the edited function knows.
+    /// The transactions tell the code between them nothing, so that it writes what it would without them.
+    is_blind: bool,
+    /// The writes between blind transactions, and those to blocks that only one pointer of the edited function knows.
     owned: Vec<Access<'a>>,
     needs: Needs<'a>,
     depth: usize,
@@ -97,6 +99,7 @@ impl<'w, 'p, 'a> Walk<'w, 'p, 'a> {
             private,
             is_first: false,
             may_restart: false,
+            is_blind: false,
             owned,
             needs,
             depth: 0,
@@ -162,6 +165,16 @@ impl<'w, 'p, 'a> Walk<'w, 'p, 'a> {
             })
     }
 
+    /// Whether a plain write between blind transactions is to a place that no barrier guards. No other thread can be
+    /// using that place, since nothing that the transactions read has led to it.
+    fn is_undisputed(&self, within: Context<'_, 'a>, place: &Expr) -> bool {
+        self.is_blind
+            && within.top.is_some_and(TokenRange::is_empty)
+            && !place.ty.qualifiers.volatile
+            && !place.ty.qualifiers.atomic
+            && !self.written().may_hold(self.mover.facts, within.body, place)
+    }
+
     /// Whether a call writes only the struct that it is given, and reads nothing else that can change.
     fn steps_state(&self, body: &Body<'a>, call: &'a Expr) -> bool {
         let Some(Callee::Defined(id)) = self.mover.facts.program.target(body.id.unit, call) else { return false };
@@ -191,7 +204,7 @@ impl<'w, 'p, 'a> Walk<'w, 'p, 'a> {
             && within.top.is_some()
             && !self.private
             && place.container().is_none()
-            && facts.privacy(body, place).is_some()
+            && (facts.privacy(body, place).is_some() || self.is_undisputed(within, place))
         {
             self.owned.push(access);
             return Ok(false);
@@ -308,7 +321,7 @@ impl<'w, 'p, 'a> Walk<'w, 'p, 'a> {
         if !body.unit.pragmas_within(body.function.body.tokens).is_empty() {
             return Err(format!("`{name}` at {} holds a pragma", start()));
         }
-        if self.mover.facts.aside(&body, body.function.tokens).acts() {
+        if self.mover.facts.aside(&body, body.function.body.tokens).acts() {
             return Err(format!("`{name}` at {} is not the same in every build", start()));
         }
         let (within, mut writes) = (Context { body: &body, own, top: None }, false);
@@ -387,6 +400,34 @@ fn check_control(body: &Body, tokens: TokenRange, frames: &[Frame], terms: Terms
     }
 }
 
+/// Whether a transaction has no calls but barriers, and all that it reads goes straight into what it writes.
+fn is_blind(body: &Body, frame: &Frame) -> bool {
+    let inside = |step: &Step| token(body, *step).is_some_and(|at| frame.tokens().contains(at));
+    let steps = Vec::from_iter(body.steps().map(|step| step.1).filter(inside));
+    let shared = |write| {
+        steps
+            .iter()
+            .filter_map(|own| own.access())
+            .filter(move |own| own.barrier == Barrier::Shared && own.write == write)
+    };
+    let is_stored = |read: Access| {
+        let changes = |write: Access| {
+            let is_other = |target: &Expr| !std::ptr::eq(target, write.place);
+            Node::Expr(write.whole).any_expr(&|part| part.assigned().is_some_and(is_other))
+        };
+        shared(true).any(|write| {
+            let holds = |expr| Node::Expr(expr).any_expr(&|part| std::ptr::eq(part, read.place));
+            holds(write.whole) && !changes(write) && fitness::is_discarded(body, write.whole)
+        })
+    };
+    let is_barrier = |own| matches!(own, Intrinsic::Begin | Intrinsic::End | Intrinsic::Read | Intrinsic::Write);
+    shared(false).all(is_stored)
+        && steps
+            .iter()
+            .filter_map(|own| own.call())
+            .all(|call| Intrinsic::of(call).is_some_and(|own| is_barrier(own.0)))
+}
+
 /// Whether no path through one iteration begins a transaction after another has ended.
 fn runs_one_at_most(body: &Body, frames: &[Frame], found: &Loop) -> bool {
     let is_inside = |at: usize| match body.step(at) {
@@ -420,7 +461,11 @@ impl<'a> Mover<'_, '_, 'a> {
                 .is_some_and(|id| body.only_value(id).is_some_and(|own| self.facts.allocates(body, own)));
             if has(Intrinsic::LocalWrite) {
                 found.push((write, Barrier::Local));
-            } else if has(Intrinsic::Write) && is_only_name && !inside().filter_map(Step::call).any(is_passed) {
+            } else if has(Intrinsic::Write)
+                // The bundled runtime writes in place, so a plain read under another name still sees the value.
+                && (is_only_name || dialect::is_bundled_runtime(body.unit))
+                && !inside().filter_map(Step::call).any(is_passed)
+            {
                 let all = inside()
                     .filter_map(Step::access)
                     .filter(|own| own.place.container().is_none() && is_same(own.place));
@@ -445,6 +490,7 @@ impl<'a> Mover<'_, '_, 'a> {
             return Err(OTHER_BUILD.into());
         }
         let mut walk = Walk::new(self, terms.private);
+        walk.is_blind = terms.loop_start.is_some() && frames.iter().all(|frame| is_blind(body, frame));
         for call in terms.batched.map(state::first_calls).unwrap_or_default() {
             let is_fixed = |&id: &VariableId| {
                 let is_set =

@@ -329,9 +329,11 @@ impl<'l, 'p, 'a> Locking<'l, 'p, 'a> {
             };
             let conduct = match stored.filter(|own| body.unit.variable(own.0).is_register()) {
                 Some((_, value)) => self.outcome(body, value, false),
-                // Braces that the user wrote stay.
+                // Braces that the user wrote stay, unless they are all that would end the section's scope.
                 None if matches!(stmt.kind, StmtKind::Block(_))
-                    && body.unit.token(stmt.tokens.start).origin == parlens_syntax::Origin::Direct =>
+                    && body.unit.token(stmt.tokens.start).origin == parlens_syntax::Origin::Direct
+                    && (super::text::block_of(body, stmt).is_none()
+                        || body.unit.source(body.unit.span(stmt.tokens)).contains(&b'/')) =>
                 {
                     None
                 }

@@ -79,7 +79,8 @@ impl<'a> Lock<'a> {
 /// scope whose variables are gone, or have been given to the next round of a loop.
 fn stays_in_block(section: &Section) -> bool {
     let (body, start) = (&section.body, section.opening.tokens.start);
-    let rest = TokenRange::new(start, scope(body, start - 1).unwrap_or_default().end);
+    let block = super::text::block_of(body, section.opening).map(|own| own.tokens).or_else(|| scope(body, start - 1));
+    let rest = TokenRange::new(start, block.unwrap_or_default().end);
     let mut steps = section.region.inside.iter().chain(&section.region.ends);
     steps.all(|&at| token(body, body.step(at)).is_none_or(|at| rest.contains(at)))
 }

@@ -41,14 +41,14 @@ pub(crate) fn first_calls(found: &Loop) -> Vec<&Expr> {
 }
 
 impl<'a> Transactions<'_, 'a> {
-    /// Whether each function that names a member of the struct behind a pointer names them all.
+    /// Whether each function that names a member of the struct behind a pointer names all that are ever named.
     pub fn is_handled_whole(&self, body: &Body<'a>, pointer: VariableId) -> bool {
         let state = body.unit.variable(pointer).ty.target().and_then(|ty| record(body.unit, ty));
         let names = |fields: &[parlens_syntax::types::Field]| BTreeSet::from_iter(fields.iter().map(|own| own.name));
         let Some(all) = state.filter(|_| self.program.is_complete(body.id.unit)).map(|own| names(&own.fields)) else {
             return false;
         };
-        self.program.functions().into_iter().all(|id| {
+        let mut uses = self.program.functions().into_iter().map(|id| {
             let mut named = BTreeSet::new();
             Node::Stmt(&self.program.function(id).body).each_expr(&mut |expr| {
                 if let ExprKind::Member { field, .. } = &expr.kind
@@ -57,7 +57,9 @@ impl<'a> Transactions<'_, 'a> {
                     named.insert(field.name);
                 }
             });
-            named.is_empty() || named == all
-        })
+            named
+        });
+        let first = uses.find(|own| !own.is_empty());
+        uses.all(|own| own.is_empty() || Some(&own) == first.as_ref())
     }
 }

@@ -193,7 +193,9 @@ impl Aside {
 
     /// Whether it can be more than a constant or a type.
     pub fn acts(&self) -> bool {
-        self.0.iter().any(|token| assigns(token) || token.kind == TokenKind::Word && !text::is_type_word(token))
+        // POSIX keeps the names that end so for types.
+        let is_type = |token: &Token| text::is_type_word(token) || token.text.ends_with("_t");
+        self.0.iter().any(|token| assigns(token) || token.kind == TokenKind::Word && !is_type(token))
     }
 
     pub fn names(&self, name: &str) -> bool {
