@@ -354,7 +354,8 @@ fn tune_times_on_the_projects_own_library_and_keeps_a_gain() {
         &program("", "for (long i = 0; i < 64; i++) {\n    TM_BEGIN();\n    ADD\n    TM_END();\n    mine++;\n}"),
         400.0,
     );
-    project.write("own/stm.h", include_str!("transactions/sizes/slow_stm.h"));
+    let banner = "#include <stdio.h>\nstatic __attribute__((constructor)) void greet(void) { puts(\"STM ready\"); }\n";
+    project.write("own/stm.h", banner.to_string() + include_str!("transactions/sizes/slow_stm.h"));
     project.run("parlens runtime rt && cp rt/tm.h .").ok();
     project.edit("tm.h", "\"stm.h\"", "<stm.h>");
     let (tune, line) = ("parlens tune a.c --cflags -Iown", transactions(&project)[0]["line"].clone());

@@ -377,6 +377,18 @@ fn the_begin_of_tl2_is_read_by_its_argument() {
 }
 
 #[test]
+fn an_allocator_that_the_stm_header_redirects_is_still_known() {
+    let case = Case::new(
+        "#include \"stm.h\"\nvoid *all;\nvoid f(void) {\n    STM_BEGIN_WR();\n    STM_WRITE_P(all, malloc(8));\n    STM_END();\n}\n",
+    );
+    let header = "void *reserve(unsigned long), start(void), commit(void), store(void *, void *);
+#define malloc(size) reserve(size)
+#define STM_BEGIN_WR() start()\n#define STM_END() commit()\n#define STM_WRITE_P(to, value) store(&(to), value)\n";
+    case.write("stm.h", header);
+    assert_eq!(case.found(), [(5, "tx-raw-allocation".into())].into());
+}
+
+#[test]
 fn repeated_updates_are_undone_unless_they_count_attempts() {
     keeps_its_meaning("updates");
     keeps_its_meaning("updates_kept");

@@ -75,6 +75,8 @@ pub struct Bench<'a> {
     control: Option<Contender<'a>>,
     original: Build<'a>,
     expectation: Expectation,
+    /// What the unedited program prints on the bundled runtime, if the build's own runtime prints something else.
+    stand_in: Option<Expectation>,
     /// The edits move the boundaries of transactions.
     moves: bool,
     /// Whether the last run, and the original, mostly computed rather than waited.
@@ -123,6 +125,7 @@ impl<'a> Bench<'a> {
             control: None,
             original,
             expectation,
+            stand_in: None,
             moves: false,
             computed: AtomicBool::default(),
             computes: false,
@@ -142,9 +145,7 @@ impl<'a> Bench<'a> {
             _ = bench.original.backup.forget(output);
         }
         if protocol.verify.is_none() {
-            // Many short pauses reach each phase that the program may time.
-            let slices = (bench.usual.as_millis() / 2).clamp(2, 40) as u32;
-            bench.run_original(Some((bench.usual / slices, HOLD_UP.max(bench.usual / 2) / slices)))?;
+            bench.run_original(Some(bench.stutter()))?;
             bench.usual = bench.usual.min(bench.run_original(None)?);
         }
         Ok(bench)
@@ -214,9 +215,38 @@ impl<'a> Bench<'a> {
     /// the same result with every transaction aborted once. Fails if the unedited program does not.
     pub fn begin_moves(&mut self) -> Result<Result<(), Fault>> {
         self.tell(Step::AbortingOnce);
-        let outcome = self.abort_once(None)?;
+        let mut outcome = self.abort_once(None)?;
+        if outcome.is_err() && self.protocol.verify.is_none() && self.find_stand_in()? {
+            outcome = self.abort_once(None)?;
+        }
         self.moves = outcome.is_ok();
         Ok(outcome)
+    }
+
+    /// Learns what the unedited program prints on the bundled runtime. False if that is what the original prints.
+    fn find_stand_in(&mut self) -> Result<bool> {
+        let Ok(built) = self.compile(Recipe::Bundled { edits: None, counted: false }, false)? else { return Ok(false) };
+        let (mut expectation, mut differs) = (Expectation::default(), true);
+        for stutter in [None, Some(self.stutter()), None] {
+            let mut command = self.command(&built.build, self.protocol.threads.max(2))?;
+            let Ok((_, outputs)) = self.run(&built.build, &mut command, self.limit() * 3, stutter)? else {
+                return Ok(false);
+            };
+            differs &= self.expectation.difference(&outputs, None).is_some();
+            expectation.learn(outputs);
+        }
+        self.stand_in = differs.then_some(expectation);
+        Ok(differs)
+    }
+
+    /// Many short pauses reach each phase that the program may time.
+    fn stutter(&self) -> (Duration, Duration) {
+        let slices = (self.usual.as_millis() / 2).clamp(2, 40) as u32;
+        (self.usual / slices, HOLD_UP.max(self.usual / 2) / slices)
+    }
+
+    fn limit(&self) -> Duration {
+        self.usual * PATIENCE.0 + PATIENCE.1
     }
 
     pub fn end_moves(&mut self) {
@@ -378,7 +408,7 @@ impl<'a> Bench<'a> {
         threads: u32,
         abort_once: bool,
     ) -> Result<Result<Duration, Fault>> {
-        let (build, mut limit) = (&contender.build, self.usual * PATIENCE.0 + PATIENCE.1);
+        let (build, mut limit) = (&contender.build, self.limit());
         let mut command = self.command(build, threads)?;
         if abort_once {
             command.env("PARLENS_STM_ABORT_ONCE", "1");
@@ -389,11 +419,15 @@ impl<'a> Bench<'a> {
             Err(fault) => return Ok(Err(fault)),
         };
         let tolerance = contender.rounds.then_some(self.protocol.tolerance);
-        if self.expectation.difference(&outputs, tolerance).is_some() {
+        let difference = |this: &Self| match this.stand_in.as_ref().filter(|_| abort_once) {
+            Some(stand_in) => stand_in.difference(&outputs, tolerance),
+            None => this.expectation.difference(&outputs, tolerance),
+        };
+        if difference(self).is_some() && !(abort_once && self.stand_in.is_some()) {
             // The day may have changed since the original last ran.
             self.run_original(None)?;
         }
-        let difference = self.expectation.difference(&outputs, tolerance);
+        let difference = difference(self);
         Ok(difference.map_or(Ok(time), |difference| Err(Fault(format!("changes the result: {difference}")))))
     }
 

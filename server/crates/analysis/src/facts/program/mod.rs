@@ -174,11 +174,27 @@ impl<'a> Program<'a> {
         *self.resolved.borrow_mut().entry((from, name)).or_insert_with(|| self.resolve(from, name))
     }
 
+    /// The function of the C allocator that an STM's header replaces by this one, as in `#define malloc(n) name(n)`.
+    fn replaced_allocator(&self, from: UnitId, name: Name) -> Option<Name> {
+        let tokens = self.unit(from).files.iter().find(|file| file.path.ends_with("stm.h"))?.tokens();
+        tokens.chunk_by(|_, next| !next.starts_line).find_map(|line| {
+            let [_, define, own, rest @ ..] = line else { return None };
+            let (parameters, body) = rest.split_at(rest.iter().position(|token| token.is(")"))? + 1);
+            let passes_on = body.first()?.text == name
+                && body[1..].iter().map(|own| own.text).eq(parameters.iter().map(|own| own.text));
+            let is_allocator = ["malloc", "calloc", "realloc", "free"].contains(&own.text.as_str());
+            (define.is("define") && is_allocator && passes_on && own.text != name).then_some(own.text)
+        })
+    }
+
     fn resolve(&self, from: UnitId, name: Name) -> Callee {
         let all = self.definitions.get(&name).map_or(&[][..], Vec::as_slice);
         // The runtime's header defines some of its functions, which are no part of the program.
         if name.starts_with("parlens_stm_") {
             return Callee::Library(Effect::Hidden(library::HiddenState::Transaction));
+        }
+        if let Some(effect) = self.replaced_allocator(from, name).and_then(|replaced| library::effect(&replaced)) {
+            return Callee::Library(effect);
         }
         if let Some(&own) = all.iter().find(|id| id.unit == from) {
             return if self.function(own).is_weak { Callee::Ambiguous } else { Callee::Defined(own) };
@@ -285,7 +301,15 @@ impl<'a> Program<'a> {
 
     fn is_understood(&self, id: FunctionId) -> bool {
         let unresolved = |expr: &Expr| matches!(expr.kind, ExprKind::Function(name) if matches!(self.callee(id.unit, name), Callee::Missing | Callee::Ambiguous));
-        self.unit(id.unit).problems.is_empty() && !Node::Stmt(&self.function(id).body).any_expr(&unresolved)
+        // What a macro of the STM interface calls is the runtime, which holds none of the program's code.
+        let unit = self.unit(id.unit);
+        let is_runtime = |token: &parlens_syntax::Token| {
+            token.origin == parlens_syntax::Origin::MacroBody
+                && unit.files.iter().any(|file| file.path.ends_with("stm.h"))
+                && [&b"TM_"[..], b"STM_"].iter().any(|start| unit.source(token.span).starts_with(start))
+        };
+        let is_missing = |expr: &Expr| unresolved(expr) && !is_runtime(unit.token(expr.anchor));
+        unit.problems.is_empty() && !Node::Stmt(&self.function(id).body).any_expr(&is_missing)
     }
 
     /// Whether some unit may name a function of this kind. It is quicker than a walk over them all.
