@@ -173,3 +173,21 @@ fn an_edit_holds_when_a_named_size_changes() {
     let text = project.read("a.c");
     assert_eq!((text.matches("#pragma omp parallel").count(), printed()), (6, expected), "{text}");
 }
+
+#[test]
+fn a_team_leaves_no_room_for_another_in_its_callee() {
+    let source = "static int a[9000], b[9000];
+static void mix(void) {
+    for (int k = 0; k < 9000; k++) a[k] += k;
+    for (int k = 0; k < 9000; k++) b[k] += a[k];
+}
+int main(void) {
+    for (int step = 0; step < 9; step++) {
+        mix();
+    }
+}\n";
+    let project = Project::new(&[("a.c", source)]);
+    project.run("parlens fix --with one-region a.c:3 a.c:7");
+    assert_eq!(project.read("a.c").matches("#pragma omp for").count(), 2);
+    project.run("gcc -fopenmp a.c").ok();
+}

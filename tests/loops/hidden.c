@@ -163,3 +163,11 @@ static void put(int i) {
 #pragma omp barrier
 }
 int main(void) { for (int i = 0; i < N; i++) put(i); show(a[7]); } // expect: unknown it runs OpenMP code already
+//// exception_flags_across_a_loop_of_integers
+#include <fenv.h>
+static long cells[N];
+int main(int count, char **words) {
+    show(1.0 / (count - 1) > 0);
+    for (int i = 0; i < N; i++) cells[i] = i * 3; // expect: unknown may clear the exception flags
+    show(fetestexcept(FE_DIVBYZERO) + cells[9]);
+}

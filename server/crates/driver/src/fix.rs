@@ -125,6 +125,15 @@ fn within_collapsed<'f>(findings: &'f Findings, chosen: &[&Proposal]) -> Vec<&'f
     inner.flat_map(|found| &found.fix).collect()
 }
 
+/// Whether `fix` is a venture that rules out `other`, as a team does the edits of the loops in its callees.
+fn rules_out(findings: &Findings, fix: &Proposal, other: &Proposal) -> bool {
+    let has = |found: &&LoopFinding| found.fix.iter().chain(&found.rivals).any(|own| own.is_same(other));
+    findings.loops.iter().any(|found| {
+        let mut own = found.ventures.iter().filter(|venture| venture.fix.is_same(fix));
+        own.any(|venture| findings.loops.iter().filter(has).any(|inner| found.rules_out(venture, inner)))
+    })
+}
+
 /// Which fixes the user asks for, beyond their places.
 #[derive(Clone, Copy, Default)]
 pub struct Wishes<'w> {
@@ -195,7 +204,7 @@ impl Plan {
 
         let (outcomes, covered) = (gate.admit(&fixes), within_collapsed(findings, &fixes));
         let (mut changes, mut plan) = (Changes::default(), Plan { included: Vec::new(), fixes: Vec::new() });
-        let mut fixed = Vec::<&LoopFinding>::new();
+        let (mut fixed, mut taken) = (Vec::<&LoopFinding>::new(), Vec::<&Proposal>::new());
         for (at, (fix, outcome)) in fixes.iter().zip(&outcomes).enumerate() {
             let Some(place) = fix.location().map(Place::of) else { continue };
             let found = findings
@@ -210,12 +219,20 @@ impl Plan {
                 Ok(_) if found.is_some_and(|own| fixed.iter().any(|other| own.clashes_with(other))) => {
                     Placement::Overlapping
                 }
+                Ok(_)
+                    if taken
+                        .iter()
+                        .any(|&other| rules_out(findings, fix, other) || rules_out(findings, other, fix)) =>
+                {
+                    Placement::Overlapping
+                }
                 Ok(checked) if changes.add(checked) => Placement::Included,
                 Ok(_) => Placement::Overlapping,
             };
             plan.included.extend(outcome.iter().filter(|_| placement == Placement::Included).cloned());
             let title = outcome.as_ref().map_or(fix.title(), |checked| &checked.title).into();
             fixed.extend(found.filter(|_| placement == Placement::Included));
+            taken.extend(Some(*fix).filter(|_| placement == Placement::Included && with.is_some()));
             let loses = |found: &LoopFinding| {
                 found
                     .timing

@@ -63,6 +63,7 @@ fn thread_state(role: Role, name: Name, setter: Name, at: &str) -> String {
         Role::FloatingPoint => {
             format!("the program calls `{name}` ({at}), and each thread has its own rounding mode and exception flags")
         }
+        Role::ExceptionFlags => format!("starting threads may clear the exception flags, which `{name}` reads ({at})"),
         Role::Locale => format!("the program calls `{name}` ({at}), which sets the locale of one thread only"),
         Role::Fork => format!("the program calls `{name}` ({at}), after which OpenMP's threads may hang the child"),
     }

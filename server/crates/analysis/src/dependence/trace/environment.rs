@@ -84,6 +84,7 @@ impl<'a> Tracer<'a, '_> {
             (Role::Errno, sets_errno.is_some()),
             (Role::ClearedErrno, true),
             (Role::FloatingPoint, computes_reals),
+            (Role::ExceptionFlags, true),
             (Role::Locale, calls_library),
             (Role::Fork, true),
         ];

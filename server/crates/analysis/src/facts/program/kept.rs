@@ -118,6 +118,8 @@ pub(crate) enum Role {
     ClearedErrno,
     /// Sets the rounding mode or the traps, or reads the exception flags.
     FloatingPoint,
+    /// Reads the exception flags. The end of a region may clear them, whatever the loop does.
+    ExceptionFlags,
     Locale,
     Fork,
 }

@@ -177,10 +177,17 @@ impl<'a> Program<'a> {
             Node::Stmt(&self.function(holder).body)
                 .any_expr(&|expr| sets_errno(expr) && is_constant(expr) && expr.anchor < read.anchor)
         };
-        let listed_as = if role == Role::ClearedErrno { Role::Errno } else { role };
+        let listed_as = match role {
+            Role::ClearedErrno => Role::Errno,
+            Role::ExceptionFlags => Role::FloatingPoint,
+            own => own,
+        };
         let sites = self.calls().stateful.iter().filter(|one| one.0 == listed_as).map(|one| one.1);
         sites.filter(|site| self.may_link(site.0.unit, function.unit)).find(|&site| match role {
             Role::FloatingPoint | Role::Locale => true,
+            Role::ExceptionFlags => site.1.direct_call().is_some_and(|call| {
+                ["fetestexcept", "fegetexceptflag", "_MM_GET_EXCEPTION_STATE"].contains(&call.0.as_str())
+            }),
             Role::Fork => self.meets_fork(site, function),
             Role::Errno | Role::ClearedErrno => {
                 let reports = || {
