@@ -42,7 +42,7 @@ static void *work(void *number) {
     pthread_mutex_unlock(&stats.mutex);
     if (peek(&stats) > 9) return NULL;
 
-    pthread_mutex_lock(&outer); // refuse: a condition wait
+    pthread_mutex_lock(&outer); // refuse: another lock, and a condition wait
     pthread_mutex_lock(&inner);
     pthread_mutex_unlock(&inner);
     pthread_mutex_unlock(&outer);

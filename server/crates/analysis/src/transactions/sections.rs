@@ -165,14 +165,17 @@ impl<'a> Locking<'_, '_, 'a> {
     fn check_uses(
         &self,
         lock: &Lock<'a>,
-        classes: &BTreeSet<Class>,
+        (first, classes): (&Class, &BTreeSet<Class>),
         calls: &[(FunctionId, &'a Expr)],
     ) -> Result<(), Refusal> {
         let (facts, mut pointers) = (self.facts, BTreeMap::new());
         let crossings = |id| Vec::from_iter(lock.crossings.get(&id).into_iter().flatten().map(|one| one.stmt.tokens));
         for id in facts.program.functions() {
             let own = if self.is_wrapper(id) { vec![facts.program.function(id).tokens] } else { crossings(id) };
-            classes.iter().try_for_each(|class| self.check_mentions(id, class, &own))?;
+            for class in classes {
+                let whose = if class == first { "" } else { "it is held with another lock, and " };
+                self.check_mentions(id, class, &own).map_err(|why| format!("{whose}{why}"))?;
+            }
         }
         for &(id, call) in calls {
             let body = facts.body(id);
@@ -236,7 +239,7 @@ impl<'a> Locking<'_, '_, 'a> {
             }
         }
         for (class, (name, places)) in known.into_iter().filter(|own| own.1.1.iter().any(wanted)) {
-            let (lock, classes) = self.gathered(class, &all);
+            let (lock, classes) = self.gathered(class.clone(), &all);
             let word = |class: &Class| match *class {
                 Class::Variable(Symbol::Internal(unit, id)) => program.unit(unit).variable(id).name,
                 Class::Variable(Symbol::External(name)) | Class::Member(_, name) => name,
@@ -253,7 +256,7 @@ impl<'a> Locking<'_, '_, 'a> {
             // Another file can call a wrapper, and have a section of its own.
             is_external |=
                 calls.iter().map(|own| program.function(own.0)).any(|own| !own.is_static && words.contains(&own.name));
-            let doubt = self.check_uses(&lock, &classes, &calls).err().or(lock.doubt);
+            let doubt = self.check_uses(&lock, (&class, &classes), &calls).err().or(lock.doubt);
             found.push(Lock { name, places, words, doubt, is_external, ..lock });
         }
         found
