@@ -174,10 +174,10 @@ impl Turn {
     /// As for [`Self::write`].
     pub unsafe fn add(&mut self, addition: Addition) -> Result<(), Stale> {
         self.keep_up(addition.address, addition.size)?;
-        // SAFETY: as in `write`.
         if self.is_ahead {
             self.speculation.add(addition)
         } else {
+            // SAFETY: as in `write`.
             unsafe { addition.apply() }
         }
         Ok(())

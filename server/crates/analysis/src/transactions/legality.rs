@@ -210,9 +210,7 @@ impl<'w, 'p, 'a> Walk<'w, 'p, 'a> {
             return Ok(false);
         } else if access.write {
             return refuse("is a plain write, which an abort would not undo");
-        } else if self.is_first {
-            return Ok(false);
-        } else if local.is_some_and(|variable| variable.is_register()) && facts.privacy(body, place).is_some() {
+        } else if self.is_first || local.is_some_and(|own| own.is_register()) && facts.privacy(body, place).is_some() {
             return Ok(false);
         }
         if place.ty.qualifiers.volatile && local.is_none() || place.ty.qualifiers.atomic {
