@@ -57,6 +57,12 @@ int main(void) {
     for (unsigned i = 199; i > 0; i--) for (unsigned j = 0; j < i; j++) a[i][j] = i + j; // expect: proven
     show(a[90][9]);
 }
+//// empty_loop_from_a_huge_start_keeps_the_default_schedule
+static int a[200][200];
+void fill(unsigned long from) {
+    for (unsigned long i = from; i < 200; i++) for (unsigned long j = 0; j < i; j++) a[i][j] += i + j; // expect: proven
+}
+int main(void) { volatile unsigned long none = 0; fill(none); fill(none - 1); show(a[90][9]); }
 //// unsigned_index_with_a_wider_bound_and_a_step
 static int a[N];
 static void fill(size_t n) { for (unsigned i = 0; i < n; i += 2) a[i] = i; } // expect: unknown clang 19 miscounts

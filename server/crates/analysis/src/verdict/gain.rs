@@ -166,11 +166,24 @@ pub(crate) fn collapsible<'a>(program: &Program<'a>, nest: &[LoopRef<'a>]) -> Op
 }
 
 /// Whether a dynamic schedule is counted rightly. gcc 12 runs nothing of a falling unsigned index narrower than a `long`.
+/// It counts a wider one as signed if the upper end is constant, and so runs an empty loop whose lower end is huge.
 pub(crate) fn allows_dynamic(program: &Program, of: LoopRef) -> bool {
     let unit = program.unit(of.function.unit);
     Header::of(unit, of.found).is_ok_and(|header| {
         let ty = &unit.variable(header.index).ty;
-        header.ascends() || !ty.is_unsigned() || ty.size(&[]) == Some(8)
+        let (lower, upper) = if header.ascends() { (header.start, header.bound) } else { (header.bound, header.start) };
+        let varies = Node::Expr(upper).any_expr(&|part| {
+            part.variable().is_some_and(|id| {
+                !unit.variable(id).ty.qualifiers.constant
+                    || unit.variable(id).initializer.as_ref().is_none_or(|own| own.constant().is_none())
+            })
+        });
+        let (least, most) = program.values(of.function.unit, lower).sure;
+        match ty.size(&[]) {
+            _ if !ty.is_unsigned() => true,
+            Some(8) => varies || (least >= 0 && most <= i64::MAX.into()),
+            _ => header.ascends(),
+        }
     })
 }
 
