@@ -50,6 +50,19 @@ static unsigned total(void) {
     return last;
 }
 
+typedef unsigned word;
+
+static unsigned blocks(void) {
+    unsigned *first = malloc(N * sizeof *first), *second = malloc(sizeof(unsigned) * 2 * N), last;
+    word *third = malloc(N * sizeof(word)), *fourth = malloc(sizeof grid[0]);
+    for (int j = 0; j < N; j++) first[j] = second[2 * j] = third[j] = fourth[j] = j;
+    for (int i = 0; i < ROWS; i++) // fix
+        for (int j = 0; j < N; j++) first[j] += table[i][j], second[2 * j] += table[i][j], third[j] += i, fourth[j] ^= i * j;
+    last = first[N - 1] + second[2 * N - 2] + third[N - 1] + fourth[N - 1];
+    free(first), free(second), free(third), free(fourth);
+    return last;
+}
+
 int main(void) {
     REAL *volatile start = line;
     unsigned long sum = 0;
@@ -58,5 +71,5 @@ int main(void) {
     flat(start + N * N * 3 / 4, start);
     for (int i = 0; i < N * N; i++) sum = sum * 31 + table[i / N + 7][i % N] + grid[i / N][i % N];
     for (int i = 0; i < 3 * N * N; i++) sum = sum * 31 + (unsigned long)(line[i] * 16);
-    printf("%lu %u\n", sum, total());
+    printf("%lu %u %u\n", sum, total(), blocks());
 }

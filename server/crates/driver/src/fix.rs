@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use parlens_analysis::proposed::{Findings, LoopFinding};
 use parlens_analysis::{Changes, Checked, Gate, ObstacleReport, Proposal};
 
@@ -54,7 +54,8 @@ fn stand_in<'f>(findings: &'f Findings, outer: &LoopFinding) -> Option<&'f Propo
     inside.into_iter().find(serves)?.fix.as_ref()
 }
 
-/// The fixes that a line stands for: the one that `check` shows for its loop, or else its outermost loop's, or else its faults'.
+/// The fixes that a line stands for: the one that `check` shows for its loop, or else its outermost loop's, or else its faults',
+/// or else the first move of its transaction.
 fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Result<Vec<&'f Proposal>> {
     let loops: Vec<_> = findings.loops.iter().filter(|found| place.starts(&found.location)).collect();
     let of_loop = loops.iter().find(|found| found.recommended).or(loops.iter().find(|found| found.fix.is_some()));
@@ -75,6 +76,15 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     if let Some(found) = refactoring.filter(|_| fixes.is_empty()) {
         return found.outcome.as_ref().map(|fix| vec![fix]).map_err(|why| anyhow::anyhow!("{place}: {why}"));
     }
+    let transaction = findings.transactions.iter().find(|found| place.starts(&found.begin) && code.is_none());
+    if let Some(found) = transaction.filter(|_| fixes.is_empty()) {
+        let Some(sizing) = &found.sizing else {
+            bail!("the transaction at {place} has no fault; `parlens profile` finds the moves of its boundaries")
+        };
+        let why = sizing.obstacle.as_deref().unwrap_or("it is at its best size");
+        let first = sizing.moves.first().with_context(|| format!("the transaction at {place} has no move: {why}"))?;
+        return Ok(vec![&first.fix]);
+    }
     match loops.first() {
         _ if !fixes.is_empty() => Ok(fixes),
         Some(found) => {
@@ -84,17 +94,19 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     }
 }
 
-/// The edit of a line's loop that has this form, or that this transformation has a part in.
+/// The edit of a line's loop or transaction that has this form, or that this transformation has a part in.
 fn named<'f>(findings: &'f Findings, place: &Place, wish: &str) -> Result<&'f Proposal> {
     let loops = findings.loops.iter().filter(|found| place.starts(&found.location));
-    let all = Vec::from_iter(loops.flat_map(|found| found.fix.iter().chain(&found.rivals)));
+    let transactions = findings.transactions.iter().filter(|found| place.starts(&found.begin));
+    let moves = transactions.flat_map(|found| &found.sizing).flat_map(|sizing| &sizing.moves).map(|one| &one.fix);
+    let all = Vec::from_iter(loops.flat_map(|found| found.fix.iter().chain(&found.rivals)).chain(moves));
     let names = Vec::from_iter(
         all.iter().map(|fix| format!("`{}`", fix.form().or(fix.transformations().last().copied()).unwrap_or_default())),
     );
     match all.iter().find(|fix| fix.form() == Some(wish) || fix.transformations().contains(&wish)) {
         Some(fix) => Ok(fix),
         None if all.is_empty() => bail!("there is no loop with a fix at {place}"),
-        None => bail!("the loop at {place} has no edit `{wish}`; it has {}", names.join(", ")),
+        None => bail!("{place} has no edit `{wish}`; it has {}", names.join(", ")),
     }
 }
 

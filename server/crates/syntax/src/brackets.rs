@@ -4,7 +4,7 @@ use crate::lex::Token;
 use crate::span::TokenRange;
 
 /// The number of tokens in the bracketed group that `tokens` start with, or all if it never closes.
-pub(crate) fn group_length(tokens: &[Token]) -> usize {
+pub fn group_length(tokens: &[Token]) -> usize {
     let mut depth = 0;
     for (index, token) in tokens.iter().enumerate() {
         match token.text.as_str() {

@@ -29,6 +29,7 @@ pub mod types;
 mod unit;
 mod visit;
 
+pub use brackets::group_length;
 pub use dialect::Dialect;
 pub use intrinsic::Intrinsic;
 pub use lex::{Origin, Token, TokenKind};

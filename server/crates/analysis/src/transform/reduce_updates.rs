@@ -121,7 +121,7 @@ fn section(program: &Program, function: FunctionId, id: VariableId, targets: &[&
         Some(_) if count < whole => return None,
         Some(_) if has_plain_lengths(unit, variable.token) => count.to_string(),
         Some(_) => length_name(unit, variable.token, used)?.into(),
-        None => allocated_length(program, function.unit, allocation(program, function, id)?, each, used)?,
+        None => allocated_length(program, function.unit, id, allocation(program, function, id)?, used)?,
     };
     Some((format!("[0:{length}]"), length.parse().unwrap_or(whole).checked_mul(each)?))
 }

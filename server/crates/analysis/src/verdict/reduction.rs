@@ -150,7 +150,7 @@ impl<'t, 'a> Classifier<'t, 'a> {
         let first = match object {
             Object::Heap(_) => {
                 let call = self.program.definition_before(self.of.function, self.of.found, outer.id)?;
-                Some(allocated_length(self.program, outer.unit, call, row.size(records)?, keyword)?)
+                Some(allocated_length(self.program, outer.unit, outer.id, call, keyword)?)
             }
             _ if !outer.variable.is_local() => None,
             _ if has_plain_lengths(self.unit(), declared) => Some(length.to_string()),
