@@ -18,7 +18,8 @@ struct __parlens_thread {
     void *worker;
 };
 __attribute__((weak, visibility("default"), tls_model("initial-exec"))) __thread struct __parlens_thread __parlens_own;
-/* Not zero while some running loop is watched: 1 if each access is checked, and 2 if only the ranges of addresses count. */
+/* Not zero while some running loop is watched: 1 if each access is checked, 2 if only the ranges of addresses count,
+   and 3 if the start of a variable's life counts too. */
 extern unsigned __parlens_watching;
 /* For each of the first sites, the addresses at which it need not call the probe. */
 struct __parlens_pass {
@@ -29,7 +30,8 @@ extern struct __parlens_pass __parlens_passes[];
 
 void __parlens_start(const char *folder, struct __parlens_thread *own);
 void __parlens_finish(void);
-int __parlens_wants(unsigned loop, const volatile void *const *addresses, unsigned count, unsigned long array_size);
+/* The loop's inputs start with its addresses. */
+int __parlens_wants(unsigned loop, const volatile void *const *inputs, unsigned addresses, unsigned count, unsigned long array_size);
 unsigned __parlens_enter(unsigned loop, int watch);
 void __parlens_moved(struct __parlens_counters *counters);
 void __parlens_next(unsigned depth);

@@ -55,6 +55,12 @@ impl Allocations {
         candidates.find(|object| object.start <= address && address + MARGIN <= object.end)
     }
 
+    /// Whether one object has all of these bytes.
+    pub fn holds(&self, low: usize, end: usize) -> bool {
+        self.blocks.range(..=low).next_back().is_some_and(|block| end <= *block.1)
+            || self.stack.iter().any(|object| object.start <= low && end <= object.end)
+    }
+
     /// Whether the two addresses are surely in different objects.
     pub fn apart(&self, first: usize, second: usize) -> bool {
         let outside =

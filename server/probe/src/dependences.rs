@@ -17,6 +17,8 @@ const FEW_CELLS: usize = 16;
 pub struct Memo {
     /// For each kind of dependence, the last two pairs of a zone's tag and an earlier site. They are on record.
     known: [[u64; 2]; 3],
+    /// The same for the last meeting.
+    met: u64,
     context: u32,
     pub write_zone: u8,
     pub read_zone: u8,
@@ -65,11 +67,15 @@ impl Visit<'_> {
         let begun = |zone: u8| self.nest.meetings & self.nest.zones[usize::from(zone)].keep >> SITE_BITS;
         let (last, levels) =
             if begun(read_zone) != 0 { (cell.read, begun(read_zone)) } else { (cell.write, begun(write_zone)) };
-        if last & SITE_MASK == u64::from(self.site) {
-            Some(())
-        } else {
-            self.at_levels::<LEARN>(Link::Meeting, levels, last)
+        if levels == 0 || last & SITE_MASK == u64::from(self.site) {
+            return Some(());
         }
+        let class = self.nest.zones[usize::from(Nest::zone_of_lowest(levels))].tag | last & SITE_MASK;
+        if self.memo.met != class || !levels.is_power_of_two() {
+            self.at_levels::<LEARN>(Link::Meeting, levels, last)?;
+            self.memo.met = class;
+        }
+        Some(())
     }
 
     /// `None`, with the cell unchanged, if there is something to learn and `LEARN` is off.
@@ -82,7 +88,6 @@ impl Visit<'_> {
         let (nest, Cell { write, mut read }) = (self.nest, *cell);
         let stamp = nest.now | u64::from(self.site);
         let meets = nest.meetings != 0;
-        (LEARN || !meets).then_some(())?;
         let write_zone = nest.zone::<LEARN>(write, &mut self.memo.write_zone)?;
         if READ {
             self.follows::<LEARN>(Kind::ReadAfterWrite, write_zone, write)?;

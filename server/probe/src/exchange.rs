@@ -7,6 +7,7 @@ use std::fs;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
+use crate::precedents::Role;
 use crate::ranges::Sides;
 
 /// What to find out about one loop.
@@ -22,12 +23,24 @@ pub struct LoopPlan {
     pub pairs: Vec<(usize, usize)>,
     /// If it has pairs, an execution is also safe when their ranges are apart.
     pub sides: Sides,
+    /// An execution that repeats an earlier one need not be watched.
+    pub is_steady: bool,
+    /// Each execution must be watched, even within one that repeats.
+    pub needs_values: bool,
+}
+
+impl LoopPlan {
+    /// Whether any dependence between its iterations settles it, and nothing else is asked of its accesses.
+    pub fn is_strict(&self) -> bool {
+        self.settled_by == 0b111 && !self.meetings
+    }
 }
 
 #[derive(Default)]
 pub struct Plan {
     pub loops: Vec<LoopPlan>,
     pub sites: usize,
+    pub roles: Vec<Role>,
     pub watch_all: bool,
     pub memory_cap: usize,
     /// Some directive or lock has no hooks, so races cannot be told.
@@ -46,6 +59,7 @@ impl Plan {
                     plan = Plan {
                         loops: vec![LoopPlan::default(); loops],
                         sites,
+                        roles: vec![Role::Data; sites],
                         watch_all: watch_all != 0,
                         memory_cap,
                         lacks_order: lacks_order != 0,
@@ -58,7 +72,7 @@ impl Plan {
                         settled_by: settled_by as u64,
                         meetings: meetings != 0,
                         pairs,
-                        sides: Sides::default(),
+                        ..LoopPlan::default()
                     };
                 }
                 ("side", &[id, ref sites @ ..]) if sites.iter().all(|&site| site < plan.sites) => {
@@ -68,6 +82,14 @@ impl Plan {
                     let sides = &mut plan.loops.get_mut(id)?.sides;
                     (first.max(second) < sides.groups.len()).then(|| sides.pairs.push((first, second)))?;
                 }
+                ("role", &[role, ref sites @ ..]) => {
+                    for &site in sites {
+                        *plan.roles.get_mut(site)? =
+                            *[Role::Data, Role::Steers, Role::Stores, Role::Strays, Role::MayOmit].get(role)?;
+                    }
+                }
+                ("steady", &[id]) => plan.loops.get_mut(id)?.is_steady = true,
+                ("values", &[id]) => plan.loops.get_mut(id)?.needs_values = true,
                 _ => return None,
             }
         }

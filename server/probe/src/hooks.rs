@@ -62,12 +62,18 @@ extern "C" fn __parlens_finish() {
 }
 
 /// # Safety
-/// `addresses` points to `count` pointers, unless `count` is 0.
+/// `inputs` points to `count` words, unless `count` is 0.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __parlens_wants(id: u32, addresses: *const usize, count: u32, array_size: u64) -> c_int {
+unsafe extern "C" fn __parlens_wants(
+    id: u32,
+    inputs: *const usize,
+    addresses: u32,
+    count: u32,
+    array_size: u64,
+) -> c_int {
     // SAFETY: the caller's promise.
-    let addresses = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(addresses, count as usize) } };
-    with_recorder(|recorder| recorder.wants(id, addresses, array_size)).unwrap_or_else(|| {
+    let inputs = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(inputs, count as usize) } };
+    with_recorder(|recorder| recorder.wants(id, inputs, addresses as usize, array_size)).unwrap_or_else(|| {
         RAN_ELSEWHERE.get(id as usize).inspect(|flag| raise(flag));
         Watch::No
     }) as c_int
@@ -188,12 +194,9 @@ extern "C" fn __parlens_consume(address: usize, size: usize, site: u32) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __parlens_fresh(address: usize, size: usize) {
-    if WATCHING.load(Relaxed) == 1 {
-        with_recorder(|recorder| {
-            let result = recorder.dependences.clear(address, size);
-            recorder.check(result);
-        })
-        .or_else(|| with_worker(|worker| worker.fresh(address, size)));
+    if WATCHING.load(Relaxed) & 1 != 0 {
+        with_recorder(|recorder| recorder.begin_life(address, size))
+            .or_else(|| with_worker(|worker| worker.fresh(address, size)));
     }
 }
 

@@ -15,6 +15,7 @@ mod hooks;
 mod log;
 mod nest;
 mod own;
+mod precedents;
 mod ranges;
 mod recorder;
 mod shadow;

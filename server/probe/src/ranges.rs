@@ -20,15 +20,23 @@ struct Pass {
 static PASSES: [Pass; PASSED_SITES as usize] = unsafe { std::mem::zeroed() };
 
 #[derive(Clone, Copy)]
-struct Range {
-    low: usize,
-    end: usize,
+pub struct Range {
+    pub low: usize,
+    pub end: usize,
 }
 
-const EMPTY: Range = Range { low: usize::MAX, end: 0 };
+pub const EMPTY: Range = Range { low: usize::MAX, end: 0 };
 
 impl Range {
-    fn with(self, other: Range) -> Range {
+    pub fn is_empty(self) -> bool {
+        self.end <= self.low
+    }
+
+    pub fn is_apart_from(self, other: Range) -> bool {
+        self.end <= other.low || other.end <= self.low
+    }
+
+    pub fn with(self, other: Range) -> Range {
         Range { low: self.low.min(other.low), end: self.end.max(other.end) }
     }
 }
@@ -46,20 +54,45 @@ pub struct Ranges {
     saved: Vec<(u32, Range)>,
     of_groups: Vec<Range>,
     passed: Vec<u32>,
+    /// The sites that have run since [`Ranges::forget`], in order and as flags.
+    touched: Vec<u32>,
+    is_touched: Vec<bool>,
     /// How many running loops rely on them.
     pub users: u32,
 }
 
 impl Ranges {
     pub fn new(sites: usize) -> Ranges {
-        Ranges { of_sites: vec![EMPTY; sites], saved: Vec::new(), of_groups: Vec::new(), passed: Vec::new(), users: 0 }
+        Ranges {
+            of_sites: vec![EMPTY; sites],
+            saved: Vec::new(),
+            of_groups: Vec::new(),
+            passed: Vec::new(),
+            touched: Vec::new(),
+            is_touched: vec![false; sites],
+            users: 0,
+        }
     }
 
     #[inline(always)]
     pub fn note(&mut self, site: u32, low: usize, end: usize) {
         if let Some(own) = self.of_sites.get_mut(site as usize) {
             *own = own.with(Range { low, end });
+            if !std::mem::replace(&mut self.is_touched[site as usize], true) {
+                self.touched.push(site);
+            }
         }
+    }
+
+    /// Empties all ranges, while they have no user.
+    pub fn forget(&mut self) {
+        for site in self.touched.drain(..) {
+            (self.of_sites[site as usize], self.is_touched[site as usize]) = (EMPTY, false);
+        }
+    }
+
+    pub fn touched(&self) -> impl Iterator<Item = (u32, Range)> + Clone {
+        self.touched.iter().map(|&site| (site, self.of_sites[site as usize]))
     }
 
     /// Lets a site pass within its range, for accesses of this size. A site without a range passes always.
@@ -100,11 +133,7 @@ impl Ranges {
         let of_group = |sites: &Vec<u32>| sites.iter().fold(EMPTY, |all, &site| all.with(self.of_sites[site as usize]));
         self.of_groups.clear();
         self.of_groups.extend(sides.groups.iter().map(of_group));
-        sides
-            .pairs
-            .iter()
-            .map(|&(a, b)| (self.of_groups[a], self.of_groups[b]))
-            .all(|(a, b)| a.end <= b.low || b.end <= a.low)
+        sides.pairs.iter().all(|&(a, b)| self.of_groups[a].is_apart_from(self.of_groups[b]))
     }
 }
 

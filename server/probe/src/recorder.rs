@@ -12,11 +12,15 @@ use crate::dependences::Dependences;
 use crate::exchange::{LoopPlan, Part, Plan};
 use crate::nest::LOOP_BITS;
 use crate::own::{Own, add};
+use crate::precedents::{Candidate, Precedents, Role};
 use crate::ranges::Ranges;
 use crate::shadow::{Full, Shadow};
 
 mod ranged;
+mod repeated;
 mod traced;
+
+use repeated::Standing;
 
 /// The operations for which a loop is watched only to sample it.
 const SAMPLE: u64 = 4_000;
@@ -47,7 +51,7 @@ pub enum Watch {
     Whole = 2,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct LoopState {
     plan: LoopPlan,
     /// How many of its executions are on the stack.
@@ -70,6 +74,10 @@ struct LoopState {
     was_ranged: bool,
     /// Two of the pointers of its next execution are so near that their ranges are likely to meet.
     is_near: bool,
+    precedents: Precedents,
+    /// That of its next execution.
+    standing: Standing,
+    has_repeats: bool,
 }
 
 struct Frame {
@@ -81,6 +89,7 @@ struct Frame {
     operations_at_iteration: u64,
     squares: f64,
     ranging: Option<Ranging>,
+    standing: Standing,
 }
 
 /// How an execution uses the ranges.
@@ -107,6 +116,11 @@ pub struct Recorder {
     /// The table of addresses, and the traced loop that is filling it, with its depth.
     table: Box<[usize]>,
     traced: Option<(u32, usize)>,
+    roles: Vec<Role>,
+    candidate: Option<Candidate>,
+    /// How many of the running executions are repeats.
+    repeats: u32,
+    precedent_bytes: usize,
     folder: PathBuf,
     part: Part,
 }
@@ -129,6 +143,10 @@ impl Recorder {
             deadline: u64::MAX,
             table: vec![0; crate::trace::SLOTS].into(),
             traced: None,
+            roles: plan.roles,
+            candidate: None,
+            repeats: 0,
+            precedent_bytes: 0,
             part: Part::new(&folder),
             folder,
         })
@@ -136,6 +154,7 @@ impl Recorder {
 
     /// In the child of a fork, forgets what the parent will report.
     pub fn restart(&mut self) {
+        self.candidate = None;
         self.leave(0);
         for (state, counters) in self.loops.iter_mut().zip(&LOOPS) {
             *state =
@@ -150,6 +169,7 @@ impl Recorder {
 
     /// Its thread joins a team, so the loops that are being watched miss some accesses.
     pub fn rest(&mut self) {
+        self.candidate = None;
         self.ranges.stop_passing();
         for frame in self.frames.iter().rev().take(if self.dependences.nest.is_watching() || self.ranges.users > 0 {
             usize::MAX
@@ -166,8 +186,11 @@ impl Recorder {
         self.update_watching();
     }
 
-    pub fn wants(&mut self, id: u32, addresses: &[usize], array_size: u64) -> Watch {
-        let Some(state) = self.loops.get_mut(id as usize) else { return Watch::No };
+    pub fn wants(&mut self, id: u32, inputs: &[usize], addresses: usize, array_size: u64) -> Watch {
+        let Some((state, addresses)) = self.loops.get_mut(id as usize).zip(inputs.get(..addresses)) else {
+            return Watch::No;
+        };
+        state.standing = Standing::Alone;
         state.largest_array = state.largest_array.max(array_size);
         if state.plan.decides && !std::mem::replace(&mut state.announced, true) {
             self.part.announce(id);
@@ -176,6 +199,12 @@ impl Recorder {
             ALLOCATED_ELSEWHERE.store(false, Relaxed);
             self.allocations.forget_all();
         }
+        // The search for the allocations costs more, and a loop whose pointers were never apart needs none.
+        let tries_first = state.plan.decides && state.apart == 0 && !self.full;
+        if tries_first && self.is_repeat(id, inputs) {
+            return Watch::No;
+        }
+        let state = &mut self.loops[id as usize];
         let apart = |&(a, b): &(usize, usize)| match (addresses.get(a), addresses.get(b)) {
             (Some(&a), Some(&b)) => self.allocations.apart(a, b),
             _ => false,
@@ -199,12 +228,17 @@ impl Recorder {
         if self.full {
             state.gaps |= if open { Gap::Memory as u64 } else { 0 };
             Watch::No
-        } else if open || self.watch_all {
+        } else if self.watch_all {
             Watch::Whole
-        } else if !std::mem::replace(&mut state.sampled, true) {
+        } else if open && !tries_first && self.is_repeat(id, inputs) {
+            Watch::No
+        } else if open {
+            self.nominate(id, inputs);
+            Watch::Whole
+        } else if !std::mem::replace(&mut self.loops[id as usize].sampled, true) {
             Watch::Sample
         } else {
-            LOOPS[id as usize].wanted.store(state.plan.decides.into(), Relaxed);
+            LOOPS[id as usize].wanted.store(self.loops[id as usize].plan.decides.into(), Relaxed);
             Watch::No
         }
     }
@@ -228,6 +262,8 @@ impl Recorder {
             self.deadline = self.deadline.min(now + SAMPLE);
         }
         state.running += 1;
+        let standing = std::mem::take(&mut state.standing);
+        self.begin_standing(standing);
         self.own.current.store(id + 1, Relaxed);
         let (operations_at_entry, operations_at_iteration) = (now, now);
         self.frames.push(Frame {
@@ -239,6 +275,7 @@ impl Recorder {
             operations_at_iteration,
             squares: 0.0,
             ranging: None,
+            standing,
         });
         if level.is_some() {
             self.begin_ranges();
@@ -288,13 +325,15 @@ impl Recorder {
             }
         }
         self.review_ranges(now);
+        self.review_candidate();
         self.update_watching();
     }
 
     /// To watch everything is to watch the code between the loops too, for the dependence graph.
     fn update_watching(&self) {
         let is_exact = self.dependences.nest.is_watching() || (self.watch_all && !self.full);
-        WATCHING.store(if is_exact { 1 } else { 2 * self.ranges.users.min(1) }, Relaxed);
+        let ranged = if self.candidate.is_some() { 3 } else { 2 };
+        WATCHING.store(if is_exact { 1 } else { ranged * self.ranges.users.min(1) }, Relaxed);
     }
 
     /// Credits a loop's latest operations to the loop that ran it, and makes the running loop its caller.
@@ -340,6 +379,9 @@ impl Recorder {
                 state.watched += u64::from(frame.watch == Watch::Whole);
                 self.end_ranges(&frame, total);
                 self.dependences.nest.leave(level);
+            }
+            self.end_standing(&frame, total);
+            if frame.level.is_some() {
                 self.update_watching();
             }
         }
@@ -369,6 +411,9 @@ impl Recorder {
             }
             if state.was_ranged {
                 self.part.line("ranged", &[id as u64]);
+            }
+            if state.has_repeats {
+                self.part.line("repeated", &[id as u64]);
             }
             for &(caller, operations) in state.callers.iter().filter(|known| known.0 != 0 && known.1 != 0) {
                 self.part.line("caller", &[id as u64, caller - 1, operations]);

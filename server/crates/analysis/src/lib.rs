@@ -57,10 +57,12 @@ pub mod openmp {
 
 pub use dependence::measures::{DependenceGraph, Edge, Observation};
 pub use facts::ids::{Anchor, FunctionId, UnitId};
+pub use facts::inputs::inputs;
 pub use facts::intrinsics::{VectorAccess, vector_access};
 pub use facts::openmp::shares_work;
 pub use facts::program::{Member, Program};
 pub use facts::shape::{Jump, jumps};
+pub use facts::steering::{Role, Steering, shortcut_of};
 pub use facts::synchronisation::Synchronisation;
 pub use facts::{alarm, cost, identity};
 pub use findings::conflicts::rehearsals;
@@ -82,7 +84,7 @@ pub use rewrite::patch::Patch;
 pub use rewrite::proposal::{NEW_RANDOM_NUMBERS, Proposal};
 pub use rewrite::runtime::HOW_TO_LINK;
 pub use rules::diagnostic::Severity;
-pub use survey::{survey, survey_again, survey_to_tune, watch, watch_with_overlaps};
+pub use survey::{checks, survey, survey_again, survey_to_tune, watch, watch_with_overlaps};
 pub use teams::seen::{Region, regions};
 pub use transactions::outline::Outline;
 pub use transactions::sizer::{Sizer, Target};
@@ -90,5 +92,5 @@ pub use transform::{TRANSFORMATIONS, Transformation};
 pub use verdict::operands::{Operand, operands};
 pub use verdict::overlaps::Overlaps;
 pub use verdict::ruling::Verdict;
-pub use verdict::watch::Watch;
+pub use verdict::watch::{Checks, Watch};
 pub use wording::obstacle::ObstacleReport;

@@ -26,7 +26,7 @@ use crate::transform::lock_to_transaction::Refactoring;
 use crate::transform::plan::{self, Effort, Judgement, judge};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::overlaps::Overlaps;
-use crate::verdict::watch::Watch;
+use crate::verdict::watch::{Checks, Watch};
 
 /// The share of the run from which `tune` seeks a loop's ventures.
 const LEAST_VENTURE: f64 = 0.002;
@@ -228,6 +228,11 @@ pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
 
 /// As [`watch`], with what may be checked in place of each access.
 pub fn watch_with_overlaps<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<(Watch, Option<Overlaps>)> {
+    checks(naming, of).map(|own| (own.watch, own.overlaps))
+}
+
+/// As [`watch`], with all that lets a run check less.
+pub fn checks<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>) -> Option<Checks> {
     plan::watch(naming, of, TRANSFORMATIONS)
 }
 

@@ -5,7 +5,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parlens_analysis::identity::{self, LoopRef, Naming};
-use parlens_analysis::{Anchor, DependenceGraph, Edge, FunctionId, Location, Observation, Overlaps, Region, Watch};
+use parlens_analysis::{
+    Anchor, Checks, DependenceGraph, Edge, FunctionId, Location, Observation, Overlaps, Region, Steering, Watch,
+};
 use parlens_profile::{
     AccessPoint, Balance, CarriedDependence, Contention, DependenceKind, Evidence, LoopKey, LoopRecord, RacingAccess,
     RegionRecord, SeenRace,
@@ -13,7 +15,7 @@ use parlens_profile::{
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use crate::compile::Manifest;
-use crate::exchange::{Measured, Parts};
+use crate::exchange::{Measured, Parts, Repeats};
 use crate::instrument::FunctionMap;
 
 /// The most dependences that are kept for a loop whose verdict does not depend on them.
@@ -26,16 +28,27 @@ pub(crate) struct NumberedLoop<'a> {
     /// `None` if it has no markers.
     pub number: Option<u32>,
     pub of: LoopRef<'a>,
-    pub watch: Option<Watch>,
-    overlaps: Option<Overlaps>,
+    checks: Option<Checks>,
     key: LoopKey,
     ordinal: u32,
+}
+
+impl NumberedLoop<'_> {
+    pub fn watch(&self) -> Option<&Watch> {
+        self.checks.as_ref().map(|own| &own.watch)
+    }
+
+    fn overlaps(&self) -> Option<&Overlaps> {
+        self.checks.as_ref()?.overlaps.as_ref()
+    }
 }
 
 pub(crate) struct Attribution<'p, 'a> {
     naming: Naming<'p, 'a>,
     /// Each matched function with sites, by the number of its first.
     functions: BTreeMap<u32, (FunctionId, &'p FunctionMap)>,
+    /// The matched functions that have their hooks.
+    hooked: Vec<FunctionId>,
     pub loops: Vec<NumberedLoop<'a>>,
 }
 
@@ -43,7 +56,7 @@ impl<'p, 'a> Attribution<'p, 'a> {
     pub fn new(naming: Naming<'p, 'a>, manifests: &'p [Manifest]) -> Self {
         let (program, mut functions, mut loops) = (naming.program, BTreeMap::new(), Vec::new());
         // A file that is compiled twice alike has one object, and one set of numbers.
-        let mut seen = std::collections::HashSet::new();
+        let (mut seen, mut hooked) = (std::collections::HashSet::new(), Vec::new());
         for manifest in manifests.iter().filter(|manifest| {
             seen.insert((&manifest.source, manifest.functions.first().map(|map| (map.first_site, map.first_loop))))
         }) {
@@ -65,30 +78,54 @@ impl<'p, 'a> Attribution<'p, 'a> {
                         })
                 });
                 functions.extend(map.filter(|map| !map.sites.is_empty()).map(|&map| (map.first_site, (id, map))));
+                hooked.extend(map.filter(|map| !manifest.skipped.contains(&map.name)).map(|_| id));
                 for (ordinal, (of, key)) in (0..).zip(naming.loops_and_forks(id).into_iter().zip(naming.all_keys(id))) {
                     let number = map
                         .or(counted)
                         .filter(|map| map.loops.get(ordinal as usize) == Some(&true))
                         .map(|map| map.first_loop + ordinal);
-                    let (watch, overlaps) =
-                        parlens_analysis::watch_with_overlaps(&naming, of).filter(|_| counted.is_none()).unzip();
-                    loops.push(NumberedLoop { number, of, watch, overlaps: overlaps.flatten(), key, ordinal });
+                    let checks = parlens_analysis::checks(&naming, of).filter(|_| counted.is_none());
+                    loops.push(NumberedLoop { number, of, checks, key, ordinal });
                 }
             }
         }
-        Attribution { naming, functions, loops }
+        Attribution { naming, functions, hooked, loops }
     }
 
-    /// For each loop that ranges of addresses can answer, the sites on the two sides of each question.
-    pub fn sides(&self) -> Vec<(u32, Vec<[Vec<u32>; 2]>)> {
+    /// The sites of each access and call.
+    fn numbers(&self) -> HashMap<Anchor, Vec<u32>> {
         let mut numbers = HashMap::<Anchor, Vec<u32>>::new();
         for site in self.functions.iter().flat_map(|(&first, own)| (first..).take(own.1.sites.len())) {
             self.anchor(site).into_iter().for_each(|anchor| numbers.entry(anchor).or_default().push(site));
         }
+        numbers
+    }
+
+    /// What the probe needs to tell that an execution repeats an earlier one.
+    pub fn repeats(&self) -> Repeats {
+        let (steering, numbers) = (Steering::new(self.naming.program, self.hooked.iter().copied()), self.numbers());
+        let mut repeats = Repeats::default();
+        for (anchor, role) in self.hooked.iter().flat_map(|&id| steering.roles(id)) {
+            repeats.roles.entry(role as u32).or_default().extend(numbers.get(&anchor).into_iter().flatten());
+        }
+        for (one, number, checks) in self.loops.iter().filter_map(|one| Some((one, one.number?, one.checks.as_ref()?)))
+        {
+            if checks.needs_values {
+                repeats.in_need_of_values.push(number);
+            } else if steering.is_steady(one.of) {
+                repeats.steady.push(number);
+            }
+        }
+        repeats
+    }
+
+    /// For each loop that ranges of addresses can answer, the sites on the two sides of each question.
+    pub fn sides(&self) -> Vec<(u32, Vec<[Vec<u32>; 2]>)> {
+        let numbers = self.numbers();
         let group =
             |side: &Vec<Anchor>| side.iter().filter_map(|anchor| numbers.get(anchor)).flatten().copied().collect();
         let pairs = |own: &Overlaps| own.sides.iter().map(|pair| pair.each_ref().map(group)).collect();
-        self.loops.iter().filter_map(|one| Some((one.number?, pairs(one.overlaps.as_ref()?)))).collect()
+        self.loops.iter().filter_map(|one| Some((one.number?, pairs(one.overlaps()?)))).collect()
     }
 
     fn anchor(&self, site: u32) -> Option<Anchor> {
@@ -125,7 +162,7 @@ impl<'p, 'a> Attribution<'p, 'a> {
         found.dedup_by_key(|dependence| (dependence.0, dependence.1, dependence.2));
         let mut dependences = Vec::new();
         for &(kind, earlier, later, distance) in
-            found.iter().take(if numbered.watch.is_some() { usize::MAX } else { EXAMPLES })
+            found.iter().take(if numbered.checks.is_some() { usize::MAX } else { EXAMPLES })
         {
             let Some((earlier, later)) = self.anchor(earlier).zip(self.anchor(later)) else {
                 gaps.push("a conflict was seen in code that could not be matched with its source");
@@ -143,7 +180,7 @@ impl<'p, 'a> Attribution<'p, 'a> {
         }
         let site = |number: u32| Some(self.naming.site(of, self.anchor(number)?));
         let meetings = measured.meetings.iter().map(|&(first, second)| site(first).zip(site(second)));
-        let evidence = numbered.watch.as_ref().map(|watch| Evidence {
+        let evidence = numbered.watch().map(|watch| Evidence {
             executions: measured.counts.executions,
             iterations: measured.counts.iterations,
             watched: measured.watched,
@@ -155,7 +192,8 @@ impl<'p, 'a> Attribution<'p, 'a> {
                 .iter()
                 .copied()
                 .filter_map(site)
-                .chain(numbered.overlaps.iter().filter(|_| measured.is_ranged).map(|own| own.mark.clone()))
+                .chain(numbered.overlaps().filter(|_| measured.is_ranged).map(|own| own.mark.clone()))
+                .chain(measured.has_repeats.then(Checks::mark_of_repeats))
                 .collect(),
             meetings: meetings.collect::<Option<_>>().filter(|_| watch.meetings),
         });

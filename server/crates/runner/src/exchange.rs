@@ -19,6 +19,20 @@ pub(crate) struct Plan<'a> {
     pub watches: Vec<(u32, &'a Watch)>,
     /// For each loop that ranges can answer, the pairs of groups of sites.
     pub sides: Vec<(u32, Vec<[Vec<u32>; 2]>)>,
+    pub repeats: Repeats,
+}
+
+#[derive(Default)]
+pub(crate) struct Repeats {
+    /// The sites of each role.
+    pub roles: BTreeMap<u32, Vec<u32>>,
+    /// The loops that may go unwatched when they repeat an execution, and those that never may.
+    pub steady: Vec<u32>,
+    pub in_need_of_values: Vec<u32>,
+}
+
+fn spaced(numbers: &[u32]) -> String {
+    numbers.iter().map(|number| format!(" {number}")).collect()
 }
 
 impl Plan<'_> {
@@ -39,7 +53,7 @@ impl Plan<'_> {
         for (id, pairs) in &self.sides {
             let groups = Vec::from_iter(BTreeSet::from_iter(pairs.iter().flatten()));
             for group in &groups {
-                text += &format!("side {id}{}\n", String::from_iter(group.iter().map(|site| format!(" {site}"))));
+                text += &format!("side {id}{}\n", spaced(group));
             }
             for [first, second] in
                 pairs.iter().map(|pair| pair.each_ref().map(|own| groups.partition_point(|&other| other < own)))
@@ -47,6 +61,10 @@ impl Plan<'_> {
                 text += &format!("apart {id} {first} {second}\n");
             }
         }
+        let Repeats { roles, steady, in_need_of_values } = &self.repeats;
+        text.extend(roles.iter().map(|(role, sites)| format!("role {role}{}\n", spaced(sites))));
+        text.extend(steady.iter().map(|id| format!("steady {id}\n")));
+        text.extend(in_need_of_values.iter().map(|id| format!("values {id}\n")));
         Ok(fs::write(folder.join("plan"), text)?)
     }
 }
@@ -68,6 +86,8 @@ pub(crate) struct Measured {
     pub apart: u64,
     /// Some executions were checked only by their ranges.
     pub is_ranged: bool,
+    /// Some were not watched, since they repeated an earlier one.
+    pub has_repeats: bool,
     pub gaps: Vec<&'static str>,
     /// The kind, the earlier and the later site, and the distance or 0.
     pub dependences: Vec<(DependenceKind, u32, u32, u64)>,
@@ -146,6 +166,7 @@ impl Parts {
             ("lost", [_]) => measured.gaps.push("a process that ran it ended without writing its profile"),
             ("caller", &[_, caller, operations]) => *measured.callers.entry(caller as u32).or_default() += operations,
             ("ranged", [_]) => measured.is_ranged = true,
+            ("repeated", [_]) => measured.has_repeats = true,
             ("reached", &[_, site]) => measured.reached.push(site as u32),
             ("dependence", &[_, 3, first, second, _]) => measured.meetings.push((first as u32, second as u32)),
             ("dependence", &[_, kind @ ..3, earlier, later, distance]) => {

@@ -88,11 +88,8 @@ impl Build<'_> {
             memory_cap: depth.memory_cap,
             lacks_order: self.manifests.iter().any(|manifest| !manifest.skipped.is_empty()),
             sides: attribution.sides(),
-            watches: attribution
-                .loops
-                .iter()
-                .filter_map(|numbered| numbered.number.zip(numbered.watch.as_ref()))
-                .collect(),
+            repeats: attribution.repeats(),
+            watches: attribution.loops.iter().filter_map(|numbered| numbered.number.zip(numbered.watch())).collect(),
         };
         let folder = self.scratch.join("run");
         plan.write(&folder)?;

@@ -4,6 +4,7 @@
 //! execution is not checked.
 
 use super::{Frame, Gap, Ranging, Recorder, Watch};
+use crate::ranges::{EMPTY, Range};
 use crate::trace::Column;
 
 /// The operations of a loop for which each access is checked as well.
@@ -78,9 +79,8 @@ impl Recorder {
         if self.ranges.users == 0 {
             return false;
         }
-        if size > 0 {
-            self.ranges.note(site, address, address.saturating_add(size));
-        }
+        let range = if size > 0 { Range { low: address, end: address.saturating_add(size) } } else { EMPTY };
+        self.ranges.note(site, range.low, range.end);
         let is_enough = !self.dependences.nest.is_watching();
         if is_enough {
             self.dependences.reach(site);

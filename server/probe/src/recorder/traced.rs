@@ -22,7 +22,7 @@ impl Recorder {
     /// Only a signal handler can take the table from a traced loop, or leave it early. Its latest rows are then lost.
     #[cold]
     pub(super) fn abandon_trace(&mut self) {
-        self.traced = None;
+        (self.traced, self.candidate) = (None, None);
         for frame in self.frames.iter().filter(|frame| frame.watch == Watch::Whole) {
             self.loops[frame.id as usize].gaps |= Gap::Signal as u64;
         }

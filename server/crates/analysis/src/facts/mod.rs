@@ -10,6 +10,7 @@ pub(crate) mod function_set;
 pub(crate) mod header;
 pub mod identity;
 pub(crate) mod ids;
+pub(crate) mod inputs;
 pub(crate) mod interval;
 pub(crate) mod intrinsics;
 pub(crate) mod lengths;
@@ -24,6 +25,7 @@ pub(crate) mod rotation;
 pub(crate) mod scalars;
 pub(crate) mod shape;
 pub(crate) mod source_text;
+pub(crate) mod steering;
 pub(crate) mod synchronisation;
 pub(crate) mod update;
 

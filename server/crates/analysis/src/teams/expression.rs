@@ -51,7 +51,7 @@ impl Test {
 }
 
 impl<'a> Walker<'_, 'a> {
-    pub(super) fn converted(&self, value: Value, ty: &Type) -> Value {
+    pub(super) fn converted(&mut self, value: Value, ty: &Type) -> Value {
         let fits = |poly: &Poly| {
             let (own, all) = (self.atoms.range(poly), ty.range());
             matches!(ty.kind, TypeKind::Int { bytes: 4.., signed: true })
@@ -60,6 +60,10 @@ impl<'a> Walker<'_, 'a> {
         match (&value.kind, value.constant()) {
             (_, Some(constant)) if ty.is_integer() => Value::int(ty.wrap(constant), value.taint),
             (Kind::Int(poly), _) if fits(poly) => value,
+            (Kind::Int(poly), _) if matches!(ty.kind, TypeKind::Int { bytes: 4, signed: false }) => {
+                let laps = self.atoms.quotient(poly, 1 << 32);
+                Value::int(poly - &laps.scaled(1 << 32), value.taint)
+            }
             (Kind::Pointer(..) | Kind::Inside(_) | Kind::Function(..), _) if ty.is_pointer() => value,
             _ => Value::unknown(value.taint),
         }

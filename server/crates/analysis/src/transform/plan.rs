@@ -18,9 +18,8 @@ use crate::verdict::case::{Case, examine};
 use crate::verdict::evidence::Profiled;
 use crate::verdict::fork;
 use crate::verdict::obstacle::{Hindrance, Obstacle, WayOut};
-use crate::verdict::overlaps::Overlaps;
 use crate::verdict::ruling::{Hurdle, Ruling, Verdict};
-use crate::verdict::watch::{Watch, watch_of};
+use crate::verdict::watch::{Checks, watch_of};
 
 /// How often a loop is traced anew under what transformations would make true.
 const ROUNDS: u32 = 4;
@@ -297,13 +296,9 @@ pub(crate) fn judge<'a>(
 }
 
 /// What a run must find out for the loop as it is, or as its plan would make it.
-pub(crate) fn watch<'a>(
-    naming: &Naming<'_, 'a>,
-    of: LoopRef<'a>,
-    known: &[Transformation],
-) -> Option<(Watch, Option<Overlaps>)> {
+pub(crate) fn watch<'a>(naming: &Naming<'_, 'a>, of: LoopRef<'a>, known: &[Transformation]) -> Option<Checks> {
     if of.found.is_fork() {
-        return fork::watch(naming.program, of).map(|watch| (watch, None));
+        return fork::watch(naming.program, of).map(|watch| Checks { watch, overlaps: None, needs_values: false });
     }
     let then = |case: &Case| {
         let watch = settled(case, known, &[], 0, &|last, _| watch_of(last)).flatten().or_else(|| watch_of(case));

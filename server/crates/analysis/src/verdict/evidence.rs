@@ -10,6 +10,7 @@ use super::claim::{Assurance, Gap};
 use super::operands::{apart_pairs, pair_names};
 use super::overlaps::Overlaps;
 use super::sharing::{Doubt, Excuse, Question, Sharing};
+use super::watch::Checks;
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::overlap::Distance;
 use crate::dependence::trace::{Access, Trace};
@@ -184,13 +185,14 @@ impl Witness<'_, '_> {
             return Err(Gap::PartlyChecked);
         }
         let is_reached = |anchor| evidence.reached.contains(&self.naming.site(self.of, anchor));
+        let has_repeats = evidence.reached.contains(&Checks::mark_of_repeats());
         for question in questions {
             let is_refuted = match question.doubt {
                 _ if question.strict && evidence.meetings.is_none() => return Err(Gap::Unchecked),
                 _ if question.strict => self.sides_met(question, evidence),
                 Doubt::RunsOnce => record.empty_executions > 0,
                 Doubt::Iterations(most) => record.most_iterations > most,
-                Doubt::Alarm(alarm) if !is_reached(alarm.raised) && !is_reached(alarm.quiet) => {
+                Doubt::Alarm(alarm) if !is_reached(alarm.raised) && (has_repeats || !is_reached(alarm.quiet)) => {
                     return Err(Gap::NeverChecked);
                 }
                 Doubt::Alarm(alarm) => is_reached(alarm.raised),

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use parlens_profile::DependenceKind;
+use parlens_profile::{DependenceKind, Site};
 
 use super::case::Case;
 use super::operands::{Operand, apart_pairs, operands, pair_names};
 use super::overlaps::Overlaps;
-use super::sharing::Excuse;
+use super::sharing::{Doubt, Excuse, Question};
 use crate::dependence::event::Event;
 
 /// How to check a loop whose verdict depends on the run.
@@ -25,8 +25,26 @@ pub struct Watch {
     pub pair_names: BTreeSet<(String, String)>,
 }
 
+/// All that a run must know to check a loop.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Checks {
+    pub watch: Watch,
+    /// What may be checked in place of each access.
+    pub overlaps: Option<Overlaps>,
+    /// A question is about values, so an execution is not answered by another with the same addresses.
+    pub needs_values: bool,
+}
+
+impl Checks {
+    /// Among the reached sites, it says that some executions were answered by earlier ones.
+    pub fn mark_of_repeats() -> Site {
+        Site("(repeats)".into(), 0)
+    }
+}
+
 /// `None` if no run can change what becomes of the loop.
-pub(crate) fn watch_of(case: &Case) -> Option<(Watch, Option<Overlaps>)> {
+pub(crate) fn watch_of(case: &Case) -> Option<Checks> {
     let (program, unit, of, trace, sharing) = (case.program(), case.unit(), case.of, case.trace, &case.sharing);
     let is_open = case.has_form
         && trace.incidents.iter().all(|one| matches!(one.event, Event::Fails(_)))
@@ -52,5 +70,9 @@ pub(crate) fn watch_of(case: &Case) -> Option<(Watch, Option<Overlaps>)> {
         pairs: pairs.iter().map(|&[a, b]| (position(a), position(b))).collect(),
     };
     let is_plain = !sharing.remedy_in_doubt && !trace.has_directives && trace.stages.is_none();
-    Some((watch, is_plain.then(|| Overlaps::of(case.naming, of, &sharing.questions)).flatten()))
+    let overlaps = is_plain.then(|| Overlaps::of(case.naming, of, &sharing.questions)).flatten();
+    let asks_values = |questions: &[Question]| questions.iter().any(|own| matches!(own.doubt, Doubt::Alarm(_)));
+    let needs_values =
+        asks_values(&sharing.questions) || (sharing.remedy_in_doubt && asks_values(&case.classify(true).questions));
+    Some(Checks { watch, overlaps, needs_values })
 }

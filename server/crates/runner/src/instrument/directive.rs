@@ -262,7 +262,7 @@ impl<'a> Writer<'a> {
         let (depth, is_nest) = (format!("__parlens_d{}", numbers[0]), nest.len() > 1);
         self.reporting.extend(&numbers);
         let watch = if line.starts_with("simd") {
-            format!("__parlens_loops[{0}].wanted ? __parlens_wants({0}, 0, 0, 0) : 0", numbers[0])
+            format!("__parlens_loops[{0}].wanted ? __parlens_wants({0}, 0, 0, 0, 0) : 0", numbers[0])
         } else {
             "0".into()
         };

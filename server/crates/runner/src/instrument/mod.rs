@@ -13,7 +13,7 @@ mod writer;
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write as _;
 
-use parlens_analysis::{alarm, identity};
+use parlens_analysis::{alarm, identity, shortcut_of};
 use parlens_syntax::ir::{Function, Stmt, StmtKind};
 use parlens_syntax::{Node, Unit};
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,7 @@ impl FunctionMap {
                 },
                 Node::Stmt(Stmt { kind: StmtKind::Declare(all), .. }) => sites
                     .extend(all.iter().filter_map(|one| alarm::of_variable(unit.variable(one.variable?))).flatten()),
-                Node::Stmt(_) => {}
+                Node::Stmt(stmt) => sites.extend(shortcut_of(stmt)),
             });
             let constructs = directive::constructs(unit, function);
             sites.extend(&constructs);

@@ -1,6 +1,6 @@
 //! Marks the entry, iterations and exit of each loop, and counts operations block by block.
 
-use parlens_analysis::{Synchronisation, alarm, cost, jumps, operands};
+use parlens_analysis::{Synchronisation, alarm, cost, inputs, jumps, operands};
 use parlens_syntax::ir::{Expr, ExprKind, Loop, LoopKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::{Node, TokenRange};
 
@@ -49,7 +49,7 @@ impl Writer<'_> {
         if variable.ty.size(&self.unit.records).is_none_or(|size| size >= LISTED_BYTES) {
             self.put(format!("__parlens_on_stack({extent});"));
         } else if self.hooks != Hooks::Off {
-            self.put(format!("if (__parlens_watching == 1) __parlens_fresh({extent});"));
+            self.put(format!("if (__parlens_watching & 1) __parlens_fresh({extent});"));
         }
     }
 
@@ -150,7 +150,7 @@ impl Writer<'_> {
         self.reporting.insert(number);
         if at == 0 {
             let (open, cleanup) = if is_scoped { ("{", "__attribute__((cleanup(__parlens_leave)))") } else { ("", "") };
-            self.put(format!("{open} unsigned {depth} {cleanup} = __parlens_enter({number}, __parlens_loops[{number}].wanted ? __parlens_wants({number}, 0, 0, 0) : 0);"));
+            self.put(format!("{open} unsigned {depth} {cleanup} = __parlens_enter({number}, __parlens_loops[{number}].wanted ? __parlens_wants({number}, 0, 0, 0, 0) : 0);"));
         }
         self.put(format!("__parlens_next({depth});"));
         self.reads.clear();
@@ -184,6 +184,9 @@ impl Writer<'_> {
                 });
                 self.directives(stmt.tokens.end - 1).iter().for_each(|directive| self.stand_alone(directive));
                 self.put("}");
+            }
+            StmtKind::Return(None) if self.hooks != Hooks::Off && self.sites.contains_key(&stmt.tokens.start) => {
+                self.put(format!("{{ {}; return; }}", self.hook("call", &self.sites[&stmt.tokens.start].to_string())));
             }
             StmtKind::Declare(all) => {
                 self.plain(stmt);
@@ -253,22 +256,27 @@ impl Writer<'_> {
     }
 
     /// The question to the probe, before each execution, whether to watch it.
-    fn question(&self, stmt: &Stmt, number: u32) -> String {
+    fn question(&self, stmt: &Stmt, found: &Loop, number: u32) -> String {
         let (mut addresses, mut sizes) = (Vec::new(), vec!["0".to_string()]);
-        for operand in operands(self.unit, stmt) {
+        let operands = operands(self.unit, stmt);
+        for operand in &operands {
             let variable = self.unit.variable(operand.variable);
             addresses.push(format!("{}{}", if operand.by_value { "" } else { "&" }, variable.name));
             if variable.is_local() && variable.ty.is_array() && variable.ty.size(&self.unit.records).is_none() {
                 sizes.push(format!("sizeof {}", variable.name));
             }
         }
+        let is_listed = |id: &VariableId| operands.iter().any(|own| own.by_value && own.variable == *id);
+        let others = inputs(self.unit, found).into_iter().filter(|id| !is_listed(id));
+        addresses.extend(others.map(|id| format!("(void *)(unsigned long){}", self.unit.variable(id).name)));
         let list = if addresses.is_empty() {
             "0".into()
         } else {
             format!("(const volatile void *const[]){{ {} }}", addresses.join(", "))
         };
         format!(
-            "__parlens_loops[{number}].wanted ? __parlens_wants({number}, {list}, {}, {}) : 0",
+            "__parlens_loops[{number}].wanted ? __parlens_wants({number}, {list}, {}, {}, {}) : 0",
+            operands.len(),
             addresses.len(),
             sizes.join(" + ")
         )
@@ -280,7 +288,7 @@ impl Writer<'_> {
         if let Some(init) = &found.init {
             self.statement(init);
         }
-        self.put(format!("int __parlens_w{number} = {};", self.question(stmt, number)));
+        self.put(format!("int __parlens_w{number} = {};", self.question(stmt, found, number)));
         let has_block = |expr| Node::Expr(expr).any_stmt(&|_| true);
         if self.can_double(&found.body) && self.can_trace(found) {
             self.traced(found, number);
