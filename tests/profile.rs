@@ -267,3 +267,20 @@ fn further_programs_have_their_own_settings() {
     project.run("parlens profile --program main.c").ok();
     assert_eq!(project.verdicts(""), ["blocked"]);
 }
+
+#[test]
+fn an_execution_goes_unwatched_only_if_it_repeats_a_watched_one() {
+    let source = include_str!("repeats.c");
+    let project = Project::new(&[("a.c", source)]);
+    let marks = Vec::from_iter(source.lines().skip(1).filter_map(|line| Some(line.split_once("// ")?.1)));
+    for compiler in ["gcc".into(), clang()] {
+        project.run(&format!("CC={compiler} parlens profile --fresh a.c")).ok();
+        assert_eq!(project.verdicts("a.c")[..marks.len()], marks);
+        let profile: serde_json::Value = serde_json::from_str(&project.read(".parlens/profile.json")).unwrap();
+        let repeats = |own: &&serde_json::Value| own["evidence"]["reached"].to_string().contains("(repeats)");
+        let loops = profile["loops"].as_array().unwrap().iter().filter(repeats);
+        let mut functions = Vec::from_iter(loops.filter_map(|own| own["key"]["function"].as_str()));
+        functions.sort_unstable();
+        assert_eq!(functions, ["by_length", "by_member", "by_table", "unchanged", "unchanged", "with_shortcut"]);
+    }
+}

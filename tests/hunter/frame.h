@@ -15,6 +15,9 @@
 #ifndef LAG
 #define LAG 0
 #endif
+#ifndef BINS
+#define BINS 12
+#endif
 #define TWICE(x) ((x) + (x))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

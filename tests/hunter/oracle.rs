@@ -14,6 +14,7 @@ const SOURCES: &str = "cases.c elsewhere.c frame.c";
 /// Ways to define `LAG` that both compilers take.
 const LAGS: [&str; 7] =
     ["", "-DLAG=1", "-Wp,-DLAG=1", "-Xpreprocessor -DLAG=1", "@flags", "--include=lag.h", "-include lag.h"];
+const OTHER_SIZE: &str = "-DBINS=50";
 const DIALECTS: [&str; 7] =
     ["", "", "-funsigned-char", "-fshort-enums", "-fno-strict-aliasing", "-fwrapv", "-std=gnu99"];
 
@@ -248,7 +249,8 @@ impl<'s> Trial<'s> {
         .map(drop)
     }
 
-    fn fixed(&self, expected: &[(String, String)]) -> Result<usize, String> {
+    /// `resized` is what the original prints with [`OTHER_SIZE`], if it has that size.
+    fn fixed(&self, expected: &[(String, String)], resized: Option<&str>) -> Result<usize, String> {
         let counts_pragmas = std::env::var_os("PARLENS_REWRITES").is_none();
         match self.setting.profile {
             Some("--full") if counts_pragmas => self.confirm_proofs()?,
@@ -272,6 +274,10 @@ impl<'s> Trial<'s> {
             [1, 2, 5]
                 .into_iter()
                 .try_for_each(|threads| self.same(expected, threads, &format!("{compiler} -fopenmp")))?;
+        }
+        if let Some(expected) = resized.filter(|_| count > 0) {
+            self.build("gcc", &format!("-fopenmp {OTHER_SIZE}"))?;
+            self.same(expected, 5, OTHER_SIZE)?;
         }
         if count > 0 { self.race_free().map(|()| count) } else { Ok(0) }
     }
@@ -310,5 +316,8 @@ pub fn try_program(cases: &[Case], setting: &Setting) -> Result<usize, Failure> 
     };
     let named = |why: String| why.clone() + &trial.cases_at_lines_of(&why);
     let expected = expected.map_err(|why| Failure::Original(named(why)))?;
-    trial.fixed(&expected).map_err(|why| Failure::Fix(format!("{}\n{}", named(why), fixed_text())))
+    let resized = || trial.build("gcc", OTHER_SIZE).and_then(|_| trial.run(&running(1)));
+    let resized = trial.project.read("cases.c").contains("BINS").then(resized).transpose();
+    let resized = resized.map_err(|why| Failure::Original(named(why)))?;
+    trial.fixed(&expected, resized.as_deref()).map_err(|why| Failure::Fix(format!("{}\n{}", named(why), fixed_text())))
 }

@@ -119,7 +119,7 @@ static void pass(struct net *net, int n) {
 int main(void) {
     double *all = calloc(2 * N, sizeof *all);
     struct net net = {all, all + N};
-    for (int round = 0; round < 60; round++) pass(&net, N);
+    for (int round = 0; round < 60; round++) pass(&net, N - round);
     net.out = all + N - 1;
     pass(&net, N);
     show(all[N + 8]);

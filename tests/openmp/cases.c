@@ -579,3 +579,14 @@ int main(void) {
     }
     printf("%ld %ld\n", x, y);
 }
+//// negative_index_as_unsigned: clean
+static int last;
+int main(void) {
+    long sum = 0;
+    #pragma omp parallel for reduction(+:sum)
+    for (long i = -4; i > -13; i--) {
+        if ((unsigned)i % 64 < 44) last = i;
+        sum += last;
+    }
+    return sum;
+}

@@ -31,7 +31,7 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 44] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 46] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
@@ -65,6 +65,8 @@ const WITH_TAME_INDEX: [(Idiom, usize); 44] = [
     (order::pairs, 3),
     (order::bodies, 2),
     (order::recursion, 1),
+    (tables::repeated, 3),
+    (tables::named_size, 3),
     (tables::two_rows, 3),
     (tables::row_pointers, 2),
     (tables::swapped_scratch, 2),
@@ -82,7 +84,7 @@ pub fn any(dice: &mut Dice, header: &Header) -> Part {
     let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
     // `PARLENS_REWRITES` keeps to the idioms that need a new structure, which end the list.
     // `PARLENS_FORM` keeps to the last three, whose edits only `tune` would choose.
-    let kept = [("PARLENS_FORM", 3), ("PARLENS_REWRITES", 21)]
+    let kept = [("PARLENS_FORM", 3), ("PARLENS_REWRITES", 23)]
         .into_iter()
         .find(|own| header.is_tame && std::env::var_os(own.0).is_some());
     let skipped = kept.map_or(0, |own| ANYWHERE.len() + WITH_TAME_INDEX.len() - own.1);

@@ -225,3 +225,49 @@ pub fn scatter(dice: &mut Dice) -> Part {
         ..Part::default()
     }
 }
+
+/// Each call starts the loop from the same variables, and the last may find other numbers in memory.
+pub fn repeated(dice: &mut Dice) -> Part {
+    let body = dice.pick(&[
+        "out$[slot$[@]] += @;",
+        "out$[slot$[@]] += real$[@] > 9 ? real$[@] : 9;",
+        "out$[(int)real$[@]] += @;",
+        "out$[slot$[@]] += 1;\nif (real$[@] < 0) out$[slot$[63 - @]] *= 2;",
+        "int at$ = real$[@];\nout$[at$] = out$[at$] * 3 + @;",
+        "scale$(real$[@] < 0, out$ + slot$[63 - @]);\nout$[slot$[@]] += 1;",
+        "scale$(real$[@], out$ + slot$[@]);",
+    ]);
+    let change = dice.pick(&["", "", "slot$[5] = slot$[6];", "real$[5] = real$[6];", "real$[5] = -0.5;"]);
+    Part {
+        above: "static long out$[64];\nstatic int slot$[64], calls$;\nstatic double real$[64];\n\
+            static void scale$(double by, long *cell) { if (by == 0) return; *cell = *cell * 3 + 1; }"
+            .into(),
+        before_call: format!(
+            "for (int k = 0; k < 64; k++) real$[k] = slot$[k] = shuffled[k];\nif (++calls$ == 3) {{ {change} }}"
+        ),
+        ..filling("the same loop again", body.into())
+    }
+}
+
+/// The program is also built with another `BINS` after the edit.
+pub fn named_size(dice: &mut Dice) -> Part {
+    let block = dice.pick(&[
+        "long bins$[BINS];",
+        "long bins$[BINS + 1];",
+        "long *bins$ = malloc(BINS * sizeof *bins$);",
+        "long *bins$ = malloc(sizeof(long) * BINS * 2);",
+        "long *bins$ = malloc(sizeof(long[BINS]));",
+        "long *bins$ = calloc(BINS, 8);",
+        "enum { MOST$ = BINS }; long *bins$ = malloc(MOST$ * sizeof bins$[0]);",
+        "const int most$ = BINS; long *bins$ = malloc(most$ * sizeof(long));",
+    ]);
+    let body = dice.pick(&[
+        "bins$[shuffled[@] % BINS] += @;",
+        "for (int k = 0; k < BINS; k++) bins$[k] += numbers[@] * k;",
+        "for (int k = 0; k < BINS; k++) bins$[k] = k * @;\nout$[@] = bins$[BINS - 1] + bins$[@ % BINS];",
+    ]);
+    let mut part = filling("a size with a name", body.into());
+    part.before = format!("{block} memset(bins$, 0, BINS * sizeof *bins$);");
+    part.after += dice.pick(&["", "see(bins$[BINS - 1]);", "see(bins$[BINS - 1]);"]);
+    part
+}

@@ -106,7 +106,7 @@ fn named<'f>(findings: &'f Findings, place: &Place, wish: &str) -> Result<&'f Pr
     match all.iter().find(|fix| fix.form() == Some(wish) || fix.transformations().contains(&wish)) {
         Some(fix) => Ok(fix),
         None if all.is_empty() => bail!("there is no loop with a fix at {place}"),
-        None => bail!("{place} has no edit `{wish}`; it has {}", names.join(", ")),
+        None => bail!("the code at {place} has no edit `{wish}`; it has {}", names.join(", ")),
     }
 }
 
