@@ -171,7 +171,7 @@ fn an_edit_holds_when_a_named_size_changes() {
     let (expected, marked) = (printed(), source.lines().zip(1..).filter(|line| line.0.ends_with("// fix")));
     project.run(&marked.fold("parlens fix".into(), |command: String, line| format!("{command} a.c:{}", line.1))).ok();
     let text = project.read("a.c");
-    assert_eq!((text.matches("#pragma omp parallel").count(), printed()), (7, expected), "{text}");
+    assert_eq!((text.matches("#pragma omp parallel").count(), printed()), (8, expected), "{text}");
     assert!(text.contains("first[:N]") && text.contains("second[:2 * N]") && text.contains("third[:N]"), "{text}");
 }
 

@@ -63,6 +63,15 @@ static unsigned blocks(void) {
     return last;
 }
 
+static unsigned pulls[N];
+
+static unsigned pairs(void) {
+    unsigned *restrict pull = pulls;
+    for (int i = 0; i < N; i++) // fix
+        for (int j = i + 1; j < N; j++) pull[i] += table[i][j], pull[j] -= table[i][j];
+    return pulls[0] + pulls[N - 1];
+}
+
 int main(void) {
     REAL *volatile start = line;
     unsigned long sum = 0;
@@ -71,5 +80,5 @@ int main(void) {
     flat(start + N * N * 3 / 4, start);
     for (int i = 0; i < N * N; i++) sum = sum * 31 + table[i / N + 7][i % N] + grid[i / N][i % N];
     for (int i = 0; i < 3 * N * N; i++) sum = sum * 31 + (unsigned long)(line[i] * 16);
-    printf("%lu %u %u\n", sum, total(), blocks());
+    printf("%lu %u %u %u\n", sum, total(), blocks(), pairs());
 }

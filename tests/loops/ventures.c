@@ -107,3 +107,19 @@ int main(void) {
     for (int i = 0; i < N; i++) sorted[next[i * 7 % 4]++] = i; // expect: with count-first
     show(sorted[300]); show(sorted[7]); show(next[3]);
 }
+//// counting_through_a_pointer_to_an_array
+static int counts[1 << 19], keys[N];
+int main(void) {
+    int *table = counts;
+    for (int i = 0; i < N; i++) keys[i] = i * i % 7001;
+    for (int i = 0; i < N; i++) table[keys[i]]++; // expect: with copies
+    show(counts[0] + counts[1] + counts[4]);
+}
+//// counting_through_a_pointer_into_an_array
+static int counts[1 << 19], keys[N];
+int main(void) {
+    int *table = counts + 9;
+    for (int i = 0; i < N; i++) keys[i] = i * i % 7001 - 9;
+    for (int i = 0; i < N; i++) table[keys[i]]++; // expect: without copies
+    show(counts[0] + counts[1] + counts[4]);
+}

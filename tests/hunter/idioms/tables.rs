@@ -217,9 +217,17 @@ pub fn scatter(dice: &mut Dice) -> Part {
         "int cell$ = shuffled[@] / 3 * 999;\ncells$[cell$++] += 1;\ncells$[cell$ + 511] += 2;",
         "cells$[shuffled[@] / 2 * 700] += @;\nlast$[@] += 1;",
     ]);
+    let (array, before) = dice.pick(&[
+        ("cells$", ""),
+        ("cells$", ""),
+        ("all$", "long *cells$ = all$;"),
+        ("all$", "long *cells$ = all$ + 9;"),
+        ("all$", "long *cells$ = all$; if (numbers[0] < 999) cells$ += 9;"),
+    ]);
     Part {
         kind: "scatter into a large array",
-        above: "static long cells$[200000], last$[64];".into(),
+        above: format!("static long {array}[200000], last$[64];"),
+        before: before.into(),
         body: body.into(),
         after: "see_bytes(cells$, 23000 * sizeof *cells$); see(last$[3]);".into(),
         ..Part::default()

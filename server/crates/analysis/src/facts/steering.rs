@@ -376,7 +376,8 @@ mod tests {
     /// Whether the loop is steady, and none of its own sites strays.
     fn repeats(body: &str) -> bool {
         let text = format!(
-            "double table[9], *lent, fabs(double); long lround(double); int rand(void), count, length;
+            "#include <stdlib.h>
+            double table[9], *lent, __builtin_fabs(double); long __builtin_lround(double); int count, length;
             static double look_up(double x) {{ return x < 0 ? 0 : table[(int)x]; }}
             static double peek(double x) {{ return x < 0 ? 0 : lent[(int)x]; }}
             static int sign(double x) {{ return x < 0; }}
@@ -392,7 +393,7 @@ mod tests {
     #[test]
     fn reals_may_choose_among_reals() {
         for body in [
-            "a[at[i]] = b[i] > x ? b[i] : fabs(x);",
+            "a[at[i]] = b[i] > x ? b[i] : __builtin_fabs(x);",
             "if (b[i] > x) x = b[i]; count++;",
             "a[i] = look_up(b[i]) + (int)b[i] + half(i);",
             "if (at[i] > 0) a[i] = b[i] < 0;",
@@ -407,7 +408,7 @@ mod tests {
             "a[(int)b[i]] = 0;",
             "int k = b[i]; a[k] = 0;",
             "int k = 0; k += x; a[k] = 0;",
-            "a[lround(x)] = 0;",
+            "a[__builtin_lround(x)] = 0;",
             "a[i] = x > 0 ? b[i] : 0;",
             "a[i] = x > 0 && b[i] > 0;",
             "if (b[i] > x) a[i] = 0;",

@@ -55,9 +55,9 @@
 
 use std::collections::BTreeSet;
 
-use parlens_syntax::Unit;
-use parlens_syntax::ir::{Expr, ExprKind};
+use parlens_syntax::ir::{Expr, ExprKind, Variable, VariableId};
 use parlens_syntax::types::{Length, TypeKind};
+use parlens_syntax::{Node, Unit};
 
 use super::transformation::{Remedy, Transformation};
 use crate::algebra::Poly;
@@ -125,6 +125,18 @@ fn extent(case: &Case, object: Object, accesses: &[&Access]) -> Option<Poly> {
     used.or(whole)
 }
 
+/// The name of the array whose start a local pointer holds throughout the loop.
+fn aliased(case: &Case, speller: &Speller, pointer: VariableId) -> Option<String> {
+    let (program, unit, of) = (case.program(), case.unit(), case.of);
+    let moves = Node::Stmt(of.stmt).any_expr(&|expr| expr.assigned().and_then(Expr::variable) == Some(pointer));
+    (unit.variable(pointer).is_register() && !moves && !of.stmt.tokens.contains(unit.variable(pointer).token))
+        .then_some(())?;
+    let array = program.definition_before(of.function, of.found, pointer)?.variable()?;
+    let Variable { name, ty, .. } = unit.variable(array);
+    speller.variable(program.symbol(of.function.unit, array))?;
+    matches!(ty.kind, TypeKind::Array(_, Length::Fixed(_))).then(|| name.to_string())
+}
+
 /// Sends the atomic updates of an object to a thread's copy, and gives the names of the original and of that.
 fn copy(case: &Case, speller: &Speller, object: Object, draft: &mut Draft) -> Option<[String; 2]> {
     let (unit, all) = (case.unit(), case.trace.accesses.iter().filter(|one| one.object == object));
@@ -135,8 +147,11 @@ fn copy(case: &Case, speller: &Speller, object: Object, draft: &mut Draft) -> Op
     let (variable, symbol) = (unit.variable(id), case.program().symbol(case.of.function.unit, id));
     let (name, is_sum) =
         (variable.name, |one: &&Access| one.update.as_ref().is_some_and(|site| site.update.operator == Operator::Sum));
-    let is_start =
-        object == Object::Variable(symbol) || speller.pointer(object).is_some_and(|own| own.text == name.as_str());
+    let array = Some(name.to_string()).filter(|_| variable.ty.is_array() && variable.ty.size(&unit.records).is_some());
+    let alias = aliased(case, speller, id);
+    let is_start = object == Object::Variable(symbol)
+        || alias.is_some()
+        || speller.pointer(object).is_some_and(|own| own.text == name.as_str());
     // Any other access must be to another member, since it would miss what has been added.
     let is_apart = |one: &&Access| {
         let differs = |path: &str| members.iter().all(|own| !own.0.starts_with(path) && !path.starts_with(own.0));
@@ -164,11 +179,7 @@ fn copy(case: &Case, speller: &Speller, object: Object, draft: &mut Draft) -> Op
                     Some(format!("({}) / {each}", speller.bytes(&speller.variable(symbol)?, &bytes.plus(size - 1))?))
                 }
             },
-            None => variable
-                .ty
-                .size(&unit.records)
-                .filter(|_| variable.ty.is_array())
-                .map(|_| format!("sizeof {name} / {each}")),
+            None => array.as_ref().or(alias.as_ref()).map(|array| format!("sizeof {array} / {each}")),
         }
     })?;
     let ty = type_name(unit, cell, &format!("{}{name}", "*".repeat(depth)));
