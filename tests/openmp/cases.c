@@ -588,5 +588,19 @@ int main(void) {
         if ((unsigned)i % 64 < 44) last = i;
         sum += last;
     }
+    #pragma omp parallel for
+    for (long i = -1; i < 33; i++)
+        if ((unsigned long)(int)((unsigned)i % 64) * 3 > 999) last++;
     return sum;
+}
+//// best_index_in_a_member: omp-data-race repaired | s->most
+struct summary { long most; };
+static void note(struct summary *s, long value) {
+    if (value > s->most) s->most = value;
+}
+int main(void) {
+    struct summary all = {0};
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) note(&all, i);
+    printf("%ld\n", all.most);
 }

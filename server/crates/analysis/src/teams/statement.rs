@@ -1,17 +1,31 @@
 //! Walks statements, with the directives that stand before them.
 
 use parlens_syntax::Node;
-use parlens_syntax::ir::{Stmt, StmtKind};
+use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 
+use super::expression::Test;
 use super::fault::Faults;
 use super::record::Point;
-use super::value::{DOUBT, Kind, THREAD, Value};
+use super::value::{DOUBT, GUESS, Kind, THREAD, Value};
 use super::walker::{Flow, Walker};
 use crate::facts::ids::FunctionId;
 use crate::facts::openmp::Directive;
 use crate::facts::shape::items;
 
 impl<'a> Walker<'_, 'a> {
+    /// Whether an arm stores one side of its comparison in the other, as in `if (x > most) most = x;`.
+    fn replaces_side(&self, condition: &Expr, arm: &Stmt) -> bool {
+        let ExprKind::Binary(op, left, right) = &condition.kind else { return false };
+        let words = |expr: &Expr| self.unit().slice(expr.tokens).iter().map(|token| token.text);
+        let replaces = |expr: &Expr| {
+            let ExprKind::Assign { op: None, target, value } = &expr.kind else { return false };
+            [[left, right], [right, left]]
+                .iter()
+                .any(|[old, new]| words(old).eq(words(target)) && words(new).eq(words(value)))
+        };
+        op.is_comparison() && Node::Stmt(arm).any_expr(&replaces)
+    }
+
     /// Walks a function outside any team. Gives the faults of its regions, and whether anything was guessed.
     pub(super) fn root(mut self, function: FunctionId) -> (Faults<'a>, bool) {
         self.enter(function, None, &[]);
@@ -111,7 +125,11 @@ impl<'a> Walker<'_, 'a> {
                 return flow;
             }
             StmtKind::If { condition, yes, no } => {
-                let test = self.test(condition);
+                let mut test = self.test(condition);
+                // A guess at the best value so far must not hide the store that changes it.
+                if test.taint & GUESS != 0 && test.outcome().is_some() && self.replaces_side(condition, yes) {
+                    test = Test::unknown(test.taint);
+                }
                 return self.choose(&test, stmt.tokens.start, &mut |this, holds| {
                     if holds { Some(yes) } else { no.as_ref() }.map_or(Flow::On, |arm| this.statement(arm))
                 });

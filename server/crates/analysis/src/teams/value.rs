@@ -166,6 +166,22 @@ impl Atoms {
 
     /// The values of a linear polynomial.
     pub fn range(&self, poly: &Poly) -> Interval {
+        let all = self.range_by_terms(poly);
+        self.range_by_remainder(poly).map_or(all, |own| (own.0.max(all.0), own.1.min(all.1)))
+    }
+
+    /// The same if its last atom is a quotient that stands for a remainder, whose terms say little one by one.
+    fn range_by_remainder(&self, poly: &Poly) -> Option<Interval> {
+        let atom = poly.atoms().max()?;
+        let [_, rest] = self.definition(atom) else { return None };
+        let [own, divisor] = [poly, rest].map(|one| one.split(atom).0.constant().map(|factor| -factor));
+        let (own, divisor) = own.zip(divisor).filter(|&(own, divisor)| divisor > 0 && own % divisor == 0)?;
+        let (factor, most) = (own / divisor, divisor - 1);
+        let (other, end) = (self.range(&(poly - &rest.scaled(factor))), factor.saturating_mul(most));
+        Some((other.0.saturating_add(end.min(0)), other.1.saturating_add(end.max(0))))
+    }
+
+    fn range_by_terms(&self, poly: &Poly) -> Interval {
         poly.terms().fold((0, 0), |(least, most): Interval, (monomial, factor)| {
             let (low, high) = monomial.atoms().next().map_or((1, 1), |atom| self.0[atom.0 as usize - 1].0);
             let ends = [low.saturating_mul(factor), high.saturating_mul(factor)];
