@@ -123,3 +123,13 @@ int main(void) {
     for (int i = 0; i < N; i++) table[keys[i]]++; // expect: without copies
     show(counts[0] + counts[1] + counts[4]);
 }
+//// a_pipeline_with_no_cells
+static long force[400];
+static void pull(int rows, int most) {
+    for (int i = 2; i < rows; i++) // expect: with pipeline
+        for (int other = i + 1; other < most; other++) force[i] += other, force[other] |= 4;
+}
+int main(void) {
+    pull(300, 400), pull(40, 0), pull(-90, 9);
+    show(force[9] + force[399]);
+}

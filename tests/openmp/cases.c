@@ -591,6 +591,9 @@ int main(void) {
     #pragma omp parallel for
     for (long i = -1; i < 33; i++)
         if ((unsigned long)(int)((unsigned)i % 64) * 3 > 999) last++;
+    #pragma omp parallel for
+    for (int i = 0; i < 64; i++)
+        if ((unsigned)(i * 0x4000000000000000ul + 5) > 0x7FFFFFFF) last++;
     return sum;
 }
 //// best_index_in_a_member: omp-data-race repaired | s->most

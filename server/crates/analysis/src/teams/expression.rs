@@ -60,9 +60,9 @@ impl<'a> Walker<'_, 'a> {
         match (&value.kind, value.constant()) {
             (_, Some(constant)) if ty.is_integer() => Value::int(ty.wrap(constant), value.taint),
             (Kind::Int(poly), _) if fits(poly) => value,
-            (Kind::Int(poly), _) if matches!(ty.kind, TypeKind::Int { bytes: 4, signed: false }) => {
-                let laps = self.atoms.quotient(poly, 1 << 32);
-                Value::int(poly - &laps.scaled(1 << 32), value.taint)
+            (Kind::Int(poly), _) if matches!(ty.kind, TypeKind::Int { bytes: 4 | 8, signed: false }) => {
+                let modulus = ty.wrap(-1) + 1;
+                Value::int(poly - &self.atoms.quotient(poly, modulus).scaled(modulus), value.taint)
             }
             (Kind::Pointer(..) | Kind::Inside(_) | Kind::Function(..), _) if ty.is_pointer() => value,
             _ => Value::unknown(value.taint),

@@ -25,18 +25,20 @@
 //!         const int tiles_across = (30L) / 2 + 1, bands = (30L) / 16 + 1;
 //!         const int first_column = 30L;
 //!         int tile, band;
-//!         #pragma omp parallel for ordered(2) schedule(static, 1)
-//!         for (band = 0; band < bands; band++) {
-//!             for (tile = 0; tile < tiles_across; tile++) {
-//!                 const int top = 30 - 16 * band;
-//!                 #pragma omp ordered depend(sink: band - 1, tile)
-//!                 for (int i = top; i >= 0 && i > top - 16; i--) {
-//!                     const int right = first_column - 2 * tile;
-//!                     for (int j = right < 30 ? right : 30; j >= 0 && j > right - 2; j--) {
-//!                         v[i][j] -= v[i + 1][j] / v[i][j + 1];
+//!         if (bands > 0 && tiles_across > 0) {
+//!             #pragma omp parallel for ordered(2) schedule(static, 1)
+//!             for (band = 0; band < bands; band++) {
+//!                 for (tile = 0; tile < tiles_across; tile++) {
+//!                     const int top = 30 - 16 * band;
+//!                     #pragma omp ordered depend(sink: band - 1, tile)
+//!                     for (int i = top; i >= 0 && i > top - 16; i--) {
+//!                         const int right = first_column - 2 * tile;
+//!                         for (int j = right < 30 ? right : 30; j >= 0 && j > right - 2; j--) {
+//!                             v[i][j] -= v[i + 1][j] / v[i][j + 1];
+//!                         }
 //!                     }
+//!                     #pragma omp ordered depend(source)
 //!                 }
-//!                 #pragma omp ordered depend(source)
 //!             }
 //!         }
 //!     }

@@ -407,9 +407,9 @@ pub(super) fn write_tiles(
         |most: &str| format!("for ({wave} = 0; {wave} < {most}; {wave}++) {{"),
         format!("const {ty} {top} = {first_row} {sign} {rows} * {band};"),
     );
-    parts.extend(
-        Part::lines(firsts.into_iter().chain((!is_pipeline).then(|| over_waves(&waves)))).chain([Part::Before]),
-    );
+    // clang's runtime aborts on an `ordered` nest with a negative count.
+    let around = if is_pipeline { format!("if ({waves} > 0 && {across} > 0) {{") } else { over_waves(&waves) };
+    parts.extend(Part::lines(firsts.into_iter().chain([around])).chain([Part::Before]));
     let position = if is_pipeline {
         unit.macro_in("ordered depend( sink source", case.of.found.tokens.start).is_none().then_some(())?;
         let wait = format!("#pragma omp ordered depend(sink: {band} - 1, {wave})");
@@ -453,11 +453,9 @@ pub(super) fn write_tiles(
         StmtKind::Block(_) => parts.push(Part::old(body, &inner, "")),
         _ => parts.extend([Part::New(inner + "{"), Part::old(body, "", ""), Part::New("}".into())]),
     }
-    let closing = match is_pipeline {
-        true => Vec::from_iter(Part::lines(["}", "#pragma omp ordered depend(source)", "}", "}"]).chain([Part::After])),
-        false => Vec::from_iter(Part::lines(["}", "}"]).chain([Part::After, Part::New("}".into())])),
-    };
-    parts.extend(closing.into_iter().chain(last).chain(Part::lines(["}"])));
+    parts.extend(Part::lines(["}", "#pragma omp ordered depend(source)"]).filter(|_| is_pipeline));
+    parts.extend(Part::lines(["}", "}"]).chain([Part::After, Part::New("}".into())]));
+    parts.extend(last.into_iter().chain(Part::lines(["}"])));
     (draft.frame, draft.pace, draft.parallel.is_pipeline) = (parts, Some(Pace::Waves(tile)), is_pipeline);
     draft.parallel.dynamic = (!is_pipeline).then_some(1);
     draft
