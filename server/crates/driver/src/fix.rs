@@ -79,10 +79,13 @@ fn at_line<'f>(findings: &'f Findings, place: &Place, code: Option<&str>) -> Res
     let transaction = findings.transactions.iter().find(|found| place.starts(&found.begin) && code.is_none());
     if let Some(found) = transaction.filter(|_| fixes.is_empty()) {
         let Some(sizing) = &found.sizing else {
-            bail!("the transaction at {place} has no fault; `parlens profile` finds the moves of its boundaries")
+            bail!("the transaction at {place} has no fix; `parlens profile` finds the moves of its boundaries")
         };
         let why = sizing.obstacle.as_deref().unwrap_or("it is at its best size");
-        let first = sizing.moves.first().with_context(|| format!("the transaction at {place} has no move: {why}"))?;
+        let first = sizing
+            .moves
+            .first()
+            .with_context(|| format!("the transaction at {place} has no fix and no move: {why}"))?;
         return Ok(vec![&first.fix]);
     }
     match loops.first() {

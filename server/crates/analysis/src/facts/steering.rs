@@ -6,7 +6,7 @@
 
 use parlens_syntax::ir::{Expr, ExprKind, Stmt, StmtKind, VariableId};
 use parlens_syntax::types::{Type, TypeKind};
-use parlens_syntax::{Node, Unit};
+use parlens_syntax::{Node, TokenRange, Unit};
 use rustc_hash::FxHashSet;
 
 use super::identity::LoopRef;
@@ -159,8 +159,9 @@ impl<'p, 'a> Flow<'p, 'a> {
     /// Whether reals steer nothing in an expression. With `is_data` its own value steers nothing, and may depend on them.
     fn expression(self, expr: &Expr, is_data: bool) -> bool {
         let (unit, ty) = (self.unit, &expr.ty);
-        let is_modelled = !(ty.qualifiers.volatile || ty.qualifiers.atomic || ty.is_unknown())
-            && !matches!(ty.kind, TypeKind::Int { bytes: 9.., .. })
+        let is_modelled = !(ty.qualifiers.volatile
+            || ty.qualifiers.atomic
+            || matches!(ty.kind, TypeKind::Unknown | TypeKind::Int { bytes: 9.., .. }))
             && hidden_lengths(expr).all(|length| self.is_plain_length(length));
         let parts = |is_data| {
             all_children(Node::Expr(expr), |part| matches!(part, Node::Expr(part) if self.expression(part, is_data)))
@@ -326,10 +327,12 @@ impl<'p, 'a> Steering<'p, 'a> {
         };
         let is_lost = |expr: &Expr| {
             let mut earlier = hidden_lengths(expr).filter(|length| !of.found.body.tokens.contains(length.anchor));
-            // The operands leave out a variable that shares its name with one of the loop's own.
+            // The operands leave out the address of a variable that the loop's initialiser declares, or that has the name of one of its own.
             let is_hidden = |id| {
+                let is_in = |tokens: TokenRange, id| tokens.contains(flow.unit.variable(id).token);
                 !flow.unit.variable(id).is_register()
-                    && twins(id).any(|other| of.stmt.tokens.contains(flow.unit.variable(other).token))
+                    && (of.found.init.iter().any(|init| is_in(init.tokens, id))
+                        || twins(id).any(|other| is_in(of.stmt.tokens, other)))
             };
             earlier.any(|length| Node::Expr(length).any_expr(&has_changed)) || expr.variable().is_some_and(is_hidden)
         };
@@ -388,6 +391,15 @@ mod tests {
             let steering = Steering::new(naming.program, naming.program.functions().into_iter());
             steering.is_steady(of) && steering.roles(of.function).iter().all(|own| own.1 != Role::Strays)
         })
+    }
+
+    #[test]
+    fn a_variable_in_memory_that_the_header_declares_has_no_known_address() {
+        let is_steady = |body: &str| {
+            let text = format!("void f(int n, double *a) {{ for (int i = 0, lag = n; i < 9; i++) {body} }}");
+            with_loop(&text, |naming, of| Steering::new(naming.program, [of.function].into_iter()).is_steady(of))
+        };
+        assert_eq!(["a[i + lag] = 0;", "a[i + *&lag] = 0;"].map(is_steady), [true, false]);
     }
 
     #[test]
