@@ -29,6 +29,15 @@ pub enum Role {
     MayOmit,
 }
 
+/// How an execution stands to its loop's precedents.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Standing {
+    #[default]
+    Alone,
+    Candidate,
+    Repeat,
+}
+
 /// The memory that steered an execution, in the order in which it was first read.
 struct Precedent {
     ranges: Box<[Range]>,

@@ -12,15 +12,13 @@ use crate::dependences::Dependences;
 use crate::exchange::{LoopPlan, Part, Plan};
 use crate::nest::LOOP_BITS;
 use crate::own::{Own, add};
-use crate::precedents::{Candidate, Precedents, Role};
+use crate::precedents::{Candidate, Precedents, Role, Standing};
 use crate::ranges::Ranges;
 use crate::shadow::{Full, Shadow};
 
 mod ranged;
 mod repeated;
 mod traced;
-
-use repeated::Standing;
 
 /// The operations for which a loop is watched only to sample it.
 const SAMPLE: u64 = 4_000;

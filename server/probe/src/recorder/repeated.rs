@@ -6,17 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Frame, Recorder, Watch};
 use crate::counters::WATCHING;
-use crate::precedents::{Candidate, Role};
+use crate::precedents::{Candidate, Role, Standing};
 use crate::ranges::{EMPTY, Range};
-
-/// How an execution stands to its loop's precedents.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Standing {
-    #[default]
-    Alone,
-    Candidate,
-    Repeat,
-}
 
 impl Recorder {
     /// Whether the next execution of an open loop is answered already, and if so counts it as watched.

@@ -10,13 +10,16 @@ use super::claim::{Assurance, Gap};
 use super::operands::{apart_pairs, pair_names};
 use super::overlaps::Overlaps;
 use super::sharing::{Doubt, Excuse, Question, Sharing};
-use super::watch::Checks;
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::overlap::Distance;
 use crate::dependence::trace::{Access, Trace};
 use crate::facts::alarm::STACK_ALLOWANCE;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::place::{At, Spot};
+
+pub(crate) fn mark_of_repeats() -> Site {
+    Site("(repeats)".into(), 0)
+}
 
 /// What the profile holds for a loop.
 #[derive(Clone, Copy)]
@@ -185,7 +188,7 @@ impl Witness<'_, '_> {
             return Err(Gap::PartlyChecked);
         }
         let is_reached = |anchor| evidence.reached.contains(&self.naming.site(self.of, anchor));
-        let has_repeats = evidence.reached.contains(&Checks::mark_of_repeats());
+        let has_repeats = evidence.reached.contains(&mark_of_repeats());
         for question in questions {
             let is_refuted = match question.doubt {
                 _ if question.strict && evidence.meetings.is_none() => return Err(Gap::Unchecked),

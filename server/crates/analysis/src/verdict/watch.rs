@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use parlens_profile::{DependenceKind, Site};
 
 use super::case::Case;
+use super::evidence::mark_of_repeats;
 use super::operands::{Operand, apart_pairs, operands, pair_names};
 use super::overlaps::Overlaps;
 use super::sharing::{Doubt, Excuse, Question};
@@ -39,7 +40,7 @@ pub struct Checks {
 impl Checks {
     /// Among the reached sites, it says that some executions were answered by earlier ones.
     pub fn mark_of_repeats() -> Site {
-        Site("(repeats)".into(), 0)
+        mark_of_repeats()
     }
 }
 
