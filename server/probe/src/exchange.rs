@@ -84,8 +84,9 @@ impl Plan {
                 }
                 ("role", &[role, ref sites @ ..]) => {
                     for &site in sites {
-                        *plan.roles.get_mut(site)? =
-                            *[Role::Data, Role::Steers, Role::Stores, Role::Strays, Role::MayOmit].get(role)?;
+                        *plan.roles.get_mut(site)? = [Role::Steers, Role::Stores, Role::Strays, Role::MayOmit]
+                            .into_iter()
+                            .find(|&own| own as usize == role)?;
                     }
                 }
                 ("steady", &[id]) => plan.loops.get_mut(id)?.is_steady = true,

@@ -26,6 +26,7 @@ mod threads;
 mod touch;
 mod trace;
 
+pub use precedents::Role;
 pub use ranges::PASSED_SITES;
 
 /// The declarations that instrumented code starts with.

@@ -223,7 +223,7 @@ fn gather<'a>(program: &Program<'a>, request: &Request, models: Models, tunes: b
 
 /// How a run has to check a loop. `None` if no run can change what becomes of it.
 pub fn watch<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Option<Watch> {
-    watch_with_overlaps(&Naming::new(program, Path::new("")), of).map(|own| own.0)
+    checks(&Naming::new(program, Path::new("")), of).map(|own| own.watch)
 }
 
 /// As [`watch`], with what may be checked in place of each access.

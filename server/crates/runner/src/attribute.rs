@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use parlens_analysis::identity::{self, LoopRef, Naming};
 use parlens_analysis::{
-    Anchor, Checks, DependenceGraph, Edge, FunctionId, Location, Observation, Overlaps, Region, Steering, Watch,
+    Anchor, Checks, DependenceGraph, Edge, FunctionId, Location, Observation, Overlaps, Region, Role, Steering, Watch,
+    mark_of_repeats,
 };
 use parlens_profile::{
     AccessPoint, Balance, CarriedDependence, Contention, DependenceKind, Evidence, LoopKey, LoopRecord, RacingAccess,
@@ -43,12 +44,23 @@ impl NumberedLoop<'_> {
     }
 }
 
+fn in_probe(role: Role) -> parlens_probe::Role {
+    match role {
+        Role::Steers => parlens_probe::Role::Steers,
+        Role::Stores => parlens_probe::Role::Stores,
+        Role::MayOmit => parlens_probe::Role::MayOmit,
+        _ => parlens_probe::Role::Strays,
+    }
+}
+
 pub(crate) struct Attribution<'p, 'a> {
     naming: Naming<'p, 'a>,
     /// Each matched function with sites, by the number of its first.
     functions: BTreeMap<u32, (FunctionId, &'p FunctionMap)>,
     /// The matched functions that have their hooks.
     hooked: Vec<FunctionId>,
+    /// The sites of each access and call.
+    numbers: HashMap<Anchor, Vec<u32>>,
     pub loops: Vec<NumberedLoop<'a>>,
 }
 
@@ -89,24 +101,26 @@ impl<'p, 'a> Attribution<'p, 'a> {
                 }
             }
         }
-        Attribution { naming, functions, hooked, loops }
-    }
-
-    /// The sites of each access and call.
-    fn numbers(&self) -> HashMap<Anchor, Vec<u32>> {
         let mut numbers = HashMap::<Anchor, Vec<u32>>::new();
-        for site in self.functions.iter().flat_map(|(&first, own)| (first..).take(own.1.sites.len())) {
-            self.anchor(site).into_iter().for_each(|anchor| numbers.entry(anchor).or_default().push(site));
+        for (&first, &(function, map)) in &functions {
+            for (site, offset) in (first..).zip(&map.sites) {
+                let token = program.function(function).tokens.start + offset;
+                numbers.entry(Anchor { function, token }).or_default().push(site);
+            }
         }
-        numbers
+        Attribution { naming, functions, hooked, numbers, loops }
     }
 
     /// What the probe needs to tell that an execution repeats an earlier one.
     pub fn repeats(&self) -> Repeats {
-        let (steering, numbers) = (Steering::new(self.naming.program, self.hooked.iter().copied()), self.numbers());
+        let steering = Steering::new(self.naming.program, self.hooked.iter().copied());
         let mut repeats = Repeats::default();
         for (anchor, role) in self.hooked.iter().flat_map(|&id| steering.roles(id)) {
-            repeats.roles.entry(role as u32).or_default().extend(numbers.get(&anchor).into_iter().flatten());
+            repeats
+                .roles
+                .entry(in_probe(role) as u32)
+                .or_default()
+                .extend(self.numbers.get(&anchor).into_iter().flatten());
         }
         for (one, number, checks) in self.loops.iter().filter_map(|one| Some((one, one.number?, one.checks.as_ref()?)))
         {
@@ -121,9 +135,8 @@ impl<'p, 'a> Attribution<'p, 'a> {
 
     /// For each loop that ranges of addresses can answer, the sites on the two sides of each question.
     pub fn sides(&self) -> Vec<(u32, Vec<[Vec<u32>; 2]>)> {
-        let numbers = self.numbers();
         let group =
-            |side: &Vec<Anchor>| side.iter().filter_map(|anchor| numbers.get(anchor)).flatten().copied().collect();
+            |side: &Vec<Anchor>| side.iter().filter_map(|anchor| self.numbers.get(anchor)).flatten().copied().collect();
         let pairs = |own: &Overlaps| own.sides.iter().map(|pair| pair.each_ref().map(group)).collect();
         self.loops.iter().filter_map(|one| Some((one.number?, pairs(one.overlaps()?)))).collect()
     }
@@ -193,7 +206,7 @@ impl<'p, 'a> Attribution<'p, 'a> {
                 .copied()
                 .filter_map(site)
                 .chain(numbered.overlaps().filter(|_| measured.is_ranged).map(|own| own.mark.clone()))
-                .chain(measured.has_repeats.then(Checks::mark_of_repeats))
+                .chain(measured.has_repeats.then(mark_of_repeats))
                 .collect(),
             meetings: meetings.collect::<Option<_>>().filter(|_| watch.meetings),
         });

@@ -145,6 +145,12 @@ impl Unit {
         self.tokens.get(range.start as usize..range.end as usize).unwrap_or_default()
     }
 
+    /// Whether two ranges hold the same words.
+    pub fn is_spelled_alike(&self, first: TokenRange, second: TokenRange) -> bool {
+        let words = |range| self.slice(range).iter().map(|token| token.text);
+        words(first).eq(words(second))
+    }
+
     /// The first word of `text` that a macro would replace, if the text were written before this token.
     pub fn macro_in(&self, text: &str, token: u32) -> Option<ustr::Ustr> {
         let is_between = |character: char| character.is_ascii() && !crate::lex::is_word_byte(character as u8);

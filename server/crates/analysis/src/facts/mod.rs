@@ -21,6 +21,7 @@ pub(crate) mod parallel_code;
 pub(crate) mod pieces;
 pub(crate) mod pointers;
 pub(crate) mod program;
+pub(crate) mod reals;
 pub(crate) mod rotation;
 pub(crate) mod scalars;
 pub(crate) mod shape;

@@ -205,9 +205,7 @@ impl<'a> Matcher<'a, '_> {
 
     /// Whether two expressions have the same tokens, as clang demands of the sides of an `atomic`.
     fn is_spelled_alike(&self, a: &Expr, b: &Expr) -> bool {
-        let words =
-            |expr: &Expr| self.program.unit(self.function.unit).slice(expr.tokens).iter().map(|token| token.text);
-        same(a, b) && words(a).eq(words(b))
+        same(a, b) && self.program.unit(self.function.unit).is_spelled_alike(a.tokens, b.tokens)
     }
 
     /// Matches an expression whose value is not used.

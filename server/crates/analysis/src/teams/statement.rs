@@ -16,12 +16,10 @@ impl<'a> Walker<'_, 'a> {
     /// Whether an arm stores one side of its comparison in the other, as in `if (x > most) most = x;`.
     fn replaces_side(&self, condition: &Expr, arm: &Stmt) -> bool {
         let ExprKind::Binary(op, left, right) = &condition.kind else { return false };
-        let words = |expr: &Expr| self.unit().slice(expr.tokens).iter().map(|token| token.text);
+        let alike = |a: &Expr, b: &Expr| self.unit().is_spelled_alike(a.tokens, b.tokens);
         let replaces = |expr: &Expr| {
             let ExprKind::Assign { op: None, target, value } = &expr.kind else { return false };
-            [[left, right], [right, left]]
-                .iter()
-                .any(|[old, new]| words(old).eq(words(target)) && words(new).eq(words(value)))
+            [[left, right], [right, left]].iter().any(|[old, new]| alike(old, target) && alike(new, value))
         };
         op.is_comparison() && Node::Stmt(arm).any_expr(&replaces)
     }

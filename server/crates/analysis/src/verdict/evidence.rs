@@ -17,7 +17,8 @@ use crate::facts::alarm::STACK_ALLOWANCE;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::place::{At, Spot};
 
-pub(crate) fn mark_of_repeats() -> Site {
+/// Among the reached sites, it says that some executions were answered by earlier ones.
+pub fn mark_of_repeats() -> Site {
     Site("(repeats)".into(), 0)
 }
 

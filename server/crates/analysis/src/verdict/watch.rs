@@ -5,10 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use parlens_profile::{DependenceKind, Site};
+use parlens_profile::DependenceKind;
 
 use super::case::Case;
-use super::evidence::mark_of_repeats;
 use super::operands::{Operand, apart_pairs, operands, pair_names};
 use super::overlaps::Overlaps;
 use super::sharing::{Doubt, Excuse, Question};
@@ -35,13 +34,6 @@ pub struct Checks {
     pub overlaps: Option<Overlaps>,
     /// A question is about values, so an execution is not answered by another with the same addresses.
     pub needs_values: bool,
-}
-
-impl Checks {
-    /// Among the reached sites, it says that some executions were answered by earlier ones.
-    pub fn mark_of_repeats() -> Site {
-        mark_of_repeats()
-    }
 }
 
 /// `None` if no run can change what becomes of the loop.

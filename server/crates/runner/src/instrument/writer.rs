@@ -2,16 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use parlens_analysis::is_in_memory;
 use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, VariableId};
 use parlens_syntax::{Node, Token, TokenRange, Unit};
 
 pub(super) fn is_site(unit: &Unit, expr: &Expr) -> bool {
-    match expr.kind {
-        ExprKind::Variable(id) => !unit.variable(id).is_register() && !expr.ty.is_array(),
-        ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Deref(_) => !expr.ty.is_array(),
-        ExprKind::Call { .. } => true,
-        _ => false,
-    }
+    is_in_memory(unit, expr) || matches!(expr.kind, ExprKind::Call { .. })
 }
 
 /// Whether it makes an object that must outlive it, and so cannot be put in a block of its own.
