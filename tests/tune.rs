@@ -330,3 +330,18 @@ fn loops_are_timed_in_one_run_and_only_the_one_that_gains_is_kept() {
             && points[6]["factor"].as_f64() <= points[4]["factor"].as_f64()
     );
 }
+
+#[test]
+fn a_loop_whose_ranges_meet_late_is_profiled_again_in_a_clean_copy() {
+    let text = "#include <stdio.h>\n#include <stdlib.h>\nstruct net { double *in, *out; };\n\
+        static double get(const double *from) { return *from; }\n\
+        static void pass(struct net *net, int n) {\n\
+        for (int i = 0; i < n; i++) net->out[i] = get(i < n - 1 ? &net->in[i] : &net->in[2 * n]) + i;\n}\n\
+        int main(void) { int n = 200000; double *all = calloc(2 * n + 1, sizeof *all); struct net net = {all, all + n};\n\
+        pass(&net, n); printf(\"%g\\n\", all[n + 5]); return !fopen(\"once\", \"wx\"); }\n";
+    let project = Project::new(&[("p.c", text)]);
+    project.run("parlens profile p.c && rm once").ok();
+    assert_says(project.check("")["loops"][0]["reason"].as_str().unwrap(), &["again with `--fresh --full`"]);
+    project.run(&format!("{TUNE} --fresh --budget 1 p.c")).ok();
+    assert_eq!(project.check("")["loops"][0]["verdict"], "observed");
+}

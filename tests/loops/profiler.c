@@ -124,6 +124,23 @@ int main(void) {
     pass(&net, N);
     show(all[N + 8]);
 }
+//// a_store_at_the_end_of_a_long_iteration_is_seen_before_ranges_take_over
+struct atoms { double *at, *area; };
+static double get(const double *from) { return *from; }
+static double around(const double *at, int i) {
+    double own[2] = {i, 1}, sum = 0;
+    for (int j = 0; j < 100000; j++) sum = sum / 2 + get(&at[j % N]) + get(&own[j % 2]);
+    return sum;
+}
+static void all(struct atoms *of) {
+    for (int i = 0; i < 8; i++) of->area[i] = around(of->at, i); // expect: observed
+}
+int main(void) {
+    double *both = calloc(2 * N, sizeof *both);
+    struct atoms atoms = {both, both + N};
+    all(&atoms);
+    show(both[N + 3]);
+}
 //// near_pointers_are_checked_even_when_the_loop_is_warm
 static void pass(const double *in, double *out, int n) {
     for (int i = 0; i < n; i++) out[i] = in[i] / 2 + 1; // expect: blocked in the profiled run

@@ -75,8 +75,10 @@ const GAPS: [&str; 6] = [
     "the profiler reached its memory cap",
     "the profiler stopped watching it after a conflict",
     "a signal handler interrupted it, and some accesses went unchecked",
-    "its pointers came to share a range of addresses late in the run, where only `--full` checks each access",
+    RANGES_MET,
 ];
+const RANGES_MET: &str =
+    "its pointers came to share a range of addresses late in the run, where only `--full` checks each access";
 
 /// What all processes measured for one loop, in the probe's numbers.
 #[derive(Default)]
@@ -118,6 +120,11 @@ impl Parts {
             }
         }
         Ok(parts)
+    }
+
+    /// Whether a loop was left to its ranges, and they did not answer.
+    pub fn have_ranges_met(&self, number: u32) -> bool {
+        self.loops.get(&number).is_some_and(|own| own.gaps.contains(&RANGES_MET))
     }
 
     /// Gives each read without a hook what the read that it echoes has found. `echoes` are by that read's site.

@@ -66,6 +66,26 @@ impl Build<'_> {
         self.profile_with_teams(program, depth).map(|(loops, _, usage)| (loops, usage))
     }
 
+    /// A program in a copy runs again if ranges failed to answer a loop, and then has that loop's accesses checked.
+    fn follow(&self, mut plan: Plan) -> Result<(Parts, Usage)> {
+        let folder = self.scratch.join("run");
+        plan.write(&folder)?;
+        let link = Cache::of(&self.scratch)?.run_link();
+        drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
+        self.order.listener.hear(Step::Running);
+        let Some(usage) = self.run_supervised().transpose()? else {
+            return self.run(false).and_then(|usage| Ok((Parts::read(&folder)?, usage)));
+        };
+        let (parts, ranged) = (Parts::read(&folder)?, plan.sides.len());
+        plan.sides.retain(|own| !parts.have_ranges_met(own.0));
+        if plan.sides.len() == ranged {
+            return Ok((parts, usage));
+        }
+        self.written()?;
+        std::fs::remove_dir_all(&folder).and_then(|()| std::fs::create_dir(&folder))?;
+        self.follow(plan)
+    }
+
     /// As [`Build::profile`], with what the teams of threads did.
     pub fn profile_with_teams(&self, program: &Program, depth: Depth) -> Result<(Vec<LoopRecord>, Teams, Usage)> {
         self.order.listener.hear(Step::FindingQuestions);
@@ -91,13 +111,8 @@ impl Build<'_> {
             repeats: attribution.repeats(),
             watches: attribution.loops.iter().filter_map(|numbered| numbered.number.zip(numbered.watch())).collect(),
         };
-        let folder = self.scratch.join("run");
-        plan.write(&folder)?;
-        let link = Cache::of(&self.scratch)?.run_link();
-        drop(std::fs::remove_file(&link).or(Ok(())).and_then(|()| std::os::unix::fs::symlink(&folder, link)));
-        self.order.listener.hear(Step::Running);
-        let usage = self.run_supervised().unwrap_or_else(|| self.run(false))?;
-        let (mut parts, mut echoes) = (Parts::read(&folder)?, HashMap::<u32, Vec<u32>>::new());
+        let (mut parts, usage) = self.follow(plan)?;
+        let mut echoes = HashMap::<u32, Vec<u32>>::new();
         maps().flat_map(|map| &map.echoes).for_each(|&(first, echo)| echoes.entry(first).or_default().push(echo));
         parts.add_echoes(&echoes);
         ensure!(

@@ -9,6 +9,8 @@ use crate::trace::Column;
 
 /// The operations of a loop for which each access is checked as well.
 const WARM_UP: u64 = 300_000;
+/// A longer first iteration is checked up to here, since its stores may come at its end.
+const FIRST_ITERATION: u64 = 100 * WARM_UP;
 
 impl Frame {
     pub(super) fn is_ranged(&self) -> bool {
@@ -48,7 +50,10 @@ impl Recorder {
                 continue;
             };
             let state = &mut self.loops[frame.id as usize];
-            let warm_at = frame.operations_at_entry + WARM_UP.saturating_sub(state.checked);
+            let mut warm_at = frame.operations_at_entry + WARM_UP.saturating_sub(state.checked);
+            if frame.iterations < 2 {
+                warm_at = (now + WARM_UP).min(frame.operations_at_entry + FIRST_ITERATION);
+            }
             if frame.watch == Watch::Whole && !own.is_alone && now < warm_at {
                 self.deadline = self.deadline.min(warm_at);
             } else if frame.watch == Watch::Whole && !own.is_alone {

@@ -184,7 +184,7 @@ impl Witness<'_, '_> {
         {
             return Err(Gap::UnknownConstants);
         } else if !Overlaps::are_answered(self.naming, self.of, questions, evidence) {
-            return Err(Gap::Unfollowed("only the ranges of its addresses were checked, for another form of it; `--fresh --full` checks each access".into()));
+            return Err(Gap::Unfollowed("only the ranges of its addresses were checked, for another form of it, where only `--full` checks each access".into()));
         } else if evidence.watched + apart < evidence.executions {
             return Err(Gap::PartlyChecked);
         }

@@ -43,7 +43,11 @@ fn with_openmp(name: &str, text: &[u8]) -> Option<Vec<u8>> {
         "meson.build" => {
             (after_project(text)?, &["add_project_dependencies(dependency('openmp', language: 'c'), language: 'c')"])
         }
-        _ => (text.trim_ascii_end().len(), for_make(text).filter(|_| !text.trim_ascii_end().ends_with(b"\\"))?),
+        _ => {
+            let last = text.trim_ascii_end();
+            let blanks = text[last.len()..].iter().take_while(|byte| b" \t".contains(byte)).count();
+            (last.len() + blanks, for_make(text).filter(|_| !last.ends_with(b"\\"))?)
+        }
     };
     let (at, end) = (at - usize::from(text[..at].ends_with(b"\r")), if has(text, r"\r\n") { "\r\n" } else { "\n" });
     let added = String::from_iter(lines.iter().map(|line| format!("{end}{line}")));
@@ -72,6 +76,7 @@ mod tests {
         let edited = |name, text: &str| with_openmp(name, text.as_bytes()).map(|new| String::from_utf8(new).unwrap());
         let flags = "override CFLAGS += -fopenmp\noverride LDFLAGS += -fopenmp\n";
         assert_eq!(edited("Makefile", "p: p.o\n"), Some(format!("p: p.o\n{flags}")));
+        assert_eq!(edited("Makefile", "p: p.o \t\n\n"), Some(format!("p: p.o \t\n{flags}\n")));
         assert_eq!(
             edited("Makefile", "p:\r\n\t$(CC) p.c\r\n").unwrap(),
             "p:\r\n\t$(CC) p.c\r\noverride CC += -fopenmp\r\n"
