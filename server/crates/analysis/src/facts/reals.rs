@@ -38,7 +38,7 @@ pub fn is_in_memory(unit: &Unit, expr: &Expr) -> bool {
     }
 }
 
-/// Ending a run that has failed counts as that too.
+/// Whether a callee only computes, or ends a run that has failed.
 fn only_computes(callee: &Callee) -> bool {
     matches!(callee, Callee::Library(Effect::Pure | Effect::Identity | Effect::Abort))
 }
