@@ -20,10 +20,10 @@ const DIALECTS: [&str; 7] =
 
 /// Each loop gets the first of a list that it has.
 const FORMS: [&[&str]; 6] = [
-    &["strips", "one region"],
-    &["inner strips", "interchange", "count first"],
-    &["strips of 512, no threads", "fused", "pipeline"],
-    &["strips of 8", "interchange by 32", "count first", "owners"],
+    &["strips", "one region", "leap ahead"],
+    &["inner simd", "inner strips", "interchange", "count first"],
+    &["strips of 512, no threads", "fused", "pipeline", "leap ahead"],
+    &["strips of 8", "interchange by 32", "count first", "owners", "leap ahead"],
     &["strips of 8, no threads", "one region", "interchange by 8, no threads"],
     &["copies", "owners", "pipeline", "fused", "interchange by 16"],
 ];

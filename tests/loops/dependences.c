@@ -359,3 +359,17 @@ int main(int argc, char **argv) {
     step(19 + argc, v, 1); step(19 + argc, v, 2);
     show(v[2][3][4]);
 }
+//// the_mirrored_halves_of_a_matrix
+static double c[80][80];
+static void mirror(int m) {
+    for (int i = 0; i < m; i++) // expect: proven schedule(dynamic, 2)
+        for (int j = i; j < m; j++) { c[i][j] = sin(i) + j; c[j][i] = c[i][j]; }
+}
+int main(void) { mirror(80); mirror(70); show(c[70][3]); }
+//// mirrored_halves_that_share_a_diagonal
+static double c[80][80];
+static void mirror(int m) {
+    for (int i = 1; i < m; i++) // expect: blocked `c
+        for (int j = i - 1; j < m; j++) { c[i][j] = sin(i) + j; c[j][i] = c[i][j]; }
+}
+int main(void) { mirror(80); mirror(70); show(c[70][3]); }

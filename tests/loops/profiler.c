@@ -151,3 +151,44 @@ int main(void) {
     pass(all, all + 1, N);
     show(all[8]);
 }
+//// only_the_accesses_in_question_are_checked_once_a_loop_is_warm
+struct scene { double *light, *depth; int *at; long *image; };
+static double blend(const double *a, const double *b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] - b[3]; }
+static void draw(struct scene *scene, int n) {
+    double ray[4];
+    for (int i = 0; i < n; i++) { // expect: observed private(ray)
+        ray[0] = i, ray[1] = 2, ray[2] = 3, ray[3] = scene->depth[i];
+        double sum = blend(ray, scene->light) + blend(scene->light, ray);
+        if (i > N / 2)
+            for (int k = 0; k < 4; k++) sum += ray[k];
+        scene->image[scene->at[i]] = sum;
+    }
+}
+int main(void) {
+    struct scene scene = {calloc(4, 8), calloc(N, 8), calloc(N, 4), calloc(1 << 20, 8)};
+    for (int i = 0; i < N; i++) scene.at[i] = i * 7 % N;
+    for (int round = 0; round < 9; round++) draw(&scene, N / 2 - round);
+    draw(&scene, N);
+    show(scene.image[77]);
+}
+//// a_late_conflict_among_the_accesses_in_question
+struct scene { double *light, *depth; int *at; long *image; };
+static double blend(const double *a, const double *b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] - b[3]; }
+static void draw(struct scene *scene, int n) {
+    double ray[4];
+    for (int i = 0; i < n; i++) { // expect: blocked `scene->image
+        ray[0] = i, ray[1] = 2, ray[2] = 3, ray[3] = scene->depth[i];
+        double sum = blend(ray, scene->light) + blend(scene->light, ray);
+        if (i > N / 2)
+            for (int k = 0; k < 4; k++) sum += ray[k];
+        scene->image[scene->at[i]] = sum;
+    }
+}
+int main(void) {
+    struct scene scene = {calloc(4, 8), calloc(N, 8), calloc(N, 4), calloc(1 << 20, 8)};
+    for (int i = 0; i < N; i++) scene.at[i] = i * 7 % N;
+    for (int round = 0; round < 9; round++) draw(&scene, N / 2 - round);
+    scene.at[N - 1] = scene.at[5];
+    draw(&scene, N);
+    show(scene.image[77]);
+}

@@ -216,3 +216,17 @@ int main(void) {
     }
     show(a[1]);
 }
+//// a_callee_that_an_earlier_call_has_set_up
+static double out[N];
+static double scaled(int i) {
+    static int ready;
+    static double scale;
+    if (!ready) { scale = sqrt(2); ready = 1; }
+    return scale * i;
+}
+int main(void) {
+    scaled(0);
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: no-race
+    show(out[9]);
+}

@@ -133,3 +133,118 @@ int main(void) {
     pull(300, 400), pull(40, 0), pull(-90, 9);
     show(force[9] + force[399]);
 }
+//// a_generator_in_reals_that_sets_itself_up
+static double out[N];
+static double draw(double *state) {
+    static int ready;
+    static double modulus;
+    if (!ready) { modulus = pow(2, 31) - 1; ready = 1; }
+    return (*state = fmod(*state * 16807, modulus)) / modulus;
+}
+int main(void) {
+    double seed = 42;
+    for (int i = 0; i < N; i++) { // expect: with leap-ahead
+        draw(&seed);
+        out[i] = draw(&seed);
+    }
+    show(out[17]); show(out[2500]); show(out[N - 1]); show(seed);
+}
+//// a_global_generator_and_a_count
+static unsigned long long state = 9;
+static double draw(void) { return ((state = state * 6364136223846793005ull + 1442695040888963407ull) >> 11) / 0x1p53; }
+int main(void) {
+    long hits = 3;
+    for (long i = 1; i <= N; i++) { // expect: with leap-ahead
+        double x = draw(), y = draw();
+        if (x * x + y * y < 1) hits++;
+    }
+    show(hits); show(draw());
+}
+//// a_generator_that_is_seeded_anew_on_the_way
+static unsigned out[N];
+int main(void) {
+    unsigned seed = 1, sum = 7;
+    for (int i = 0; i < N; i++) { // expect: with leap-ahead
+        seed = i == 3000 ? 5 : seed * 69069 + 1;
+        out[i] = seed;
+        sum += seed >> 9;
+    }
+    show(out[2999]); show(out[3500]); show(sum); show(seed);
+}
+//// a_generator_that_is_not_linear
+static unsigned out[N];
+int main(void) {
+    unsigned seed = 1;
+    for (int i = 0; i < N; i++) { // expect: with leap-ahead
+        seed ^= seed << 13, seed ^= seed >> 17, seed ^= seed << 5;
+        out[i] = seed;
+    }
+    show(out[3500]); show(seed);
+}
+//// random_numbers_that_choose_what_is_stored
+static int out[N];
+int main(void) {
+    unsigned seed = 1;
+    for (int i = 0; i < N; i++) // expect: without leap-ahead
+        if ((seed = seed * 69069 + 1) >> 31) out[i] = 1;
+    show(out[3500]);
+}
+//// random_numbers_that_choose_what_is_read
+static int out[N], table[N];
+int main(void) {
+    unsigned seed = 1;
+    for (int i = 0; i < N; i++) out[i] = table[seed = (seed * 21 + 1) % (unsigned)(table[0] + N)] + table[seed / 2 + table[1]]; // expect: without leap-ahead
+    show(out[3500]);
+}
+//// a_random_divisor
+static unsigned out[N];
+int main(void) {
+    unsigned seed = 1;
+    for (int i = 0; i < N; i++) out[i] = 4000000000u / (seed *= 69069); // expect: without leap-ahead
+    show(out[3500]);
+}
+//// a_generator_that_sets_itself_up_late
+static unsigned out[N];
+static unsigned scale(void) {
+    static int ready;
+    static unsigned factor;
+    if (!ready) { factor = 3; ready = 1; }
+    return factor;
+}
+int main(void) {
+    unsigned seed = 1;
+    for (int i = 0; i < N; i++) out[i] = (seed *= 69069) + (i > 99 ? scale() : 0); // expect: without leap-ahead
+    show(out[3500]);
+}
+//// a_state_that_a_pointer_also_leads_to
+static unsigned out[N];
+int main(void) {
+    unsigned seed = 1, *same = &seed;
+    for (int i = 0; i < N; i++) { seed = seed * 69069 + 1; out[i] = *same; } // expect: without leap-ahead
+    show(out[3500]);
+}
+//// the_rows_of_a_sparse_product_in_vectors
+static double a[40 * N], x[N], y[N];
+static int start[N + 1], column[40 * N];
+int main(void) {
+    int i, k;
+    double sum;
+    for (i = 0; i < N; i++) x[i] = i % 9, start[i + 1] = start[i] + i % 40;
+    for (k = 0; k < 40 * N; k++) a[k] = k % 5, column[k] = k * 7 % N;
+    for (i = 0; i < N; i++) { // expect: with simd
+        sum = 0;
+        for (k = start[i]; k < start[i + 1]; k++) sum += a[k] * x[column[k]];
+        y[i] = sum;
+    }
+    show(y[39]); show(y[40]); show(y[N - 2]);
+}
+//// a_sum_that_feeds_itself_stays_out_of_vectors
+static double a[40 * N], y[N];
+int main(void) {
+    for (int i = 0; i < N; i++) { // expect: without simd
+        double sum = 1;
+        for (int k = 0; k < 40; k++) sum += a[40 * i + k] * sum;
+        y[i] = sum;
+    }
+    show(y[39]);
+}

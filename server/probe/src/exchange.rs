@@ -7,6 +7,7 @@ use std::fs;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
+use crate::nest::NARROWED;
 use crate::precedents::Role;
 use crate::ranges::Sides;
 
@@ -77,6 +78,14 @@ impl Plan {
                 }
                 ("side", &[id, ref sites @ ..]) if sites.iter().all(|&site| site < plan.sites) => {
                     plan.loops.get_mut(id)?.sides.groups.push(sites.iter().map(|&site| site as u32).collect())
+                }
+                ("exact", &[id, ref sites @ ..]) if sites.iter().all(|&site| site < plan.sites) => {
+                    let has_numbers = plan.loops.len() <= NARROWED as usize;
+                    let sides = &mut plan.loops.get_mut(id)?.sides;
+                    sides.exact.extend(sites.iter().map(|&site| site as u32));
+                    sides.exact.sort_unstable();
+                    // With so many loops, it is watched whole.
+                    sides.pairs.retain(|_| has_numbers);
                 }
                 ("apart", &[id, first, second]) => {
                     let sides = &mut plan.loops.get_mut(id)?.sides;

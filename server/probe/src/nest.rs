@@ -10,6 +10,8 @@ use crate::history::History;
 use crate::touch::{SITE_BITS, TICK, Touch};
 
 pub const LOOP_BITS: u32 = 17;
+/// Set in the number of a loop that carries a zone, once only some of its sites are [always checked](Nest::narrow).
+pub const NARROWED: u32 = 1 << (LOOP_BITS - 1);
 /// How many watched loops may run inside one another.
 pub const DEPTH_LIMIT: usize = 40;
 
@@ -46,8 +48,9 @@ pub struct Nest {
     /// levels that are not running start at the end of time.
     pub zones: [Zone; 257],
     depth: usize,
-    /// Masks of the levels that are still watched, and of those among them that record meetings.
+    /// Masks of the levels that are still watched, and of those among them that need every site, and that record meetings.
     live: u64,
+    whole: u64,
     pub meetings: u64,
     levels: [Level; DEPTH_LIMIT],
     /// The loops of the nest whose verdicts are open, as an index into `contexts`.
@@ -76,6 +79,7 @@ impl Nest {
             zones,
             depth: 0,
             live: 0,
+            whole: 0,
             meetings: 0,
             levels: std::array::from_fn(|_| Level::default()),
             context: 0,
@@ -87,6 +91,18 @@ impl Nest {
 
     pub fn is_watching(&self) -> bool {
         self.live != 0
+    }
+
+    pub fn needs_every_site(&self) -> bool {
+        self.whole != 0
+    }
+
+    /// Goes on watching a loop whose sites are no longer all checked. What it carries from now on is kept apart, since a
+    /// read may seem to find an earlier iteration's write where its own went unchecked.
+    pub fn narrow(&mut self, level: usize) {
+        self.levels[level].id |= NARROWED;
+        self.zones[first_zone(level)].tag |= u64::from(NARROWED) << TAG_SHIFT;
+        self.whole &= !(1 << level);
     }
 
     /// Starts to watch a loop, and returns its level. `None` if the nest is too deep.
@@ -103,6 +119,7 @@ impl Nest {
         self.zones[at].crossed = 1 << (SITE_BITS as usize + level);
         self.depth += 1;
         self.live |= 1 << level;
+        self.whole |= 1 << level;
         self.meetings |= u64::from(meetings) << level;
         if is_open {
             if self.last_entered[id as usize].0 != self.context {
@@ -154,6 +171,7 @@ impl Nest {
         let zone = &mut self.zones[first_zone(level)];
         (zone.tag, zone.crossed) = (NOT_CARRIED, 0);
         self.live &= !(1 << level);
+        self.whole &= self.live;
         self.meetings &= self.live;
     }
 
@@ -162,6 +180,7 @@ impl Nest {
     pub fn leave(&mut self, level: usize) {
         self.depth = level;
         self.live &= (1 << level) - 1;
+        self.whole &= self.live;
         self.meetings &= self.live;
         self.context = self.levels[level].outer_context;
         let at = first_zone(level);

@@ -96,6 +96,8 @@ struct Ranging {
     mark: usize,
     /// They have taken the place of the check of each access.
     is_alone: bool,
+    /// That holds for all its sites but some.
+    has_exact_sites: bool,
     is_used: bool,
 }
 
@@ -303,7 +305,8 @@ impl Recorder {
     /// Ends the watch on loops that are settled or have given their sample.
     #[cold]
     fn review(&mut self, now: u64) {
-        for dependence in self.dependences.log.news.drain(..).filter(|_| !self.watch_all) {
+        for found in std::mem::take(&mut self.dependences.log.news) {
+            let Some(dependence) = self.trusted(found).filter(|_| !self.watch_all) else { continue };
             let state = &mut self.loops[dependence.carrier as usize];
             if state.plan.settled_by >> dependence.kind as u32 & 1 != 0 {
                 (state.plan.decides, state.sampled) = (false, true);
@@ -420,7 +423,8 @@ impl Recorder {
         for &(kind, earlier, later) in &self.dependences.log.edges {
             self.part.line("edge", &[kind as u64, earlier.into(), later.into()]);
         }
-        for (found, &distance) in &self.dependences.log.found {
+        for (&found, &distance) in &self.dependences.log.found {
+            let Some(found) = self.trusted(found) else { continue };
             self.part.line(
                 "dependence",
                 &[found.carrier.into(), found.kind as u64, found.earlier.into(), found.later.into(), distance],

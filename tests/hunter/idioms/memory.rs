@@ -77,6 +77,30 @@ pub fn nest(dice: &mut Dice) -> Part {
         .with(format!("{width} width$"), ["6", dice.pick(&["0", "1", "7"]), "3"])
 }
 
+/// A triangle of a matrix, and its mirror image.
+pub fn mirror(dice: &mut Dice) -> Part {
+    let header = dice.pick(&[
+        "j = @; j < most$",
+        "j = @ + 1; j < most$",
+        "j = 0; j <= @",
+        "j = @ - (@ > 0); j < most$",
+        "j = @ / 2; j < most$",
+    ]);
+    let (above, cell, image) = dice.pick(&[
+        ("static int out$[66][66];", "out$[@][j]", "out$[j][@]"),
+        ("static int out$[66][66];", "out$[@][j]", "out$[j][@ + 1]"),
+        ("static int out$[66][67];", "out$[@][j + 1]", "out$[j + 1][@]"),
+        ("static int out$[4400];", "out$[@ * 66 + j]", "out$[j * 66 + @]"),
+        ("static int out$[4400];", "out$[@ * 40 + j]", "out$[j * 40 + @]"),
+    ]);
+    let body = format!(
+        "for (int {header}; j++) {{\n    {cell} = {cell} % 50 + j + {};\n    {image} = {cell};\n}}",
+        dice.small(1)
+    );
+    Part { kind: "mirror", above: above.into(), body, after: SHOWN.into(), ..Part::default() }
+        .with("int most$", ["64", "0", "50"])
+}
+
 pub fn layout(dice: &mut Dice) -> Part {
     let (value, next) = (dice.small(1), dice.pick(&["@", "@", "@ + 1"]));
     let part = Part { after: SHOWN.into(), ..Part::default() };

@@ -31,10 +31,11 @@ const ANYWHERE: [(Idiom, usize); 6] = [
 ];
 
 /// These need an index from 0 to 63.
-const WITH_TAME_INDEX: [(Idiom, usize); 46] = [
+const WITH_TAME_INDEX: [(Idiom, usize); 48] = [
     (memory::element, 8),
     (memory::through_pointers, 3),
     (memory::nest, 4),
+    (memory::mirror, 2),
     (memory::layout, 3),
     (memory::start_from_memory, 1),
     (variables::private_aggregate, 4),
@@ -78,13 +79,14 @@ const WITH_TAME_INDEX: [(Idiom, usize); 46] = [
     (neighbours::steps, 3),
     (neighbours::sweep, 2),
     (neighbours::counting, 1),
+    (neighbours::generator, 3),
 ];
 
 pub fn any(dice: &mut Dice, header: &Header) -> Part {
     let all = ANYWHERE.iter().chain(WITH_TAME_INDEX.iter().filter(|_| header.is_tame));
     // `PARLENS_REWRITES` keeps to the idioms that need a new structure, which end the list.
-    // `PARLENS_FORM` keeps to the last three, whose edits only `tune` would choose.
-    let kept = [("PARLENS_FORM", 3), ("PARLENS_REWRITES", 23)]
+    // `PARLENS_FORM` keeps to the last four, whose edits only `tune` would choose.
+    let kept = [("PARLENS_FORM", 4), ("PARLENS_REWRITES", 24)]
         .into_iter()
         .find(|own| header.is_tame && std::env::var_os(own.0).is_some());
     let skipped = kept.map_or(0, |own| ANYWHERE.len() + WITH_TAME_INDEX.len() - own.1);

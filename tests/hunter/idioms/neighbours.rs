@@ -1,4 +1,4 @@
-//! Loops that follow each other, steps around them, sweeps in any direction, and the scatter of a counting sort.
+//! Loops that follow each other, steps around them, sweeps in any direction, the scatter of a counting sort, and generators.
 
 use crate::case::Part;
 use crate::dice::Dice;
@@ -162,4 +162,51 @@ pub fn counting(dice: &mut Dice) -> Part {
         ..Part::default()
     };
     part.with("int most$", ["990", "0", "70"])
+}
+
+/// A generator of the program's own. Some cannot be guessed, and some only at first.
+pub fn generator(dice: &mut Dice) -> Part {
+    let (ty, step) = dice.pick(&[
+        ("unsigned", "S * 69069u + 1"),
+        ("unsigned long", "S * 6364136223846793005ul + 11"),
+        ("long", "(S * 1103515245 + 12345) & 0x7FFFFFFF"),
+        ("int", "S * 16807L % 2147483647"),
+        ("int", "(S * 75 + 74) % 65537 - 9"),
+        ("double", "fmod(S * 16807, 2147483647)"),
+        ("real", "fmod(S * 3.5, 1000)"),
+        ("unsigned", "S ^ S << 7 ^ S >> 3 ^ 9"),
+        ("unsigned", "S * 5u + (at == 40 ? 3 : 1)"),
+        ("unsigned", "S * 69069u + (S % 29 == 0 ? 3 : 1)"),
+    ]);
+    let set_up = dice.pick(&[
+        "",
+        "",
+        "static int ready; if (!ready) { shift$ = 3; ready = 1; }",
+        "static int first = 1; if (first) { first = 0; shift$++; }",
+        "static int ready; if (!ready) { shift$++; ready = at > 30; }",
+        "static int ready; if (at > 30 && !ready) { shift$++; ready = 1; }",
+        "static int ready; if (at > 30) { if (ready == 0) { shift$++; ready = 1; } }",
+    ]);
+    let (state, draw) = dice.pick(&[("*own", "draw$(&seed$, @)"), ("state$", "draw$(0, @)")]);
+    let body = dice.pick(&[
+        "out$[@] = DRAW;",
+        "out$[@] = DRAW % 9;\nout$[@ + 64] = DRAW + numbers[@];",
+        "long x$ = DRAW, y$ = DRAW;\nif (x$ < y$) sum$++;",
+        "for (int k = 0; k < 3; k++) out$[3 * @ + k] = DRAW;",
+        "sum$ += DRAW % 7;\nout$[@] = shift$;",
+        "out$[@] += DRAW % 7;",
+        "if (DRAW % 3) out$[@] = 1;",
+        "out$[DRAW & 63] = @;",
+        "out$[@] = 99 / (DRAW % 5 + 9);",
+        "out$[@] = DRAW;\nif (out$[@] % 19 == 0) out$[@] = DRAW;",
+    ]);
+    let mut part = super::variables::filling("a generator", body.replace("DRAW", draw));
+    part.above = format!(
+        "static long out$[192];\nstatic {ty} state$ = 77; static int shift$;\n\
+         static long draw$({ty} *own, int at) {{ {set_up} {state} = {}; return (long)({state} / 8) % 9999 + shift$; }}\n",
+        step.replace('S', state)
+    );
+    part.before = format!("{ty} seed$ = 5; long sum$ = 2;");
+    part.after += "see(seed$); see(state$); see(sum$); see(shift$);";
+    part
 }

@@ -92,7 +92,7 @@ pub use transactions::sizer::{Sizer, Target};
 pub use transform::{TRANSFORMATIONS, Transformation};
 pub use verdict::evidence::mark_of_repeats;
 pub use verdict::operands::{Operand, operands};
-pub use verdict::overlaps::Overlaps;
+pub use verdict::overlaps::{Overlaps, RANGES_MET};
 pub use verdict::ruling::Verdict;
 pub use verdict::watch::{Checks, Watch};
 pub use wording::obstacle::ObstacleReport;

@@ -16,7 +16,7 @@ use parlens_profile::{
 use parlens_syntax::{Intrinsic, Node, TokenRange};
 
 use crate::compile::Manifest;
-use crate::exchange::{Measured, Parts, Repeats};
+use crate::exchange::{Measured, Parts, Repeats, Sides};
 use crate::instrument::FunctionMap;
 
 /// The most dependences that are kept for a loop whose verdict does not depend on them.
@@ -134,11 +134,14 @@ impl<'p, 'a> Attribution<'p, 'a> {
     }
 
     /// For each loop that ranges of addresses can answer, the sites on the two sides of each question.
-    pub fn sides(&self) -> Vec<(u32, Vec<[Vec<u32>; 2]>)> {
+    pub fn sides(&self) -> Vec<(u32, Sides)> {
         let group =
             |side: &Vec<Anchor>| side.iter().filter_map(|anchor| self.numbers.get(anchor)).flatten().copied().collect();
-        let pairs = |own: &Overlaps| own.sides.iter().map(|pair| pair.each_ref().map(group)).collect();
-        self.loops.iter().filter_map(|one| Some((one.number?, pairs(one.overlaps()?)))).collect()
+        let sides = |own: &Overlaps| Sides {
+            pairs: own.sides.iter().map(|pair| pair.each_ref().map(group)).collect(),
+            exact: group(&own.exact),
+        };
+        self.loops.iter().filter_map(|one| Some((one.number?, sides(one.overlaps()?)))).collect()
     }
 
     fn anchor(&self, site: u32) -> Option<Anchor> {

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use parlens_analysis::Watch;
+use parlens_analysis::{RANGES_MET, Watch};
 use parlens_profile::{DependenceKind, LoopRecord};
 
 pub(crate) struct Plan<'a> {
@@ -17,9 +17,15 @@ pub(crate) struct Plan<'a> {
     pub memory_cap: u64,
     pub lacks_order: bool,
     pub watches: Vec<(u32, &'a Watch)>,
-    /// For each loop that ranges can answer, the pairs of groups of sites.
-    pub sides: Vec<(u32, Vec<[Vec<u32>; 2]>)>,
+    /// For each loop that ranges can answer.
+    pub sides: Vec<(u32, Sides)>,
     pub repeats: Repeats,
+}
+
+/// The pairs of groups of sites that must stay apart, and the sites whose every access counts.
+pub(crate) struct Sides {
+    pub pairs: Vec<[Vec<u32>; 2]>,
+    pub exact: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -50,7 +56,7 @@ impl Plan<'_> {
             let pairs: String = watch.pairs.iter().map(|(first, second)| format!(" {first} {second}")).collect();
             text += &format!("loop {id} {settled_by} {}{pairs}\n", u8::from(watch.meetings));
         }
-        for (id, pairs) in &self.sides {
+        for (id, Sides { pairs, exact }) in &self.sides {
             let groups = Vec::from_iter(BTreeSet::from_iter(pairs.iter().flatten()));
             for group in &groups {
                 text += &format!("side {id}{}\n", spaced(group));
@@ -60,6 +66,7 @@ impl Plan<'_> {
             {
                 text += &format!("apart {id} {first} {second}\n");
             }
+            text.extend((!exact.is_empty()).then(|| format!("exact {id}{}\n", spaced(exact))));
         }
         let Repeats { roles, steady, in_need_of_values } = &self.repeats;
         text.extend(roles.iter().map(|(role, sites)| format!("role {role}{}\n", spaced(sites))));
@@ -77,8 +84,6 @@ const GAPS: [&str; 6] = [
     "a signal handler interrupted it, and some accesses went unchecked",
     RANGES_MET,
 ];
-const RANGES_MET: &str =
-    "its pointers came to share a range of addresses late in the run, where only `--full` checks each access";
 
 /// What all processes measured for one loop, in the probe's numbers.
 #[derive(Default)]

@@ -1,10 +1,13 @@
-//! Watches a loop whose only questions are of overlap by the [ranges](crate::ranges) of its sites.
+//! Answers a loop's questions of overlap by the [ranges](crate::ranges) of its sites, and checks only the accesses that its
+//! other questions are about.
 //!
-//! Its first operations are also checked one by one. If the ranges meet there, it stays so. If they meet later, the
+//! Its first operations are all checked one by one. If the ranges meet there, it stays so. If they meet later, the
 //! execution is not checked.
 
 use super::{Frame, Gap, Ranging, Recorder, Watch};
-use crate::ranges::{EMPTY, Range};
+use crate::log::Dependence;
+use crate::nest::{NARROWED, Nest};
+use crate::ranges::{EMPTY, Range, Ranges, Sides};
 use crate::trace::Column;
 
 /// The operations of a loop for which each access is checked as well.
@@ -13,8 +16,22 @@ const WARM_UP: u64 = 300_000;
 const FIRST_ITERATION: u64 = 100 * WARM_UP;
 
 impl Frame {
+    /// Whether none of its accesses is checked.
     pub(super) fn is_ranged(&self) -> bool {
-        self.ranging.is_some_and(|own| own.is_alone)
+        self.ranging.is_some_and(|own| own.is_alone && !own.has_exact_sites)
+    }
+}
+
+impl Ranging {
+    fn take_over(&mut self, nest: &mut Nest, level: usize, ranges: &mut Ranges, sides: &Sides) {
+        self.is_alone = true;
+        ranges.count_exact(sides, 1);
+        if self.has_exact_sites { nest.narrow(level) } else { nest.stop(level) }
+    }
+
+    fn release(&mut self, ranges: &mut Ranges, sides: &Sides) {
+        (self.is_used, ranges.users) = (false, ranges.users - 1);
+        ranges.count_exact(sides, -i32::from(self.is_alone));
     }
 }
 
@@ -32,11 +49,16 @@ impl Recorder {
         {
             return;
         }
-        let is_alone = state.checked >= WARM_UP;
-        frame.ranging = Some(Ranging { mark: self.ranges.begin(&state.plan.sides), is_alone, is_used: true });
+        let (sides, has_exact_sites) = (&state.plan.sides, !state.plan.sides.exact.is_empty());
+        let own = frame.ranging.insert(Ranging {
+            mark: self.ranges.begin(sides),
+            is_alone: false,
+            has_exact_sites,
+            is_used: true,
+        });
         self.ranges.users += 1;
-        match frame.level.filter(|_| is_alone) {
-            Some(level) => self.dependences.nest.stop(level),
+        match frame.level.filter(|_| state.checked >= WARM_UP) {
+            Some(level) => own.take_over(&mut self.dependences.nest, level, &mut self.ranges, sides),
             None => self.deadline = self.deadline.min(frame.operations_at_entry + WARM_UP - state.checked),
         }
         self.update_watching();
@@ -58,24 +80,39 @@ impl Recorder {
                 self.deadline = self.deadline.min(warm_at);
             } else if frame.watch == Watch::Whole && !own.is_alone {
                 state.have_met |= !self.ranges.are_apart(&state.plan.sides);
-                own.is_alone = !state.have_met;
-                own.is_alone.then(|| self.dependences.nest.stop(level));
+                if !state.have_met {
+                    own.take_over(&mut self.dependences.nest, level, &mut self.ranges, &state.plan.sides);
+                }
             }
             if frame.watch != Watch::Whole || (state.have_met && !own.is_alone) {
-                (own.is_used, self.ranges.users) = (false, self.ranges.users - 1);
+                own.release(&mut self.ranges, &state.plan.sides);
             }
         }
     }
 
     pub(super) fn end_ranges(&mut self, frame: &Frame, operations: u64) {
-        let (Some(own), state) = (frame.ranging, &mut self.loops[frame.id as usize]) else { return };
+        let (Some(mut own), state) = (frame.ranging, &mut self.loops[frame.id as usize]) else { return };
         if own.is_used {
-            self.ranges.users -= 1;
+            own.release(&mut self.ranges, &state.plan.sides);
             state.have_met |= !self.ranges.are_apart(&state.plan.sides);
             state.gaps |= if own.is_alone && state.have_met { Gap::Ranges as u64 } else { 0 };
         }
         (state.checked, state.was_ranged) = (state.checked + operations, state.was_ranged || own.is_alone);
         self.ranges.end(own.mark);
+    }
+
+    /// A dependence as its loop should report it. `None` if unchecked accesses may have made it up.
+    pub(super) fn trusted(&self, found: Dependence) -> Option<Dependence> {
+        let carrier =
+            if (found.carrier as usize) < self.loops.len() { return Some(found) } else { found.carrier & !NARROWED };
+        let is_exact = |site: &u32| self.loops[carrier as usize].plan.sides.exact.binary_search(site).is_ok();
+        [found.earlier, found.later].iter().all(is_exact).then_some(Dependence { carrier, ..found })
+    }
+
+    #[inline(always)]
+    pub(super) fn needs_check(&self, site: u32) -> bool {
+        let nest = &self.dependences.nest;
+        nest.needs_every_site() || (nest.is_watching() && self.ranges.is_exact(site))
     }
 
     /// Tells whether the ranges are all that an access is needed for.
@@ -86,10 +123,10 @@ impl Recorder {
         }
         let range = if size > 0 { Range { low: address, end: address.saturating_add(size) } } else { EMPTY };
         self.ranges.note(site, range.low, range.end);
-        let is_enough = !self.dependences.nest.is_watching();
+        let is_enough = !self.needs_check(site);
         if is_enough {
             self.dependences.reach(site);
-            self.ranges.let_pass(site, size);
+            self.ranges.let_pass(site, address, size);
         }
         is_enough
     }

@@ -67,7 +67,7 @@ impl Recorder {
                 self.note_rows(&columns[columns.len() - tests..], FIRST_ROW - tests..FIRST_ROW);
             }
             self.note_rows(columns, FIRST_ROW..FIRST_ROW + rows * columns.len());
-            if !self.dependences.nest.is_watching() {
+            if level.is_none() && !columns.iter().any(|column| self.needs_check(column.site)) {
                 return Ok(());
             }
         }

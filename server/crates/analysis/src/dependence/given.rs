@@ -4,6 +4,7 @@ use parlens_syntax::Name;
 use parlens_syntax::ir::BinaryOp;
 
 use super::stages::Stages;
+use crate::facts::ids::{Anchor, Symbol};
 
 /// A comparison of an integer or a pointer with a constant.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +78,10 @@ pub(crate) struct Given {
     pub skew: Option<i128>,
     /// Each iteration draws from a generator of its own.
     pub has_own_generator: bool,
+    /// The conditions of blocks that only a [first call](crate::facts::first_call) runs, which is over.
+    pub not_taken: Vec<Anchor>,
+    /// A scalar of which each thread has its own, and whose value at the start of an iteration is a guess.
+    pub guessed: Option<Symbol>,
     /// A size that has a name may have another value by the time the edit is built.
     pub has_open_sizes: bool,
 }

@@ -3,6 +3,8 @@
 //! The Omega test decides linear offsets. A product such as `i * n` is handled by cases: its factor
 //! of `n` is zero, or the product is at least `n` away from zero.
 
+use std::collections::BTreeSet;
+
 use parlens_profile::DependenceKind;
 
 use super::trace::{Access, AtomInfo, Atoms, ITERATION, Variation};
@@ -75,6 +77,21 @@ pub(crate) fn share_slab(first: &Access, second: &Access) -> bool {
     first.slab.is_some() && first.slab == second.slab && !first.overflows && !second.overflows
 }
 
+/// The cases of [`Overlap::is_impossible`] for rows of a constant length, whose fractions the solver may not rule out.
+fn is_impossible_by_rows(constraints: &[Poly], gap: &Poly, depth: u32) -> bool {
+    let varying = gap.filtered(|product| product.degree() > 0);
+    let lengths = BTreeSet::from_iter(varying.terms().map(|term| term.1.abs()));
+    let with = |more: &[Poly]| [constraints, more].concat();
+    let parts = |&length: &i128| {
+        let rows = varying.mapped(|own| (own + length / 2).div_euclid(length));
+        let (rest, same_row) = (&varying - &rows.scaled(length), with(&[-&rows, rows.clone()]));
+        rest.constant().is_none()
+            && [1, -1].iter().all(|&sign| is_infeasible(&with(&[rows.scaled(sign).plus(-1)])))
+            && (is_infeasible(&same_row) || is_impossible_by_rows(&same_row, &rest, depth - 1))
+    };
+    depth > 0 && lengths.iter().rev().take(2).any(parts)
+}
+
 impl<'t> Overlap<'t> {
     pub fn new(atoms: &'t Atoms, earlier: &Access, later: &Access) -> Overlap<'t> {
         let rename = |poly: &Poly| self::later(atoms, poly);
@@ -110,6 +127,7 @@ impl<'t> Overlap<'t> {
         let near = (!self.strides(&self.gap).is_empty()).then(|| (-&distance()).plus(WITHIN_ANY_STRIDE));
         match self.example().map(|example| [example, Vec::from_iter(near)].concat()) {
             Some(example) if feasible(&example) == Answer::Yes => Dependence::Evident,
+            _ if self.gap.is_linear() && is_impossible_by_rows(&self.constraints, &self.gap, DEPTH) => Dependence::None,
             _ => Dependence::Open,
         }
     }

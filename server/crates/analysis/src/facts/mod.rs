@@ -6,6 +6,7 @@ pub mod alarm;
 pub mod cost;
 pub(crate) mod errands;
 pub(crate) mod estimate;
+pub(crate) mod first_call;
 pub(crate) mod function_set;
 pub(crate) mod header;
 pub mod identity;

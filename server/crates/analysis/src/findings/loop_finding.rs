@@ -135,13 +135,15 @@ impl<F> LoopFinding<F> {
     pub fn rules_out(&self, venture: &Venture, other: &Self) -> bool {
         self.scope.widened(venture).encloses(&other.scope)
             || other.per_thread.iter().any(|name| venture.globals.contains(name))
+            || (other.fix.is_some() && venture.per_thread.is_some_and(|name| other.globals.contains(&name)))
     }
 
     /// How one of the edits of its prospect should scale.
     pub fn scale(&self, fix: &Proposal) -> Scale {
         match self.prospect.as_ref().zip(self.measured.as_ref()) {
             Some((prospect, record)) if !fix.is_serial() => {
-                Scale::new(prospect.trips / fix.grain as f64, 2.0 * record.executions as f64)
+                let starts = if fix.starts_at_root { 1.0 } else { record.executions as f64 };
+                Scale::new(prospect.trips / fix.grain as f64, 2.0 * starts)
             }
             _ => Scale::SERIAL,
         }

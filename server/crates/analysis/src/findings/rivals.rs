@@ -10,9 +10,9 @@ use crate::facts::shape::unwrapped;
 use crate::facts::walks;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::proposal::Proposal;
-use crate::transform::interchange;
 use crate::transform::plan::{Effort, seeks_rivals};
 use crate::transform::strips::{self, Aim, Lanes};
+use crate::transform::{interchange, simd};
 use crate::verdict::case::{Case, examine_whole};
 use crate::verdict::clause::Clause;
 use crate::verdict::gain::{Work, allows_dynamic};
@@ -76,14 +76,34 @@ pub(super) fn interchanges<'a>(
     examine_whole(naming, own.of, own.profiled, &Given::default(), write).unwrap_or_default()
 }
 
-/// A loop's own edit, with the loops within it that walk down columns in strips.
-fn with_inner_strips<'a>(naming: &Naming<'_, 'a>, own: &Subject<'a, '_>, later: &[Subject<'a, '_>]) -> Option<Draft> {
-    let program = naming.program;
+/// A loop's own edit, if that leaves the loops within it as they are.
+fn own_edit(own: &Subject) -> Option<Draft> {
     let plain = || {
         Some(Draft { parallel: own.parallel()?.clone(), steps: vec!["put it on threads".into()], ..Draft::default() })
     };
-    let (mut draft, mut end) =
-        (own.rewrite.as_deref().cloned().or_else(plain).filter(|own| !own.reshapes && own.frame.is_empty())?, 0);
+    own.rewrite.as_deref().cloned().or_else(plain).filter(|own| !own.reshapes && own.frame.is_empty())
+}
+
+/// A loop's own edit, with the proven sums of real numbers within it in lanes.
+fn with_inner_simd<'a>(program: &Program<'a>, own: &Subject<'a, '_>, later: &[Subject<'a, '_>]) -> Option<Proposal> {
+    let in_lanes = |next: &Subject<'a, '_>| {
+        let Lanes { of, parallel, trips } = lanes(program, next).filter(|_| simd::is_straight(program, next.of))?;
+        let is_sum = parallel.assumed.is_empty() && parallel.shares.iter().any(|share| share.rounds);
+        (is_sum && trips >= simd::LEAST_TRIPS as f64).then_some(())?;
+        simd::propose(program.unit(of.function.unit), of.found.tokens.start, parallel)
+    };
+    let inner = Vec::from_iter(later.iter().filter(|next| is_within(own, next)).filter_map(in_lanes));
+    let mut draft = own_edit(own).filter(|_| !inner.is_empty())?;
+    draft.edits.extend(inner.into_iter().flat_map(|one| one.edits));
+    draft.ids.push(simd::IT.id);
+    draft.steps.push("add up the sums within it in vectors, which changes their rounding".into());
+    (draft.form, draft.parallel.dynamic) = (Some("inner simd".into()), own.planned.as_ref()?.dynamic);
+    Some(Proposal { rounds: true, ..draft.proposal(program, own.of, &draft.parallel)? })
+}
+
+/// A loop's own edit, with the loops within it that walk down columns in strips.
+fn with_inner_strips<'a>(naming: &Naming<'_, 'a>, own: &Subject<'a, '_>, later: &[Subject<'a, '_>]) -> Option<Draft> {
+    let (program, mut draft, mut end) = (naming.program, own_edit(own)?, 0);
     let may_assume = !draft.parallel.assumed.is_empty() && draft.parallel.tests_overlap.is_empty();
     for (at, next) in later.iter().enumerate().filter(|next| is_within(own, next.1)) {
         let is_free = next.of.found.tokens.start >= end;
@@ -143,6 +163,7 @@ pub(crate) fn add<'a>(naming: &Naming<'_, 'a>, subjects: &mut [Subject<'a, '_>],
         drafts.extend(in_strips(naming, own, later));
     }
     own.finding.rivals = drafts.iter().filter_map(|draft| draft.proposal(program, own.of, &draft.parallel)).collect();
+    own.finding.rivals.extend(with_inner_simd(program, own, later));
     if let Some(prospect) = &mut own.finding.prospect {
         let variant = |fix: &Proposal| {
             Some(Variant { pragma: fix.form()?.into(), schedule: fix.form()?.into(), fix: fix.clone() })

@@ -24,7 +24,16 @@ pub struct Venture {
     pub assumption: Option<String>,
     /// The variables with static storage that its threads share.
     pub(crate) globals: Vec<Name>,
+    /// The one that it makes `threadprivate`.
+    pub(crate) per_thread: Option<Name>,
     /// The token at which its last loop ends.
     pub(crate) end: u32,
     pub(crate) callees: crate::facts::function_set::FunctionSet,
+}
+
+impl Venture {
+    /// Whether it would give each thread its own copy of a variable that the other's threads must share.
+    pub fn spoils(&self, other: &Venture) -> bool {
+        self.per_thread.is_some_and(|name| other.globals.contains(&name) && other.per_thread != Some(name))
+    }
 }

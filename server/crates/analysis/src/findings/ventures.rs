@@ -1,4 +1,4 @@
-//! Finds the [ventures](Venture) of a program: one region for many loops, fusion, interchange, pipelines and counting first.
+//! Finds the [ventures](Venture) of a program: one region for many loops, fusion, interchange, pipelines, counting first and leaping ahead.
 
 use parlens_syntax::Node;
 use parlens_syntax::TokenRange;
@@ -13,7 +13,7 @@ use crate::facts::identity::Naming;
 use crate::place::Location;
 use crate::rewrite::proposal::Proposal;
 use crate::transform::fuse_loops::{self, Plain};
-use crate::transform::{count_first, one_region, pipeline, wavefront};
+use crate::transform::{count_first, leap_ahead, one_region, pipeline, wavefront};
 use crate::verdict::case::{Case, examine_whole};
 use crate::verdict::clause::{Clause, Parallelisation};
 use crate::verdict::footprint::Footprint;
@@ -100,6 +100,7 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
             reorders: !fix.transformations().contains(&one_region::IT.id),
             assumption: (!assumptions.is_empty()).then(|| assumptions.join(", and ")),
             globals: loops.iter().flat_map(|own| own.ruling.globals.iter().copied()).collect(),
+            per_thread: None,
             end: last.of.found.tokens.end,
             callees,
             fix,
@@ -203,10 +204,33 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
         self.venture([own, own], &[own], fix, Scale::new(count_first::PARTS.into(), 4.0 * executions(own)))
     }
 
+    fn leaping(&self, own: &'f Subject<'a, 'r>) -> Option<Venture> {
+        let has_state = own.ruling.hurdles.iter().any(|hurdle| leap_ahead::may_remove(&hurdle.obstacle));
+        (has_state && !own.finding.already_parallel && !Work::has_few_iterations(self.trips(own) / 2.0))
+            .then_some(())?;
+        let leap_ahead::Written { proposal, rounds, globals, per_thread } =
+            self.examine(own, &Given::default(), leap_ahead::write)?;
+        let scale = Scale::new(self.trips(own).min(leap_ahead::PARTS.into()), 2.0 * executions(own));
+        Some(Venture {
+            rounds,
+            globals,
+            per_thread,
+            assumption: None,
+            ..self.venture([own, own], &[own], proposal, scale)?
+        })
+    }
+
     fn all(&self, at: usize) -> Vec<Venture> {
         let own = &self.subjects[at];
         let lists = [self.interchanged(own, &self.subjects[at + 1..]), self.pipelines(own), self.of_neighbours(own)];
-        lists.into_iter().flatten().flatten().chain(self.counted(own)).chain(self.around(own)).collect()
+        lists
+            .into_iter()
+            .flatten()
+            .flatten()
+            .chain(self.counted(own))
+            .chain(self.leaping(own))
+            .chain(self.around(own))
+            .collect()
     }
 }
 

@@ -188,6 +188,7 @@ impl Draft {
             }
             return Some(Proposal {
                 is_serial: self.is_serial,
+                starts_at_root: !self.is_serial,
                 form: draft.form,
                 ..Proposal::across_files(draft.ids, title, draft.edits)?
             });
@@ -231,6 +232,7 @@ impl Draft {
             changes: self.changes,
             form: draft.form,
             grain: self.grain.max(1),
+            starts_at_root: matches!(self.pace, Some(Pace::Root)),
             ..proposal
         })
     }

@@ -43,7 +43,9 @@ pub struct Proposal {
     pub(crate) is_serial: bool,
     /// The iterations of its loop that stay together on one thread.
     pub(crate) grain: u64,
-    /// For a repair of OpenMP: real numbers may be added in another order.
+    /// Only the outermost of its loop's recursive executions starts threads.
+    pub(crate) starts_at_root: bool,
+    /// Real numbers may be added in another order, beyond what its loop's clauses do.
     pub(crate) rounds: bool,
 }
 
@@ -71,6 +73,7 @@ impl Proposal {
             form: None,
             is_serial: false,
             grain: 1,
+            starts_at_root: false,
             rounds: false,
         })
     }
@@ -96,6 +99,11 @@ impl Proposal {
     /// Whether it speeds a loop up without threads.
     pub fn is_serial(&self) -> bool {
         self.is_serial
+    }
+
+    /// Whether it changes the rounding of real numbers where its loop's own edit would not.
+    pub fn rounds(&self) -> bool {
+        self.rounds
     }
 
     /// Where its first edit is.

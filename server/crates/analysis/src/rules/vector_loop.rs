@@ -16,13 +16,8 @@
 //!
 //! `parlens fix --code vector-loop` adds the pragma. Build with `-fopenmp` or `-fopenmp-simd`.
 
-use parlens_syntax::Node;
-use parlens_syntax::ir::{ExprKind, StmtKind};
-
 use super::diagnostic::{Diagnostic, Severity};
 use super::rule::{HOT, Rule, Survey, this_loop};
-use crate::facts::ids::Callee;
-use crate::facts::library::Effect;
 use crate::findings::subject::Subject;
 use crate::transform::simd;
 use crate::verdict::clause::Parallelisation;
@@ -31,8 +26,6 @@ use crate::wording::claim::{caveats, safety};
 pub(super) const RULE: Rule =
     Rule { code: "vector-loop", severity: Severity::Info, source: include_str!("vector_loop.rs"), check };
 
-/// Fewer iterations than this do not fill a vector twice.
-const LEAST_TRIPS: u64 = 8;
 /// A loop that is too short for threads, and runs less often than this, is over too soon to matter.
 const LEAST_EXECUTIONS: u64 = 100;
 
@@ -41,21 +34,14 @@ fn check(survey: &Survey) -> Vec<Diagnostic> {
     let report = |subject: &Subject| {
         let (record, parallel, unit) =
             (subject.profiled.record()?, subject.ruling.parallel.as_ref()?, subject.of.function.unit);
-        let unsuitable = Node::Stmt(&subject.of.found.body).any(&|node| match node {
-            Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Loop(_)),
-            Node::Expr(expr) => {
-                matches!(expr.kind, ExprKind::Call { .. })
-                    && program.target(unit, expr) != Some(Callee::Library(Effect::Pure))
-            }
-        });
         let on_threads = subject.finding.recommended
             || survey.subjects.iter().any(|outer| outer.finding.recommended && outer.encloses(subject));
         let is_brief = record.executions < LEAST_EXECUTIONS;
-        if unsuitable
+        if !simd::is_straight(program, subject.of)
             || on_threads
             || is_brief
             || record.share() < HOT
-            || record.iterations < LEAST_TRIPS * record.executions
+            || record.iterations < simd::LEAST_TRIPS * record.executions
         {
             return None;
         }

@@ -2,6 +2,9 @@
 //!
 //! Lanes can keep scalars apart and reduce them, but have no copies of arrays and no atomic updates.
 //!
+//! In the form `inner simd`, which only `parlens tune` chooses, a loop on threads adds up the sums of its innermost loops in
+//! lanes. A compiler does not do that by itself, since it changes their rounding.
+//!
 //! ## Before
 //!
 //! ```c
@@ -35,14 +38,34 @@
 //! }
 //! ```
 
-use parlens_syntax::Unit;
+use parlens_syntax::ir::{ExprKind, StmtKind};
+use parlens_syntax::{Node, Unit};
 
 use super::transformation::Transformation;
+use crate::facts::identity::LoopRef;
+use crate::facts::ids::Callee;
+use crate::facts::library::Effect;
+use crate::facts::program::Program;
 use crate::rewrite::pragma::clauses;
 use crate::rewrite::proposal::Proposal;
 use crate::verdict::clause::{Clause, Parallelisation, Share};
 
-pub(super) const IT: Transformation = Transformation { id: "simd", source: include_str!("simd.rs"), remedy: None };
+pub(crate) const IT: Transformation = Transformation { id: "simd", source: include_str!("simd.rs"), remedy: None };
+
+/// Fewer iterations than this do not fill a vector twice.
+pub(crate) const LEAST_TRIPS: u64 = 8;
+
+/// Whether a loop holds no other, and calls only pure functions of the library.
+pub(crate) fn is_straight(program: &Program, of: LoopRef) -> bool {
+    !Node::Stmt(&of.found.body).any(&|node| match node {
+        Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Loop(_)),
+        Node::Expr(expr) => {
+            matches!(expr.kind, ExprKind::Call { .. })
+                && program.target(of.function.unit, expr) != Some(Callee::Library(Effect::Pure))
+        }
+    })
+}
+
 pub(crate) fn propose(unit: &Unit, keyword: u32, parallel: &Parallelisation) -> Option<Proposal> {
     parallel.propose(IT.id, unit, keyword, &pragma(parallel)?)
 }

@@ -40,6 +40,9 @@ pub(crate) enum Gap {
     Unchecked,
     /// The run did something that the profiler cannot follow.
     Unfollowed(String),
+    /// Its ranges of addresses met after they had taken over, or were kept for other questions.
+    RangesMet,
+    OtherRanges,
     NotReached,
     OneIteration,
     UnknownConstants,

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::claim::{Assurance, Gap};
 use super::operands::{apart_pairs, pair_names};
-use super::overlaps::Overlaps;
+use super::overlaps::{Overlaps, RANGES_MET};
 use super::sharing::{Doubt, Excuse, Question, Sharing};
 use crate::dependence::conflict::{Basis, Conflict};
 use crate::dependence::overlap::Distance;
@@ -165,7 +165,7 @@ impl Witness<'_, '_> {
         };
         let evidence = record.evidence.as_ref().ok_or(Gap::Unchecked)?;
         if let Some(gap) = evidence.gaps.first() {
-            return Err(Gap::Unfollowed(gap.to_string()));
+            return Err(if gap == RANGES_MET { Gap::RangesMet } else { Gap::Unfollowed(gap.to_string()) });
         } else if evidence.executions == 0 {
             return Err(Gap::NotReached);
         } else if record.most_iterations < 2 {
@@ -183,8 +183,8 @@ impl Witness<'_, '_> {
             || !(self.trace.pointees.is_empty() || Naming::covers_targets(&record.key))
         {
             return Err(Gap::UnknownConstants);
-        } else if !Overlaps::are_answered(self.naming, self.of, questions, evidence) {
-            return Err(Gap::Unfollowed("only the ranges of its addresses were checked, for another form of it, where only `--full` checks each access".into()));
+        } else if !Overlaps::are_answered(self.naming, self.of, self.trace, questions, evidence) {
+            return Err(Gap::OtherRanges);
         } else if evidence.watched + apart < evidence.executions {
             return Err(Gap::PartlyChecked);
         }

@@ -12,7 +12,7 @@ use super::clause::Clause;
 use super::obstacle::{Unprivate, WayOut};
 use super::sharing::{Classifier, Doubt, Excuse, Scratch};
 use crate::dependence::overlap::{Dependence, Overlap};
-use crate::dependence::trace::{Access, ITERATION, Object, Trace, Variation};
+use crate::dependence::trace::{Access, ITERATION, Object, Outer, Trace, Variation};
 use crate::facts::alarm::STACK_ALLOWANCE;
 use crate::facts::ids::Symbol;
 
@@ -141,6 +141,30 @@ impl<'t, 'a> Classifier<'t, 'a> {
         if !doubtful.is_empty() {
             self.ask(Doubt::Covered, Claim::Covered(self.name(accesses[0]).into()), [doubtful, writes]);
         }
+        true
+    }
+
+    /// Takes the scalar whose value is given to be guessed for each thread's own. A global needs no clause, but a directive.
+    pub(super) fn guessed(&mut self, object: Object, accesses: &[&Access]) -> bool {
+        let is_own = |&(symbol, outer): &(Symbol, Outer)| {
+            let is_named = match outer.variable.is_local() {
+                true => accesses.iter().all(|access| access.lexical),
+                false => {
+                    !self.program.reach(symbol).stored && !self.trace.views.iter().any(|view| view.object == object)
+                }
+            };
+            self.trace.guessed == Some(symbol)
+                && is_named
+                && !self.is_aliased(symbol)
+                && !self.trace.let_go.contains(&object)
+        };
+        let Some((_, outer)) = self.outer(object).filter(|_| self.trace.guessed.is_some()).filter(is_own) else {
+            return false;
+        };
+        if outer.variable.is_local() {
+            self.share(object, outer, Clause::Private, 0);
+        }
+        self.excuse(accesses, Excuse::All);
         true
     }
 

@@ -1,18 +1,22 @@
 //! Finds the races of a loop that has an OpenMP directive: those that the source shows or a run saw.
 
-use parlens_syntax::ir::VariableId;
-use parlens_syntax::{Name, Unit};
+use parlens_syntax::ir::{ExprKind, VariableId};
+use parlens_syntax::{Name, Node, Unit};
 use rustc_hash::FxHashSet;
 
 use super::clause::{Clause, Share};
 use super::evidence::{Profiled, Witness};
 use super::sharing::{Doubt, by_object, classify};
 use crate::dependence::conflict::{Conflict, Conflicts, Pair, variable_of};
+use crate::dependence::given::Given;
 use crate::dependence::overlap::Overlap;
 use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Depth, Object, Premises, Protection, Trace, Variation, trace};
+use crate::facts::first_call;
+use crate::facts::function_set::FunctionSet;
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
+use crate::facts::ids::Anchor;
 use crate::facts::openmp::{self, Directive};
 use crate::facts::program::Program;
 use crate::facts::shape::unwrapped;
@@ -202,6 +206,19 @@ impl<'a> Audit<'_, 'a> {
     }
 }
 
+/// The blocks of a first call that the loop's function may have run before it comes to the loop.
+fn set_up_earlier<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Vec<Anchor> {
+    let (unit, mut earlier) = (of.function.unit, FunctionSet::default());
+    Node::Stmt(&program.function(of.function).body).each_expr(&mut |expr| {
+        if matches!(expr.kind, ExprKind::Call { .. }) && expr.tokens.end <= of.found.tokens.start {
+            earlier.add_all(&program.reachable(unit, Node::Expr(expr)));
+        }
+    });
+    let callees = program.reachable(unit, Node::Stmt(of.stmt));
+    let both = callees.iter().filter(|id| earlier.contains(id));
+    both.flat_map(|id| first_call::conditions(program, id)).map(|own| own.0).collect()
+}
+
 /// The directive of the first of `loops` and its races, if it shares out work. The loops within it must follow it.
 pub(crate) fn audit<'a, 'r>(
     naming: &Naming<'_, 'a>,
@@ -217,8 +234,10 @@ pub(crate) fn audit<'a, 'r>(
     let indices: Vec<VariableId> = headers.iter().map(|header| header.index).collect();
     region.own.extend(indices.iter().map(|&id| region.unit.variable(id).name));
     let per_thread = |id| region.differs_by_thread(id) && !indices.contains(&id);
+    let given = Given { not_taken: set_up_earlier(naming.program, outer), ..Given::default() };
     let mut audits = nest.into_iter().zip(headers).map(|((of, profiled), header)| {
-        let premises = Premises { depth: Depth::Whole, per_thread: Some(&per_thread), ..Premises::default() };
+        let premises =
+            Premises { depth: Depth::Whole, per_thread: Some(&per_thread), given: Some(&given), ..Premises::default() };
         let trace = trace(naming.program, of.function, of.found, Some(header), premises);
         let audit = Audit { naming, outer, of, profiled, region: &region, trace: &trace };
         if trace.incomplete || trace.cut_short { Vec::new() } else { audit.races(header) }

@@ -277,7 +277,11 @@ impl<'t, 'a> Classifier<'t, 'a> {
 
     fn object(&mut self, object: Object, accesses: &[&'t Access<'a>]) {
         let is_scalar = self.outer(object).is_some_and(|(_, outer)| outer.variable.ty.is_scalar());
-        if is_scalar && (self.scalar_reduction(object, accesses) || self.linear(object, accesses)) {
+        if is_scalar
+            && (self.guessed(object, accesses)
+                || self.scalar_reduction(object, accesses)
+                || self.linear(object, accesses))
+        {
             return;
         }
         if self.has_uncertain_layout(accesses) {

@@ -63,7 +63,7 @@ pub(crate) fn watch_of(case: &Case) -> Option<Checks> {
         pairs: pairs.iter().map(|&[a, b]| (position(a), position(b))).collect(),
     };
     let is_plain = !sharing.remedy_in_doubt && !trace.has_directives && trace.stages.is_none();
-    let overlaps = is_plain.then(|| Overlaps::of(case.naming, of, &sharing.questions)).flatten();
+    let overlaps = is_plain.then(|| Overlaps::of(case.naming, of, trace, &sharing.questions)).flatten();
     let asks_values = |questions: &[Question]| questions.iter().any(|own| matches!(own.doubt, Doubt::Alarm(_)));
     let needs_values =
         asks_values(&sharing.questions) || (sharing.remedy_in_doubt && asks_values(&case.classify(true).questions));

@@ -5,6 +5,7 @@ use parlens_syntax::SourceFile;
 use super::phrase::{listing, place};
 use crate::verdict::claim::{Assurance, Claim, Emptiness, Gap};
 use crate::verdict::clause::{Parallelisation, Share};
+use crate::verdict::overlaps::RANGES_MET;
 
 fn claim(claim: &Claim) -> String {
     match claim {
@@ -62,7 +63,10 @@ pub(super) fn unanswered(all: &[Claim], gap: &Gap, home: &SourceFile) -> String 
         Gap::Unprofiled => "which the source does not show; run `parlens profile`".into(),
         Gap::Stale => format!("and it has changed since it was profiled; {AGAIN}"),
         Gap::Unchecked => format!("which the profile did not check; {AGAIN}"),
-        Gap::Unfollowed(what) if what.contains("`--full`") => format!("and {what}; {AGAIN} with `--fresh --full`"),
+        Gap::RangesMet => format!("and {RANGES_MET}; {AGAIN} with `--fresh --full`"),
+        Gap::OtherRanges => format!(
+            "and only the ranges of its addresses were checked, for another form of it; {AGAIN} with `--fresh --full`"
+        ),
         Gap::Unfollowed(what) => format!("and {what}; remove `.parlens/profile.json`, and profile a run without that"),
         Gap::NotReached => format!("and no profiled run reached it; {REACHING}"),
         Gap::OneIteration => "and no profiled run took it past one iteration; profile with a larger input".into(),

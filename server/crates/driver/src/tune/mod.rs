@@ -139,7 +139,7 @@ pub fn run(subject: &Subject, options: &Options, job: Job) -> Result<Tuned> {
         kept.extend(round.kept().map(|entry| entry.fix.clone()));
         moves = Some(Moves { trials: round.trials(moves::facts), stuck, runtime: runtime.into(), unfit });
     }
-    let (entries, left) = pragmas::shortlist(&findings, &admitted, protocol.threads);
+    let (entries, left) = pragmas::shortlist(&findings, &admitted, protocol.threads, options.verify.is_some());
     // Only edits that were checked together may be kept together.
     let has_pragmas_left = !kept.is_empty() && !entries.is_empty();
     let mut served = Vec::new();

@@ -3,7 +3,7 @@
 //! The best loop of each nest comes first, then the edits that reorder work, then the other levels, then other schedules. So a budget
 //! that runs out costs only the refinements.
 
-use parlens_analysis::proposed::{Findings, LoopFinding, Variant, Venture};
+use parlens_analysis::proposed::{Findings, LoopFinding, Prospect, Variant, Venture};
 use parlens_analysis::{Admitted, Proposal, Verdict};
 use parlens_runner::measure::Site;
 
@@ -47,7 +47,11 @@ impl Aim<'_> {
 }
 
 pub(super) fn nested(a: Aim, b: Aim) -> bool {
-    std::ptr::eq(a.0, b.0) || a.covers(b.0) || b.covers(a.0) || a.0.clashes_with(b.0)
+    std::ptr::eq(a.0, b.0)
+        || a.covers(b.0)
+        || b.covers(a.0)
+        || a.0.clashes_with(b.0)
+        || a.1.zip(b.1).is_some_and(|(a, b)| a.spoils(b) || b.spoils(a))
 }
 
 pub(super) fn facts(aim: Aim) -> PragmaFacts {
@@ -101,13 +105,17 @@ pub(super) fn uses_openmp(findings: &Findings) -> bool {
         || files.iter().any(|file| file.tokens().iter().any(|token| token.is("omp") || token.is("_OPENMP")))
 }
 
-/// The pragmas to try, and the safe loops that ran and get none.
+/// The pragmas to try, and the safe loops that ran and get none. Exact results are not given up for a rival of an exact edit,
+/// unless the user's command judges them or another edit rounds anyway.
 pub(super) fn shortlist<'f>(
     findings: &'f Findings,
     admitted: &'f Admitted,
     threads: u32,
+    is_verified: bool,
 ) -> (Vec<Pragma<'f>>, Vec<(Loop, Unfit)>) {
     let (mut planned, mut schedules, mut left) = (Vec::new(), Vec::new(), Vec::new());
+    let rounds = |own: &Prospect| own.rounds && own.saving(threads) >= Some(SMALL_SAVING);
+    let may_round = is_verified || findings.loops.iter().flat_map(|found| &found.prospect).any(rounds);
     for (family, found) in findings.loops.iter().enumerate() {
         let Some(prospect) = &found.prospect else { continue };
         // An edit of another form may pay where the pragma would not.
@@ -138,7 +146,7 @@ pub(super) fn shortlist<'f>(
                             Site::new(own, variant.fix.form().is_some(), variant.fix.is_serial())
                                 .scaling(found.scale(&variant.fix), found.fills)
                         }),
-                        rounds: prospect.rounds || variant.fix.changes().is_some(),
+                        rounds: prospect.rounds || variant.fix.rounds() || variant.fix.changes().is_some(),
                         family,
                     })
                 };
@@ -146,6 +154,7 @@ pub(super) fn shortlist<'f>(
                     .variants
                     .iter()
                     .filter(|variant| of_threads.is_some() || is_other(&variant.fix))
+                    .filter(|variant| may_round || prospect.rounds || !variant.fix.rounds())
                     .filter_map(entry);
                 planned.extend(entries.next());
                 schedules.extend(entries.filter(|entry| {

@@ -6,7 +6,7 @@
 use parlens_analysis::cost;
 use parlens_analysis::openmp::{Directive, atomic_target, constant, split_list};
 use parlens_syntax::ir::{Expr, ExprKind, Function, Loop, Stmt, StmtKind, VariableId};
-use parlens_syntax::{Node, Token, TokenRange, Unit};
+use parlens_syntax::{Node, Token, Unit};
 
 use super::writer::Writer;
 
@@ -420,8 +420,7 @@ impl<'a> Writer<'a> {
 
     /// Writes the part of an atomic statement, with a pointer in place of its target.
     fn atomic_part(&mut self, node: Node, target: &Expr) {
-        let words = |tokens: TokenRange| self.unit.slice(tokens).iter().map(|token| token.text);
-        let is_target = |expr: &Expr| words(expr.tokens).eq(words(target.tokens));
+        let is_target = |expr: &Expr| self.unit.is_spelled_alike(expr.tokens, target.tokens);
         let tokens_of = |node: Node| match node {
             Node::Stmt(stmt) => stmt.tokens,
             Node::Expr(expr) => expr.tokens,

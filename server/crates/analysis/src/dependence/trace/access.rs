@@ -203,6 +203,8 @@ pub(crate) struct Trace<'a> {
     /// The division of its iterations that it was given, and what was noted only for that.
     pub stages: Option<Stages>,
     pub notes: Vec<(u32, Note)>,
+    /// The scalar that it was given to guess.
+    pub guessed: Option<Symbol>,
     /// The last stage may leave the loop.
     pub leaves_behind: bool,
     /// In a nest that is given a skew: the index of the inner loop, negated if it falls, and so shifted.

@@ -1,6 +1,7 @@
-//! Notes what could go wrong if some of an iteration ran ahead of its turn, or although the loop has ended.
+//! Notes what could go wrong if some of an iteration ran ahead of its turn, although the loop has ended, or from a wrong guess.
 //!
-//! The first iteration always runs. So what every iteration does alike is no hazard.
+//! The first iteration always runs. So what every iteration does alike is no hazard. Under a guess they all run, and what
+//! follows only their number is none either.
 
 use parlens_syntax::Node;
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Loop, StmtKind};
@@ -18,21 +19,26 @@ impl Tracer<'_, '_> {
         self.given.stages.is_some() && self.state.is_some()
     }
 
+    fn is_speculative(&self) -> bool {
+        self.is_staged() || (self.given.guessed.is_some() && self.state.is_some())
+    }
+
     pub(super) fn note(&mut self, token: u32, note: Note) {
         let entry = (self.frame.calls.first().map_or(token, |call| call.token), note);
-        if self.is_staged() && !self.out.notes.contains(&entry) {
+        if self.is_speculative() && !self.out.notes.contains(&entry) {
             self.out.notes.push(entry);
         }
     }
 
-    /// Whether every iteration comes by here in the same way, with the same value.
+    /// Whether an iteration that really runs comes by here in the same way, with the same value.
     fn is_alike(&self, value: Variation) -> bool {
-        self.state.as_ref().is_some_and(|state| state.control.variation.max(value) <= Variation::Inner)
+        let most = if self.given.guessed.is_some() { Variation::Iteration } else { Variation::Inner };
+        self.state.as_ref().is_some_and(|state| state.control.variation.max(value) <= most)
     }
 
     pub(super) fn note_division(&mut self, op: BinaryOp, divisor: &Value, expr: &Expr) {
         let Value::Int(divisor) = divisor else { return };
-        if self.is_staged() && matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && !expr.ty.is_floating() {
+        if self.is_speculative() && matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && !expr.ty.is_floating() {
             let is_safe = self.proves(&divisor.plus(-1)) || self.is_alike(self.out.atoms.variation(divisor));
             if !is_safe {
                 self.note(expr.anchor, Note::Hazard);
@@ -41,7 +47,7 @@ impl Tracer<'_, '_> {
     }
 
     pub(super) fn note_access(&mut self, address: &Address, size: &Poly, expr: &Expr, token: u32) {
-        if !self.is_staged() {
+        if !self.is_speculative() {
             return;
         }
         let Address { object, offset, .. } = address;
@@ -131,7 +137,7 @@ impl Tracer<'_, '_> {
             }
             _ => shrinks(test),
         };
-        if self.is_staged() && !is_counted && !found.condition.as_ref().is_some_and(ends) {
+        if self.is_speculative() && !is_counted && !found.condition.as_ref().is_some_and(ends) {
             self.note(found.tokens.start, Note::Hazard);
         }
     }

@@ -118,6 +118,7 @@ pub(crate) fn trace<'a>(
             }
             (out.linear, out.cut_short) = (linear, budget == 0);
             out.stages = premises.given.and_then(|given| given.stages.clone());
+            out.guessed = premises.given.and_then(|given| given.guessed);
             return out;
         }
         linear = if now_written == written { found } else { BTreeMap::new() };

@@ -188,6 +188,7 @@ impl<'a> Tracer<'a, '_> {
         {
             test.yes = None;
         }
+        test.yes.take_if(|_| self.given.not_taken.contains(&self.anchor(condition.anchor)));
         let on_yes = &mut |this: &mut Self| {
             let was_failing = this.failing;
             this.failing |= is_out_of_memory;
