@@ -248,3 +248,19 @@ int main(void) {
     }
     show(y[39]);
 }
+//// steps_that_prepare_a_falling_sweep_in_a_callee
+static double v[42][42], w[42][42];
+static int first = 1, end = 41;
+static void prepare(int step) {
+    int i, j;
+    for (i = first; i < end; i++)
+        for (j = first; j < end; j++) w[i][j] = exp(sin(step + i)) * exp(cos(j)) * sqrt(i + j) + log(step + i * j) + 2;
+}
+int main(void) {
+    for (int step = 0; step < 9; step++) { // expect: with keep-rows
+        prepare(step);
+        for (int i = end - 1; i >= first; i--)
+            for (int j = end - 1; j >= first; j--) v[i][j] += (v[i + 1][j] + v[i][j + 1] + 1) / w[i][j];
+    }
+    show(v[1][1]); show(v[40][40]); show(w[0][1] + w[41][1]);
+}

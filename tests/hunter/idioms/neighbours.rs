@@ -117,6 +117,15 @@ pub fn sweep(dice: &mut Dice) -> Part {
     ]);
     let nest = format!("for ({rows}) // each row\n    for ({cells})\n        {cell}")
         .replace("GRID", dice.pick(&["grid$", "grid$", "to$"]));
+    let prepared = dice.pick(&[
+        "for (int r = 1; r < rows$; r++) for (int k = 0; k < 600; k++) weights$[k][r] += r + k + step;",
+        "for (int r = rows$ - 1; r > 0; r--) for (int k = 0; k < 600; k++) weights$[k][r] += r + k + step;",
+        "for (int r = 1; r <= rows$ - 1; r++) for (int k = 0; k < 600; k++) to$[r][k] += from$[r][k] + r;",
+        "spare$ = 1; for (int r = (int)spare$; r < rows$; r++) for (int k = 0; k < 600; k++) spare$ = r * k, weights$[k][r] += spare$;",
+        "for (int r = 1; r < rows$; r++) for (int k = 0; k < 600; k++) weights$[k][r] += weights$[k][r - 1] + 1;",
+    ]);
+    let nest =
+        if dice.rarely(2) { format!("for (int step = 0; step < 5; step++) {{\n{prepared}\n{nest}\n}}") } else { nest };
     let part = Part {
         kind: "sweep over a table",
         above: "static unsigned grid$[42][603], source$[42][603], weights$[603][42] = {{1}, {2, 3}};".into(),

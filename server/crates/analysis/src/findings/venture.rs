@@ -32,6 +32,12 @@ pub struct Venture {
 }
 
 impl Venture {
+    /// Whether another makes all its edits, and more.
+    pub fn is_part_of(&self, other: &Venture) -> bool {
+        let (own, all) = (&self.fix.edits, &other.fix.edits);
+        own.len() < all.len() && own.iter().all(|edit| all.iter().any(|one| one.is_same(edit)))
+    }
+
     /// Whether it would give each thread its own copy of a variable that the other's threads must share.
     pub fn spoils(&self, other: &Venture) -> bool {
         self.per_thread.is_some_and(|name| other.globals.contains(&name) && other.per_thread != Some(name))

@@ -9,11 +9,13 @@ use super::scale::Scale;
 use super::subject::Subject;
 use super::venture::Venture;
 use crate::dependence::given::Given;
+use crate::facts::header::Header;
 use crate::facts::identity::Naming;
+use crate::facts::program::Program;
 use crate::place::Location;
 use crate::rewrite::proposal::Proposal;
 use crate::transform::fuse_loops::{self, Plain};
-use crate::transform::{count_first, leap_ahead, one_region, pipeline, wavefront};
+use crate::transform::{count_first, keep_rows, leap_ahead, one_region, pipeline, wavefront};
 use crate::verdict::case::{Case, examine_whole};
 use crate::verdict::clause::{Clause, Parallelisation};
 use crate::verdict::footprint::Footprint;
@@ -30,6 +32,19 @@ struct Finder<'f, 'a, 'r> {
 
 fn executions(subject: &Subject) -> f64 {
     subject.profiled.record().map_or(1.0, |record| record.executions as f64)
+}
+
+fn is_sweep(subject: &Subject) -> bool {
+    subject.rewrite.as_ref().is_some_and(|draft| draft.ids == [wavefront::IT.id])
+}
+
+fn has_place(program: &Program, own: &Subject) -> bool {
+    let (unit, keyword) = (program.unit(own.of.function.unit), own.of.found.tokens.start);
+    // Each unit that reads a header might need another edit.
+    unit.token(keyword).expansion.file == Default::default()
+        && own.finding.statement().is_some()
+        && own.has_place
+        && unit.pragmas_within(TokenRange::single(keyword)).iter().all(|one| !one.is_openmp())
 }
 
 impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
@@ -124,15 +139,45 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
         )
     }
 
-    fn around(&self, own: &'f Subject<'a, 'r>) -> Option<Venture> {
-        (own.finding.pragma.is_none() && self.trips(own) >= LEAST_STEPS).then_some(())?;
-        let inner =
-            Vec::from_iter(self.subjects.iter().filter(|next| self.pragma(next).is_some() && own.encloses(next)));
+    /// The outermost loops that are `wanted` among those that a loop runs, in its own text or in a function that it names.
+    fn within(&self, own: &Subject<'a, '_>, wanted: &dyn Fn(&'f Subject<'a, 'r>) -> bool) -> Vec<&'f Subject<'a, 'r>> {
+        let inner = Vec::from_iter(self.subjects.iter().filter(|next| wanted(next) && own.encloses(next)));
         let called = self.naming.program.functions_named(own.of.function.unit, Node::Stmt(own.of.stmt));
-        let is_near = |next: &&&Subject| next.of.function == own.of.function || called.contains(&next.of.function);
-        let outermost = inner.iter().filter(is_near).filter(|next| !inner.iter().any(|outer| outer.encloses(next)));
-        let plain = Vec::from_iter(outermost.filter_map(|next| self.plain(next)));
+        let is_near = |next: &&Subject| next.of.function == own.of.function || called.contains(&next.of.function);
+        inner.iter().copied().filter(is_near).filter(|next| !inner.iter().any(|outer| outer.encloses(next))).collect()
+    }
+
+    fn has_steps(&self, own: &Subject) -> bool {
+        own.finding.pragma.is_none() && self.trips(own) >= LEAST_STEPS
+    }
+
+    fn around(&self, own: &'f Subject<'a, 'r>) -> Option<Venture> {
+        self.has_steps(own).then_some(())?;
+        let loops = self.within(own, &|next| self.pragma(next).is_some());
+        let plain = Vec::from_iter(loops.into_iter().filter_map(|next| self.plain(next)));
         self.region([own, own], one_region::around(self.naming.program, own.of, &plain)?)
+    }
+
+    /// The pipelines of the one sweep that each step of a loop makes, together with the plain loops beside it.
+    fn in_bands(&self, own: &'f Subject<'a, 'r>) -> Option<Vec<Venture>> {
+        (self.has_steps(own) && self.subjects.iter().any(is_sweep)).then_some(())?;
+        let loops = self.within(own, &|next| !next.of.found.is_fork());
+        let [sweep] = Vec::from_iter(loops.iter().copied().filter(|next| is_sweep(next)))[..] else { return None };
+        let plain = Vec::from_iter(loops.iter().filter_map(|&next| Some((next, self.pragma(next)?))));
+        let all = Vec::from_iter(plain.iter().map(|next| next.0).chain([sweep]));
+        all.iter().all(|next| has_place(self.naming.program, next)).then_some(())?;
+        let ascend = Header::of(self.naming.program.unit(sweep.of.function.unit), sweep.of.found).ok()?.ascends();
+        let venture = |alone: Venture| {
+            let bands = keep_rows::Bands { rows: alone.fix.grain, ascend };
+            let member = |&(next, parallel): &(&Subject<'a, '_>, _)| {
+                let bands = Some(bands).filter(|_| self.trips(next) == self.trips(sweep));
+                self.examine(next, &Given::default(), |case| keep_rows::member(case, parallel, bands))
+            };
+            let fix = keep_rows::write(alone.fix, plain.iter().map(member).collect::<Option<_>>()?)?;
+            let starts: f64 = all.iter().map(|next| executions(next)).sum();
+            self.venture([own, own], &all, fix, Scale::new(alone.scale.pieces, 2.0 * starts))
+        };
+        Some(self.pipelines(sweep)?.into_iter().filter_map(venture).collect())
     }
 
     /// The ventures of the plain loops that follow each other from this one on.
@@ -184,7 +229,7 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
     }
 
     fn pipelines(&self, own: &'f Subject<'a, 'r>) -> Option<Vec<Venture>> {
-        own.rewrite.as_ref().filter(|draft| draft.ids == [wavefront::IT.id])?;
+        is_sweep(own).then_some(())?;
         let rows = self.trips(own);
         let write = |case: &Case| {
             let venture = |shape: (u64, u64)| {
@@ -222,7 +267,12 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
 
     fn all(&self, at: usize) -> Vec<Venture> {
         let own = &self.subjects[at];
-        let lists = [self.interchanged(own, &self.subjects[at + 1..]), self.pipelines(own), self.of_neighbours(own)];
+        let lists = [
+            self.interchanged(own, &self.subjects[at + 1..]),
+            self.pipelines(own),
+            self.in_bands(own),
+            self.of_neighbours(own),
+        ];
         lists
             .into_iter()
             .flatten()
@@ -237,15 +287,7 @@ impl<'f, 'a, 'r> Finder<'f, 'a, 'r> {
 /// Gives their ventures to the loops that are wanted, and that have a place for an edit.
 pub(crate) fn add<'a>(naming: &Naming<'_, 'a>, subjects: &mut [Subject<'a, '_>], is_wanted: &dyn Fn(&Subject) -> bool) {
     let finder = Finder { naming, subjects };
-    let has_place = |own: &Subject| {
-        let (unit, keyword) = (naming.program.unit(own.of.function.unit), own.of.found.tokens.start);
-        // Each unit that reads a header might need another edit.
-        unit.token(keyword).expansion.file == Default::default()
-            && own.finding.statement().is_some()
-            && own.has_place
-            && unit.pragmas_within(TokenRange::single(keyword)).iter().all(|one| !one.is_openmp())
-    };
-    let wanted = (0..subjects.len()).filter(|&at| is_wanted(&subjects[at]) && has_place(&subjects[at]));
+    let wanted = (0..subjects.len()).filter(|&at| is_wanted(&subjects[at]) && has_place(naming.program, &subjects[at]));
     for (at, ventures) in Vec::from_iter(wanted.map(|at| (at, finder.all(at)))) {
         subjects[at].finding.rivals.extend(ventures.iter().map(|own| own.fix.clone()));
         subjects[at].finding.ventures = ventures;

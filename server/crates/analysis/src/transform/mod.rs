@@ -13,6 +13,7 @@ pub(crate) mod enlarge_transaction;
 pub(crate) mod fuse_loops;
 pub(crate) mod index_for_pointer;
 pub(crate) mod interchange;
+pub(crate) mod keep_rows;
 pub(crate) mod leap_ahead;
 pub(crate) mod lock_to_transaction;
 pub(crate) mod mend_directive;
@@ -83,6 +84,7 @@ pub const TRANSFORMATIONS: &[Transformation] = &[
     strips::IT,
     interchange::IT,
     pipeline::IT,
+    keep_rows::IT,
     count_first::IT,
     leap_ahead::IT,
     fuse_loops::IT,

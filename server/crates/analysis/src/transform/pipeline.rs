@@ -22,7 +22,7 @@
 //! void sweep(void) {
 //!     {
 //!         /* Each band of rows follows the one above it, a tile behind. */
-//!         const int tiles_across = (30L) / 2 + 1, bands = (30L) / 16 + 1;
+//!         const int tiles_across = (30L) / 4 + 1, bands = (30L) / 16 + 1;
 //!         const int first_column = 30L;
 //!         int tile, band;
 //!         if (bands > 0 && tiles_across > 0) {
@@ -32,8 +32,8 @@
 //!                     const int top = 30 - 16 * band;
 //!                     #pragma omp ordered depend(sink: band - 1, tile)
 //!                     for (int i = top; i >= 0 && i > top - 16; i--) {
-//!                         const int right = first_column - 2 * tile;
-//!                         for (int j = right < 30 ? right : 30; j >= 0 && j > right - 2; j--) {
+//!                         const int right = first_column - 4 * tile;
+//!                         for (int j = right < 30 ? right : 30; j >= 0 && j > right - 4; j--) {
 //!                             v[i][j] -= v[i + 1][j] / v[i][j + 1];
 //!                         }
 //!                     }
@@ -69,7 +69,7 @@ pub(crate) const IT: Transformation =
 pub(crate) fn shapes(rows: f64) -> [(u64, u64); 2] {
     let part = |parts: f64| ((rows / parts).max(1.0) as u64).next_power_of_two();
     match part(2.0) {
-        half @ ..=64 => [(half, (half / 8).max(2)), (part(8.0), half.max(4) / 2)],
+        half @ ..=64 => [(half, (half / 4).max(2)), (part(8.0), half.max(4) / 2)],
         _ => [(part(8.0).min(64), part(8.0).min(256)), (8, 256)],
     }
 }

@@ -100,7 +100,7 @@ pub(super) struct Tiles {
     pub is_pipeline: bool,
 }
 
-fn steps_by_one(unit: &Unit, header: Header) -> bool {
+pub(super) fn steps_by_one(unit: &Unit, header: Header) -> bool {
     let index = unit.variable(header.index);
     index.is_register()
         && matches!(index.ty.kind, TypeKind::Int { bytes: 4 | 8, signed: true })

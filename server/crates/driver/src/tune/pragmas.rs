@@ -60,7 +60,7 @@ pub(super) fn facts(aim: Aim) -> PragmaFacts {
 
 /// The ventures that are worth measuring, the largest first. Those with one extent are the forms of one edit.
 fn ventures<'f>(findings: &'f Findings, admitted: &'f Admitted, threads: u32) -> Vec<Pragma<'f>> {
-    let (mut all, count) = (Vec::new(), findings.loops.len());
+    let (mut all, count) = (Vec::<Pragma>::new(), findings.loops.len());
     for (number, found) in findings.loops.iter().enumerate() {
         let is_fit = |own: &&Venture| {
             own.share >= LEAST_VENTURE
@@ -93,6 +93,9 @@ fn ventures<'f>(findings: &'f Findings, admitted: &'f Admitted, threads: u32) ->
         };
         all.extend(found.ventures.iter().filter(is_fit).filter_map(entry));
     }
+    // A clock around such a part would not show what it costs the loops beside it.
+    let wholes = Vec::from_iter(all.iter().filter_map(|entry| entry.subject.1));
+    all.retain(|entry| !wholes.iter().any(|whole| entry.subject.1.is_some_and(|own| own.is_part_of(whole))));
     all.sort_by(|a, b| b.saving.total_cmp(&a.saving));
     all
 }
