@@ -1,5 +1,5 @@
 //! Runs the programs in `loops/`: each is profiled, checked against what it expects, fixed, and then
-//! must print the same on several threads, under gcc and clang. `loops/prelude.h` describes the format.
+//! must print the same on several threads, under gcc and clang, and without OpenMP. `loops/prelude.h` describes the format.
 
 mod project;
 
@@ -8,10 +8,11 @@ use rayon::prelude::*;
 
 fn same_on_threads(project: &Project, expected: &str) -> Result<(), String> {
     let run = project.run(&format!(
-        "for cc in gcc {}; do $cc -w -Wno-implicit-int -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_WAIT_POLICY=passive OMP_NUM_THREADS=$n ./parallel; done; done",
+        "for cc in gcc {}; do $cc -w -Wno-implicit-int -O1 -fopenmp case.c -o parallel -lm && for n in 2 7; do OMP_WAIT_POLICY=passive OMP_NUM_THREADS=$n ./parallel; done; done
+        gcc -w -O1 case.c -o plain -lm -lgomp && ./plain",
         clang()
     ));
-    if run.stdout == expected.repeat(4) {
+    if run.stdout == expected.repeat(5) {
         Ok(())
     } else {
         Err(format!("{run:?} after the fix:\n{}", project.read("case.c")))

@@ -43,13 +43,15 @@ pub struct Setting {
 
 impl Setting {
     pub fn new(dice: &mut Dice) -> Setting {
+        let wish = std::env::var("PARLENS_FORM").ok();
+        let wished = FORMS.iter().flat_map(|list| list.chunks(1)).find(|form| Some(form[0]) == wish.as_deref());
         Setting {
             flags: format!("{} {}", dice.pick(&LAGS), dice.pick(&DIALECTS)),
             optimisation: dice.pick(&["-O0", "-O0", "-O0", "-O0", "-O0", "-O0", "-O1", "-O2"]),
             profile: dice.pick(&[None, Some(""), Some("--full")]),
             inner_first: dice.rarely(4),
-            forms: Some(dice.pick(&FORMS))
-                .filter(|_| dice.rarely(2) || std::env::var_os("PARLENS_FORM").is_some())
+            forms: Some(wished.unwrap_or(dice.pick(&FORMS)))
+                .filter(|_| dice.rarely(2) || wish.is_some())
                 .unwrap_or_default(),
         }
     }

@@ -159,7 +159,10 @@ static void draw(struct scene *scene, int n) {
     for (int i = 0; i < n; i++) { // expect: observed private(ray)
         ray[0] = i, ray[1] = 2, ray[2] = 3, ray[3] = scene->depth[i];
         double sum = blend(ray, scene->light) + blend(scene->light, ray);
-        if (i > N / 2)
+        /* These two are sampled late, and the second then seems to read what the first wrote. */
+        if (i == N / 2 + 1)
+            for (int k = 0; k < 4; k++) ray[k] = k;
+        if (i > N / 2 + 5)
             for (int k = 0; k < 4; k++) sum += ray[k];
         scene->image[scene->at[i]] = sum;
     }
@@ -179,7 +182,10 @@ static void draw(struct scene *scene, int n) {
     for (int i = 0; i < n; i++) { // expect: blocked `scene->image
         ray[0] = i, ray[1] = 2, ray[2] = 3, ray[3] = scene->depth[i];
         double sum = blend(ray, scene->light) + blend(scene->light, ray);
-        if (i > N / 2)
+        /* These two are sampled late, and the second then seems to read what the first wrote. */
+        if (i == N / 2 + 1)
+            for (int k = 0; k < 4; k++) ray[k] = k;
+        if (i > N / 2 + 5)
             for (int k = 0; k < 4; k++) sum += ray[k];
         scene->image[scene->at[i]] = sum;
     }

@@ -230,3 +230,17 @@ int main(void) {
     for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: no-race
     show(out[9]);
 }
+//// a_flag_that_an_earlier_call_has_cleared
+static double out[N];
+static double scaled(int i) {
+    static int first = 1;
+    static double scale;
+    if (first) { first = 0; scale = sqrt(2); }
+    return scale * i;
+}
+int main(void) {
+    scaled(0);
+    #pragma omp parallel for
+    for (int i = 0; i < N; i++) out[i] = scaled(i); // expect: no-race
+    show(out[9]);
+}

@@ -3,6 +3,7 @@
 use parlens_syntax::Node;
 use parlens_syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, UnaryOp, VariableId};
 
+use super::function_set::FunctionSet;
 use super::ids::{Anchor, FunctionId};
 use super::program::Program;
 use super::shape::items;
@@ -20,7 +21,7 @@ fn tested(condition: &Expr) -> Option<(VariableId, bool)> {
 }
 
 /// Whether the block always turns its own condition off, and nothing in the program turns it on again.
-fn runs_once(program: &Program, function: FunctionId, condition: &Expr, block: &Stmt) -> bool {
+pub(crate) fn runs_once(program: &Program, function: FunctionId, condition: &Expr, block: &Stmt) -> bool {
     let Some((id, while_zero)) = tested(condition) else { return false };
     let flag = program.unit(function.unit).variable(id);
     let turns_off = |stmt: &Stmt| {
@@ -51,4 +52,15 @@ pub(crate) fn conditions<'a>(program: &Program<'a>, function: FunctionId) -> Vec
         }
     });
     found
+}
+
+/// The functions whose first call may be over when a function comes to a token.
+pub(crate) fn called_before(program: &Program, function: FunctionId, token: u32) -> FunctionSet {
+    let mut called = FunctionSet::default();
+    Node::Stmt(&program.function(function).body).each_expr(&mut |expr| {
+        if matches!(expr.kind, ExprKind::Call { .. }) && expr.tokens.end <= token {
+            called.add_all(&program.reachable(function.unit, Node::Expr(expr)));
+        }
+    });
+    called
 }

@@ -8,6 +8,7 @@ use super::fault::Faults;
 use super::record::Point;
 use super::value::{DOUBT, GUESS, Kind, THREAD, Value};
 use super::walker::{Flow, Walker};
+use crate::facts::first_call;
 use crate::facts::ids::FunctionId;
 use crate::facts::openmp::Directive;
 use crate::facts::shape::items;
@@ -22,6 +23,17 @@ impl<'a> Walker<'_, 'a> {
             [[left, right], [right, left]].iter().any(|[old, new]| alike(old, target) && alike(new, value))
         };
         op.is_comparison() && Node::Stmt(arm).any_expr(&replaces)
+    }
+
+    /// Whether a team meets a block that only a first call runs, and that the code before the regions may have run.
+    fn may_be_set_up(&self, condition: &Expr, block: &Stmt) -> bool {
+        let root = self.frames[0].function;
+        let pragmas = || self.program.unit(root.unit).pragmas_within(self.program.function(root).body.tokens).iter();
+        self.team.is_some()
+            && first_call::runs_once(self.program, self.function(), condition, block)
+            && pragmas().find(|own| own.is_openmp()).is_some_and(|first| {
+                first_call::called_before(self.program, root, first.before).contains(&self.function())
+            })
     }
 
     /// Walks a function outside any team. Gives the faults of its regions, and whether anything was guessed.
@@ -122,6 +134,7 @@ impl<'a> Walker<'_, 'a> {
                 }
                 return flow;
             }
+            StmtKind::If { condition, yes, no: None } if self.may_be_set_up(condition, yes) => {}
             StmtKind::If { condition, yes, no } => {
                 let mut test = self.test(condition);
                 // A guess at the best value so far must not hide the store that changes it.

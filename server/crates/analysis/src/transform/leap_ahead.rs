@@ -53,7 +53,7 @@
 //!                     missed |= seed != (unsigned)guesses.guess[part + 1];
 //!                 }
 //!                 seed = missed ? first_seed : (unsigned)guesses.guess[guesses.parts];
-//!                 if (!missed) i += guesses.parts * guesses.length;
+//!                 i = next_i - 1 + (missed ? 0 : guesses.parts * guesses.length);
 //!             }
 //!         }
 //!     }
@@ -257,7 +257,8 @@ fn write_for(case: &Case, object: Object, outer: Outer) -> Option<Written> {
     frame.push(Part::After);
     frame.push(Part::New(format!("{state} = {missed} ? {} : ({ty}){leap}.guess[{leap}.parts];", saved[0].2)));
     frame.extend(Part::lines(saved[1..].iter().map(|(name, _, before)| format!("if ({missed}) {name} = {before};"))));
-    frame.push(Part::New(format!("if (!{missed}) {i} += {leap}.parts * {leap}.length;")));
+    // Without OpenMP, the parts have moved the index itself.
+    frame.push(Part::New(format!("{i} = {next} - 1 + ({missed} ? 0 : {leap}.parts * {leap}.length);")));
     frame.extend(Part::lines(["}"; 3]));
     draft.frame = frame;
     draft.steps.push("let each thread leap ahead in the generator".into());

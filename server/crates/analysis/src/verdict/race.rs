@@ -1,6 +1,6 @@
 //! Finds the races of a loop that has an OpenMP directive: those that the source shows or a run saw.
 
-use parlens_syntax::ir::{ExprKind, VariableId};
+use parlens_syntax::ir::VariableId;
 use parlens_syntax::{Name, Node, Unit};
 use rustc_hash::FxHashSet;
 
@@ -13,7 +13,6 @@ use crate::dependence::overlap::Overlap;
 use crate::dependence::spelling::Speller;
 use crate::dependence::trace::{Access, Depth, Object, Premises, Protection, Trace, Variation, trace};
 use crate::facts::first_call;
-use crate::facts::function_set::FunctionSet;
 use crate::facts::header::Header;
 use crate::facts::identity::{LoopRef, Naming};
 use crate::facts::ids::Anchor;
@@ -208,13 +207,8 @@ impl<'a> Audit<'_, 'a> {
 
 /// The blocks of a first call that the loop's function may have run before it comes to the loop.
 fn set_up_earlier<'a>(program: &Program<'a>, of: LoopRef<'a>) -> Vec<Anchor> {
-    let (unit, mut earlier) = (of.function.unit, FunctionSet::default());
-    Node::Stmt(&program.function(of.function).body).each_expr(&mut |expr| {
-        if matches!(expr.kind, ExprKind::Call { .. }) && expr.tokens.end <= of.found.tokens.start {
-            earlier.add_all(&program.reachable(unit, Node::Expr(expr)));
-        }
-    });
-    let callees = program.reachable(unit, Node::Stmt(of.stmt));
+    let earlier = first_call::called_before(program, of.function, of.found.tokens.start);
+    let callees = program.reachable(of.function.unit, Node::Stmt(of.stmt));
     let both = callees.iter().filter(|id| earlier.contains(id));
     both.flat_map(|id| first_call::conditions(program, id)).map(|own| own.0).collect()
 }

@@ -31,6 +31,8 @@ const MANY_THREADS: u32 = 32;
 const SERIAL_MARGIN: f64 = 1.2;
 /// An edit must save this share of the run to be worth its lines.
 const LEAST_SAVING: f64 = 0.001;
+/// A build is not made for edits that could at best save this share of the run beyond what their rivals do.
+const WORTH_A_BUILD: f64 = 0.02;
 /// A loop whose threads are this efficient leaves nothing to gain for plain pragmas within it.
 const EFFICIENT: f64 = 0.88;
 
@@ -167,6 +169,15 @@ impl<'a> Screen<'_, 'a> {
         self.candidates[at].rivals.iter().copied().find(is_enough).filter(|_| !self.sites[at].reorders)
     }
 
+    /// The rival that has saved the largest part of its loop's time, and the seconds that this leaves of the edit's own loop.
+    fn left_by_rival(&self, at: usize) -> Option<(usize, f64)> {
+        let left = |&rival: &usize| {
+            let part = self.saved(rival)? / self.old(rival).max(self.old(at));
+            Some((rival, self.old(at) * (1.0 - part)))
+        };
+        self.candidates[at].rivals.iter().filter_map(left).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     fn try_all(&mut self, deadline: Instant) -> Result<()> {
         let mut waiting = Vec::from_iter(0..self.candidates.len());
         while Instant::now() < deadline || waiting.len() == self.candidates.len() {
@@ -183,6 +194,12 @@ impl<'a> Screen<'_, 'a> {
                 !fits
             });
             let Some(&first) = set.first() else { break };
+            let left: Option<Vec<_>> = set.iter().map(|&at| self.left_by_rival(at)).collect();
+            let least = WORTH_A_BUILD * self.bench.usual.as_secs_f64();
+            if let Some(left) = left.filter(|left| left.iter().map(|own| own.1).sum::<f64>() < least) {
+                set.iter().zip(left).for_each(|(&at, (rival, _))| self.decisions[at] = Decision::GaveWay(rival));
+                continue;
+            }
             let others = if set.len() > 1 { format!(" and {} more", set.len() - 1) } else { String::new() };
             let (number, of) = (self.candidates.len() - waiting.len(), self.candidates.len());
             self.bench.tell(Step::Trying { candidate: self.candidates[first].name.clone() + &others, number, of });
