@@ -345,3 +345,21 @@ fn a_loop_whose_ranges_meet_late_is_profiled_again_in_a_clean_copy() {
     project.run(&format!("{TUNE} --fresh --budget 1 p.c")).ok();
     assert_eq!(project.check("")["loops"][0]["verdict"], "observed");
 }
+
+#[test]
+fn a_loop_whose_work_is_on_threads_already_is_not_listed_as_blocked() {
+    let text = r#"#include <stdio.h>
+        static double a[99999];
+        int main(void) {
+            for (int step = 0; step < 9; step++) {
+                #pragma omp parallel for
+                for (int i = 0; i < 99999; i++) a[i] = a[i] / 2 + i;
+                printf("%f\n", a[9]);
+            }
+        }"#;
+    let blocked = |text: &str| {
+        let run = Project::new(&[("p.c", text)]).run("parlens tune p.c --threads 1 --budget 1 --format json").ok();
+        serde_json::from_str::<serde_json::Value>(&run.stdout).unwrap()["blocked"].as_array().unwrap().len()
+    };
+    assert_eq!([blocked(text), blocked(&text.replace("#pragma omp parallel for", ""))], [0, 1]);
+}

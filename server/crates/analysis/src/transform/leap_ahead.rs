@@ -72,16 +72,16 @@
 //! }
 //! ```
 
-use parlens_syntax::ir::BinaryOp;
+use parlens_syntax::ir::{BinaryOp, Variable};
 use parlens_syntax::types::TypeKind;
 use parlens_syntax::{Name, Node, Span, TokenRange};
 
 use super::strips::{counts_up, is_plain_text};
 use super::transformation::Transformation;
 use crate::dependence::given::Given;
-use crate::dependence::trace::{Access, Object, Outer, Variation};
+use crate::dependence::trace::{Access, Object, Variation};
 use crate::facts::first_call;
-use crate::facts::ids::Anchor;
+use crate::facts::ids::{Anchor, Symbol};
 use crate::facts::operator::Operator;
 use crate::rewrite::c_text::{operand_text, source, type_name};
 use crate::rewrite::draft::Draft;
@@ -187,36 +187,37 @@ fn add_helpers(case: &Case, draft: &mut Draft) -> Option<()> {
     Some(())
 }
 
-fn write_for(case: &Case, object: Object, outer: Outer) -> Option<Written> {
-    let (unit, program, found, variable) = (case.unit(), case.program(), case.of.found, outer.variable);
-    let header = counts_up(unit, case.of)?;
-    let is_real = matches!(variable.ty.kind, TypeKind::Float { bytes: 8 });
-    ((is_real || matches!(variable.ty.kind, TypeKind::Int { bytes: 4 | 8, .. }))
-        && can_be_repeated(case, object)
-        && is_plain_text(unit, found.tokens)
-        && !unit.dialect.is_c89)
-        .then_some(())?;
-    let parallel =
-        Parallelisation { shares: case.sharing.shares.clone(), keeps_static: true, ..Parallelisation::default() };
-    let mut draft = Draft { parallel, ids: vec![IT.id], form: Some("leap ahead".into()), ..Draft::default() };
-    add_helpers(case, &mut draft)?;
-    if !variable.is_local() {
-        case.speller().variable(program.symbol(outer.unit, outer.id))?;
-        draft.edits.extend(per_thread::declare(program, outer)?);
-    }
-    let (state, index) = (variable.name, unit.variable(header.index));
-    let (i, ty, index_ty) =
-        (index.name, type_name(unit, &variable.ty, &state), type_name(unit, &index.ty, &index.name));
+/// A variable that is put back after a wrong guess, with its type and the name of its copy.
+struct Saved {
+    name: Name,
+    ty: String,
+    copy: String,
+}
+
+/// The state, and then the sums.
+fn saved(case: &Case, state: &Variable, draft: &mut Draft) -> Option<Vec<Saved>> {
+    let sum = |share: &Share| {
+        let Object::Variable(symbol) = share.object else { return None };
+        Some(case.trace.variables.get(&symbol)?.variable)
+    };
+    let sums = case.sharing.shares.iter().filter(|own| own.clause != Clause::Private).map(sum);
+    let mut save = |own: &Variable| Saved {
+        name: own.name,
+        ty: type_name(case.unit(), &own.ty, &own.name),
+        copy: draft.name(case.unit(), &format!("first_{}", own.name)),
+    };
+    [Some(state)].into_iter().chain(sums).map(|own| own.map(&mut save)).collect()
+}
+
+/// The loop as it was, with the parts on threads after its 16th iteration.
+fn frame(case: &Case, variable: &Variable, draft: &mut Draft) -> Option<Vec<Part>> {
+    let (unit, found, header) = (case.unit(), case.of.found, counts_up(case.unit(), case.of)?);
+    let (saved, index) = (saved(case, variable, draft)?, unit.variable(header.index));
+    let (Saved { name: state, ty, copy }, sums) = saved.split_first()?;
+    let (i, index_ty) = (index.name, type_name(unit, &index.ty, &index.name));
     let [leap, part, first, end, next, missed] =
         ["guesses", "part", "part_start", "part_end", &format!("next_{i}"), "missed"]
             .map(|wish| draft.name(unit, wish));
-    let mut saved = vec![(state, ty.clone())];
-    for share in case.sharing.shares.iter().filter(|own| own.clause != Clause::Private) {
-        let Object::Variable(symbol) = share.object else { return None };
-        saved.push((share.name, type_name(unit, &case.trace.variables.get(&symbol)?.variable.ty, &share.name)));
-    }
-    let saved =
-        Vec::from_iter(saved.into_iter().map(|(name, ty)| (name, ty, draft.name(unit, &format!("first_{name}")))));
     let added = |name: &str, clause| Share {
         object: Object::Fresh,
         name: name.into(),
@@ -228,39 +229,63 @@ fn write_for(case: &Case, object: Object, outer: Outer) -> Option<Written> {
     draft.parallel.shares.insert(0, added(&i, Clause::Private));
     draft.parallel.shares.push(added(&missed, Clause::Reduction(Operator::BitOr, String::new(), None)));
 
-    let (whole, body) = (unit.exact_span(found.tokens)?, unit.exact_span(found.body.tokens)?);
-    let heading = TokenRange::new(found.tokens.start + 1, found.body.tokens.start);
-    let whole_number = if is_real { format!("{state} > 0 && {state} < 1e19 ? {state} : 0") } else { state.to_string() };
+    let (heading, body) =
+        (TokenRange::new(found.tokens.start, found.body.tokens.start), unit.exact_span(found.body.tokens)?);
+    let opening = source(unit, heading).filter(|own| !own.contains(['\n', '\r']))?;
+    let gap = Span { start: unit.token(heading.end - 1).expansion.end, end: body.start, ..body };
+    let number = if variable.ty.is_floating() {
+        format!("{state} > 0 && {state} < 1e19 ? {state} : 0")
+    } else {
+        state.to_string()
+    };
     let after = if header.comparison == BinaryOp::Less { " - 1" } else { "" };
     let left = format!("(long){} - (long){i}{after}", operand_text(unit, header.bound)?);
-    let mut frame = Vec::from_iter(Part::lines(["{".into(), format!("struct leap {leap} = {{0}};")]));
-    let opening = source(unit, TokenRange::new(found.tokens.start, found.body.tokens.start))
-        .filter(|own| !own.contains(['\n', '\r']))?;
-    let gap = Span { start: unit.token(heading.end - 1).expansion.end, end: body.start, ..whole };
-    frame.push(Part::New(opening + " {"));
-    frame.extend(comments(unit, gap, heading, true)?);
+    let mut frame = Vec::from_iter(Part::lines(["{".into(), format!("struct leap {leap} = {{0}};"), opening + " {"]));
+    frame.extend(comments(unit, gap, TokenRange { start: heading.start + 1, ..heading }, true)?);
     frame.push(Part::old(body, "", ""));
     frame.extend(Part::lines([
-        format!("if ({leap}.seen < 16 && leap_guess(&{leap}, (unsigned long long)({whole_number}), {left})) {{"),
+        format!("if ({leap}.seen < 16 && leap_guess(&{leap}, (unsigned long long)({number}), {left})) {{"),
         "/* Each part starts from a guessed state, and their work counts only if all guesses prove right. */".into(),
     ]));
-    frame.extend(Part::lines(saved.iter().map(|(name, ty, before)| format!("const {ty} {before} = {name};"))));
+    frame.extend(Part::lines(saved.iter().map(|Saved { name, ty, copy }| format!("const {ty} {copy} = {name};"))));
     frame.extend(Part::lines([format!("const {index_ty} {next} = {i} + 1;"), format!("int {part}, {missed} = 0;")]));
-    frame.push(Part::Before);
-    frame.extend(Part::lines([
-        format!("for ({part} = 0; {part} < {leap}.parts; {part}++) {{"),
-        format!("const {index_ty} {first} = {next} + {part} * {leap}.length, {end} = {first} + {leap}.length;"),
-        format!("{state} = {part} > 0 ? ({ty}){leap}.guess[{part}] : {};", saved[0].2),
-    ]));
-    frame.push(Part::old(body, &format!("for ({i} = {first}; {i} < {end}; {i}++) "), ""));
-    frame.extend(Part::lines([format!("{missed} |= {state} != ({ty}){leap}.guess[{part} + 1];"), "}".into()]));
-    frame.push(Part::After);
-    frame.push(Part::New(format!("{state} = {missed} ? {} : ({ty}){leap}.guess[{leap}.parts];", saved[0].2)));
-    frame.extend(Part::lines(saved[1..].iter().map(|(name, _, before)| format!("if ({missed}) {name} = {before};"))));
+    frame.extend([
+        Part::Before,
+        Part::New(format!("for ({part} = 0; {part} < {leap}.parts; {part}++) {{")),
+        Part::New(format!(
+            "const {index_ty} {first} = {next} + {part} * {leap}.length, {end} = {first} + {leap}.length;"
+        )),
+        Part::New(format!("{state} = {part} > 0 ? ({ty}){leap}.guess[{part}] : {copy};")),
+        Part::old(body, &format!("for ({i} = {first}; {i} < {end}; {i}++) "), ""),
+        Part::New(format!("{missed} |= {state} != ({ty}){leap}.guess[{part} + 1];")),
+        Part::New("}".into()),
+        Part::After,
+        Part::New(format!("{state} = {missed} ? {copy} : ({ty}){leap}.guess[{leap}.parts];")),
+    ]);
+    frame.extend(Part::lines(sums.iter().map(|Saved { name, copy, .. }| format!("if ({missed}) {name} = {copy};"))));
     // Without OpenMP, the parts have moved the index itself.
     frame.push(Part::New(format!("{i} = {next} - 1 + ({missed} ? 0 : {leap}.parts * {leap}.length);")));
     frame.extend(Part::lines(["}"; 3]));
-    draft.frame = frame;
+    Some(frame)
+}
+
+fn write_for(case: &Case, symbol: Symbol) -> Option<Written> {
+    let (unit, program, outer) = (case.unit(), case.program(), *case.trace.variables.get(&symbol)?);
+    let variable = outer.variable;
+    (matches!(variable.ty.kind, TypeKind::Float { bytes: 8 } | TypeKind::Int { bytes: 4 | 8, .. })
+        && can_be_repeated(case, Object::Variable(symbol))
+        && is_plain_text(unit, case.of.found.tokens)
+        && !unit.dialect.is_c89)
+        .then_some(())?;
+    let parallel =
+        Parallelisation { shares: case.sharing.shares.clone(), keeps_static: true, ..Parallelisation::default() };
+    let mut draft = Draft { parallel, ids: vec![IT.id], form: Some("leap ahead".into()), ..Draft::default() };
+    add_helpers(case, &mut draft)?;
+    if !variable.is_local() {
+        case.speller().variable(symbol)?;
+        draft.edits.extend(per_thread::declare(program, outer)?);
+    }
+    draft.frame = frame(case, variable, &mut draft)?;
     draft.steps.push("let each thread leap ahead in the generator".into());
     let globals = case.trace.variables.values().map(|own| own.variable).filter(|own| !own.is_local());
     Some(Written {
@@ -268,7 +293,7 @@ fn write_for(case: &Case, object: Object, outer: Outer) -> Option<Written> {
         proposal: draft.proposal(program, case.of, &draft.parallel)?.with(Goal::Harmless),
         rounds: case.sharing.shares.iter().any(|share| share.rounds),
         globals: globals.map(|own| own.name).collect(),
-        per_thread: (!variable.is_local()).then_some(state),
+        per_thread: (!variable.is_local()).then_some(variable.name),
     })
 }
 
@@ -282,6 +307,6 @@ pub(crate) fn write(case: &Case) -> Option<Written> {
         if let Object::Variable(symbol) = object { Some(symbol) } else { None }
     };
     let symbol = examine_whole(case.naming, case.of, Profiled::Never, &given, state).ok()??;
-    let then = |last: &Case| write_for(last, Object::Variable(symbol), *last.trace.variables.get(&symbol)?);
+    let then = |last: &Case| write_for(last, symbol);
     examine_whole(case.naming, case.of, Profiled::Never, &Given { guessed: Some(symbol), ..given }, then).ok()?
 }

@@ -195,11 +195,14 @@ pub(super) fn shortlist<'f>(
     (entries, left)
 }
 
-/// The hot loops that are not parallel and that none of `kept` speeds up, hottest first.
+/// The hot loops that are not parallel and that neither `kept` nor a directive within them speeds up, hottest first.
 pub(super) fn blocked(findings: &Findings, kept: &[Aim]) -> Vec<Loop> {
     let matters = |found: &&LoopFinding| {
+        let earlier = findings.loops.iter().filter(|own| own.own_directive().is_some()).map(|own| Aim(own, None));
         let served: f64 = kept
             .iter()
+            .copied()
+            .chain(earlier)
             .filter(|inner| found.encloses(inner.0) || std::ptr::eq(*found, inner.0))
             .map(|inner| inner.share())
             .sum();
