@@ -197,12 +197,11 @@ pub(super) fn shortlist<'f>(
 
 /// The hot loops that are not parallel and that neither `kept` nor a directive within them speeds up, hottest first.
 pub(super) fn blocked(findings: &Findings, kept: &[Aim]) -> Vec<Loop> {
+    let earlier = findings.loops.iter().filter(|own| own.own_directive().is_some()).map(|own| Aim(own, None));
+    let on_threads = Vec::from_iter(kept.iter().copied().chain(earlier));
     let matters = |found: &&LoopFinding| {
-        let earlier = findings.loops.iter().filter(|own| own.own_directive().is_some()).map(|own| Aim(own, None));
-        let served: f64 = kept
+        let served: f64 = on_threads
             .iter()
-            .copied()
-            .chain(earlier)
             .filter(|inner| found.encloses(inner.0) || std::ptr::eq(*found, inner.0))
             .map(|inner| inner.share())
             .sum();
